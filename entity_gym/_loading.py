@@ -1,0 +1,79 @@
+"""Load a class or function from `package.module:Name` or `file.py:Name`."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from hashlib import sha1
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from entity_gym.errors import InvalidArgument
+
+Factory = Callable[..., Any]
+
+
+def suggest(name: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    by_folded = {each.casefold(): each for each in known}
+    close = get_close_matches(name.casefold(), by_folded, n=1)
+    return f'did you mean "{by_folded[close[0]]}"?' if close else f"the choices are {known}"
+
+
+def absolute(source: str) -> str:
+    place, _, attribute = source.rpartition(":")
+    return f"{Path(place).expanduser().resolve()}:{attribute}" if place.endswith(".py") else source
+
+
+def load(source: Factory | str) -> Factory:
+    if not isinstance(source, str):
+        return source
+    place, _, attribute = source.rpartition(":")
+    found: Any = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            classes = [name for name, value in vars(found).items() if _is_concrete(value)]
+            raise InvalidArgument(f'"{place}" has no "{part}"; {suggest(part, classes)}')
+        found = getattr(found, part)
+    if not callable(found):
+        raise InvalidArgument(f'"{source}" must be a class or a function, got {found!r}')
+    return found  # type: ignore[no-any-return]
+
+
+def _is_concrete(value: Any) -> bool:
+    return inspect.isclass(value) and hasattr(value, "act") and not inspect.isabstract(value)
+
+
+def _import_module(name: str) -> ModuleType:
+    if not name or name.startswith("."):
+        raise InvalidArgument(f'expected "package.module:Class" or "file.py:Class", got "{name}:"')
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            raise InvalidArgument(
+                f'there is no module "{name}"; for a file, write "{name}.py:Class"'
+            ) from None
+        raise
+
+
+def _import_file(path: Path) -> ModuleType:
+    path = path.expanduser().resolve()
+    name = f"_entity_gym_file_{sha1(bytes(path)).hexdigest()[:8]}_{path.stem.replace('.', '_')}"
+    if name in sys.modules:
+        return sys.modules[name]
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InvalidArgument(f'there is no file "{path}"')
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # So that it can import the files beside it.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

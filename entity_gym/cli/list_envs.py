@@ -1,0 +1,37 @@
+"""``entity-gym list``"""
+
+import inspect
+import json
+
+import click
+
+from entity_gym._loading import load
+from entity_gym.cli._options import Command
+from entity_gym.registry import _entries
+
+
+@click.command("list", cls=Command)
+def list_envs() -> None:
+    """Describe the registered environments and their arguments."""
+    for name, backends in _entries().items():
+        click.secho(name, bold=True)
+        try:
+            factory = load(backends["python"])
+            parameters = inspect.signature(factory).parameters.values()
+        except Exception as error:  # One broken plugin must not hide the others.
+            click.echo(f"  Cannot be loaded: {error!r}")
+            continue
+        summary = (factory.__doc__ or "No description.").strip().split("\n\n")[0]
+        arguments = [text for parameter in parameters if (text := _describe(parameter))]
+        for paragraph in (summary, f"Arguments: {', '.join(arguments)}" if arguments else ""):
+            if paragraph:
+                click.echo(click.wrap_text(" ".join(paragraph.split()), 80, "  ", "  "))
+
+
+def _describe(parameter: inspect.Parameter) -> str | None:
+    """Only what `--kwargs` can set."""
+    if parameter.default is parameter.empty:
+        return parameter.name
+    if isinstance(parameter.default, int | float | str | None):
+        return f"{parameter.name}={json.dumps(parameter.default)}"
+    return None

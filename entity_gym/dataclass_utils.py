@@ -1,0 +1,117 @@
+"""Spaces and features from dataclasses."""
+
+import struct
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from enum import EnumMeta, Flag
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from entity_gym.env._columns import float_array
+from entity_gym.env._spaces import entity_types
+from entity_gym.env.environment import Entity, ObsSpace
+from entity_gym.errors import InvalidArgument, InvalidObservation
+
+__all__ = ["extract_features", "obs_space_from_dataclasses"]
+
+_Reader = Callable[[Any], Any]
+
+
+def obs_space_from_dataclasses(*dss: type) -> ObsSpace:
+    """One entity type per class, with one feature per field that does not start with ``_``.
+
+    An ``Enum`` field ``kind`` becomes the one-hot features ``kind.MEMBER``, and a fixed-size tuple
+    ``pos`` the features ``pos.0``, ``pos.1`` and so on. An ``IntEnum`` is a number, and stays one
+    feature.
+    """
+    entities = {}
+    for cls in dss:
+        if not (isinstance(cls, type) and is_dataclass(cls)):
+            raise InvalidArgument(f"{cls!r} is not a dataclass")
+        if cls.__name__ in entities:
+            raise InvalidArgument(f'two classes are named "{cls.__name__}"')
+        entities[cls.__name__] = Entity(list(_readers(cls)))
+    return ObsSpace(entities=entities)
+
+
+def extract_features(
+    entities: Mapping[str, Sequence[Any]], obs_filter: ObsSpace
+) -> dict[str, NDArray[np.float32]]:
+    """Read the features that ``obs_filter`` lists from each type's objects, as float32 rows."""
+    features = {}
+    for name, entity in entity_types(obs_filter).items():
+        objects, names = entities.get(name, ()), tuple(entity.features)
+        try:
+            values = [read(obj) for obj in objects for read in _row_readers(obj.__class__, names)]
+            features[name] = float_array(values).reshape(len(objects), len(names))
+        except (AttributeError, IndexError, TypeError, struct.error) as error:
+            raise InvalidObservation(
+                f'type "{name}" needs a number for each of {list(names)}: {error}'
+            ) from error
+    return features
+
+
+@lru_cache(maxsize=1024)
+def _row_readers(cls: type, features: tuple[str, ...]) -> list[_Reader]:
+    readers = _readers(cls) if is_dataclass(cls) else {}
+    return [readers.get(name) or attrgetter(name) for name in features]
+
+
+def _readers(cls: type) -> dict[str, _Reader]:
+    readers: dict[str, _Reader] = {}
+    for field in fields(cls):
+        if not field.name.startswith("_"):
+            readers |= _expand(field.name, _resolve(cls, field.type), attrgetter(field.name))
+    return readers
+
+
+def _resolve(cls: type, annotation: Any) -> Any:
+    """The type behind an annotation, which `from __future__ import annotations` leaves as text."""
+    holder = type("Holder", (), {"__annotations__": {"field": annotation}})
+    for owner in cls.__mro__:
+        try:
+            module = vars(sys.modules[owner.__module__])
+            return get_type_hints(holder, dict(vars(owner)), module)["field"]
+        except (KeyError, NameError, TypeError):
+            continue
+    return annotation  # Read as one number; anything else is refused when it is read.
+
+
+def _expand(name: str, kind: Any, read: _Reader) -> dict[str, _Reader]:
+    if get_origin(kind) is tuple:
+        parts = get_args(kind)
+        if ... in parts:
+            raise InvalidArgument(f'field "{name}" needs a tuple of fixed size, got {kind}')
+        readers: dict[str, _Reader] = {}
+        for index, part in enumerate(parts):
+            readers |= _expand(f"{name}.{index}", part, _element(name, read, index, len(parts)))
+        return readers
+    is_enum = isinstance(kind, EnumMeta) and not issubclass(kind, int | float)
+    if is_enum:
+        return {f"{name}.{member.name}": _is_member(name, read, member) for member in kind}
+    return {name: read}
+
+
+def _element(name: str, read: _Reader, index: int, size: int) -> _Reader:
+    def element(obj: Any) -> Any:
+        values = read(obj)
+        if len(values) != size:
+            raise TypeError(f'"{name}" must have {size} elements, got {values!r}')
+        return values[index]
+
+    return element
+
+
+def _is_member(name: str, read: _Reader, member: Any) -> _Reader:
+    def is_member(obj: Any) -> bool:
+        value = read(obj)
+        if not isinstance(value, type(member)):
+            raise TypeError(f'"{name}" must be a {type(member).__name__}, got {value!r}')
+        return member in value if isinstance(value, Flag) else value is member
+
+    return is_member

@@ -1,0 +1,34 @@
+"""Checks of the arguments that vectorizers and wrappers share."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from entity_gym.errors import InvalidArgument
+from entity_gym.ragged._arrays import Ints
+
+
+def at_least(minimum: int, name: str, value: Any) -> int:
+    try:
+        if operator.index(value) >= minimum:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise InvalidArgument(f"{name} must be an integer of at least {minimum}, got {value!r}")
+
+
+def chosen_slots(indices_or_mask: ArrayLike, size: int) -> Ints:
+    """The slots that an index list or a bool mask names, sorted and each once."""
+    chosen = np.atleast_1d(indices_or_mask)
+    if chosen.dtype == np.bool_:
+        if chosen.shape != (size,):
+            raise InvalidArgument(f"a mask needs shape ({size},), got {chosen.shape}")
+        return np.flatnonzero(chosen)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise InvalidArgument(f"expected a list of slots or a bool mask, got {indices_or_mask!r}")
+    outside = chosen[(chosen < 0) | (chosen >= size)]
+    if outside.size:
+        raise InvalidArgument(f"there is no slot {outside[0]}; expected 0 to {size - 1}")
+    return np.unique(chosen).astype(np.int64)

@@ -1,0 +1,77 @@
+"""Turn one field of many observations into one array, with a single conversion."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, compress, starmap
+from struct import Struct
+from typing import Any
+
+import numpy as np
+
+from entity_gym.ragged._arrays import Array, Floats, Ints
+
+_FLOAT32 = np.dtype(np.float32)
+_INT64 = np.dtype(np.int64)
+
+
+class Irregular(Exception):
+    """Some observation is wrong or in a rare form. Checking them one by one tells which."""
+
+
+@lru_cache(maxsize=1024)
+def float_packer(count: int) -> Callable[..., bytes]:
+    """Packs exactly `count` numbers. It beats NumPy on lists, and refuses None and strings."""
+    return Struct(f"{count}f").pack
+
+
+@lru_cache(maxsize=1024)
+def _int_packer(count: int) -> Callable[..., bytes]:
+    return Struct(f"{count}q").pack
+
+
+def int_array(values: list[int]) -> Ints:
+    if len(values) < 24:
+        return np.array(values, _INT64)
+    return np.frombuffer(bytearray(_int_packer(len(values))(*values)), _INT64)
+
+
+def float_array(values: Sequence[Any]) -> Floats:
+    return np.frombuffer(bytearray(float_packer(len(values))(*values)), _FLOAT32)
+
+
+def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
+    """Join 2-D blocks of `counts` rows each into float32, checking the width of every row."""
+    if 0 in counts:
+        blocks = list(compress(blocks, counts))
+    if blocks and type(blocks[0]) is np.ndarray:
+        return _of_shape(np.concatenate(blocks, dtype=_FLOAT32), (sum(counts), width))
+    return _pack_rows(chain.from_iterable(blocks), sum(counts), width)
+
+
+def stack_rows(rows: list[Any], width: int) -> Floats:
+    """Stack one row per environment into float32, checking the width of every row."""
+    if rows and type(rows[0]) is np.ndarray:
+        stacked = np.array(rows).astype(_FLOAT32, casting="same_kind", copy=False)
+        return _of_shape(stacked, (len(rows), width))
+    return _pack_rows(rows, len(rows), width)
+
+
+def join_vectors(vectors: list[Any], total: int) -> Floats:
+    """Join 1-D sequences of any lengths into one float32 column."""
+    if vectors and type(vectors[0]) is np.ndarray:
+        return _of_shape(np.concatenate(vectors, dtype=_FLOAT32), (total,))[:, None]
+    return _of_shape(float_array([*chain.from_iterable(vectors)]), (total,))[:, None]
+
+
+def _pack_rows(rows: Iterable[Any], count: int, width: int) -> Floats:
+    packed = bytearray().join(starmap(float_packer(width), rows))
+    if len(packed) != count * width * 4:
+        raise Irregular
+    return np.ndarray((count, width), _FLOAT32, packed)
+
+
+def _of_shape(values: Array, shape: tuple[int, ...]) -> Array:
+    if values.shape != shape:
+        raise Irregular
+    # Joining transposed arrays gives column-major order.
+    return np.ascontiguousarray(values)

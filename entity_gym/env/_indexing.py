@@ -1,0 +1,308 @@
+"""From the ids and types that a mask names to entity indices. No other module does this.
+
+`select` works on one observation and explains what is wrong with it. `EntityColumns` gives the
+same answers for a whole batch at once, and leaves the explaining to `select`.
+"""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, compress, count, repeat
+from operator import add
+from typing import Any, NamedTuple
+
+from entity_gym.env._columns import Irregular, int_array
+from entity_gym.env._observation import Observation, given_ids
+from entity_gym.env.common import EntityID, EntityName
+from entity_gym.errors import InvalidObservation
+from entity_gym.ragged._arrays import Ints, ranges
+
+# Below this many environments a Python loop beats the fixed cost of the NumPy calls.
+_FEW_ENVIRONMENTS = 12
+
+
+class EntityRef(NamedTuple):
+    type: EntityName
+    row: int
+    id: EntityID
+
+
+def refs_of_type(obs: Observation, entity: EntityName) -> list[EntityRef]:
+    ids = given_ids(obs, entity)
+    if ids is None:
+        return [EntityRef(entity, row, (entity, row)) for row in range(obs.num_entities(entity))]
+    return list(map(EntityRef, repeat(entity), count(), ids))
+
+
+def select(
+    obs: Observation, declared: Collection[EntityName], mask: Any, role: str
+) -> list[EntityRef]:
+    """The actors or actees (`role`) of a mask, in the order that the environment sees them."""
+    ids, types = getattr(mask, f"{role}_ids"), getattr(mask, f"{role}_types")
+    if ids is None:
+        names = named_types(declared, types, role)
+        return [ref for name in names for ref in refs_of_type(obs, name)]
+    if types is not None:
+        raise InvalidObservation(f"has both {role}_ids and {role}_types; give one of them")
+    places = _places_by_id(obs, declared)
+    refs = [_find(obs, declared, places, entity_id, role) for entity_id in ids]
+    for name in {ref.type for ref in refs}:
+        given_ids(obs, name)  # Refuses ids that do not line up with the rows.
+    return refs
+
+
+def named_types(
+    declared: Collection[EntityName], types: Iterable[EntityName] | None, role: str
+) -> Iterable[EntityName]:
+    if types is None:
+        return declared
+    for name in types:
+        if name not in declared:
+            hint = "; give a list of names, not a string" if isinstance(types, str) else ""
+            raise InvalidObservation(
+                f'names the undeclared type "{types if hint else name}" in {role}_types; '
+                f"the types are {list(declared)}{hint}"
+            )
+    return types
+
+
+def _places_by_id(
+    obs: Observation, declared: Iterable[EntityName]
+) -> dict[EntityID, tuple[EntityName, int]]:
+    places: dict[EntityID, tuple[EntityName, int]] = {}
+    for name in declared:
+        ids = obs.ids.get(name)
+        if ids is not None and obs.num_entities(name):
+            places.update(zip(ids, zip(repeat(name), count()), strict=False))
+    return places
+
+
+def _find(
+    obs: Observation,
+    declared: Collection[EntityName],
+    places: Mapping[EntityID, tuple[EntityName, int]],
+    entity_id: EntityID,
+    role: str,
+) -> EntityRef:
+    place = places.get(entity_id)
+    if place is not None:
+        return EntityRef(*place, entity_id)
+    match entity_id:
+        case (name, row) if name in declared and given_ids(obs, name) is None:
+            if row in range(obs.num_entities(name)):
+                return EntityRef(name, int(row), entity_id)
+    known = list(places)
+    raise InvalidObservation(
+        f"names the unknown id {entity_id!r} in {role}_ids; the ids are "
+        f"{known[:20]}{' and more' if len(known) > 20 else ''}"
+    )
+
+
+class Selection(NamedTuple):
+    """The actors or actees of one action in each environment."""
+
+    counts: list[int]
+    lengths: Ints  # The counts, as an array.
+    indices: Ints
+    ids: list[list[EntityID]]  # Fresh lists, so the environment may keep or change them.
+
+
+class EntityColumns:
+    """The entity counts and ids of a batch of observations, by type."""
+
+    def __init__(
+        self,
+        counts: dict[EntityName, list[int]],
+        lengths: dict[EntityName, Ints],
+        ids: list[Mapping[EntityName, Any]],
+        types_with_ids: set[EntityName],
+    ) -> None:
+        self._types_with_ids = types_with_ids
+        self._counts = counts
+        self._lengths = lengths
+        self._ids = ids
+        self._size = len(ids)
+        self._starts: dict[EntityName | None, list[int]] = {}
+        self._index_maps: list[dict[EntityID, int]] | None = None
+        self._repeated_ids = False
+
+    def starts(self, entity: EntityName | None) -> list[int]:
+        """The index of a type's first entity in each environment; for None, of the global one."""
+        starts = self._starts.get(entity)
+        if starts is None:
+            for name, counts in self._counts.items():
+                if name == entity:
+                    break
+                starts = counts if starts is None else list(map(add, starts, counts))
+            starts = self._starts[entity] = starts or [0] * self._size
+        return starts
+
+    def select(self, ids: list[Any], types: list[Any]) -> Selection:
+        """Resolve the `*_ids` and `*_types` of each environment's mask."""
+        size = self._size
+        with_ids = [each for each in ids if each is not None]
+        if not with_ids:
+            if types.count(types[0]) == size:
+                names = self._counts if types[0] is None else types[0]
+                if len(names) == 1:
+                    return self._whole_type(*names)
+                if size > _FEW_ENVIRONMENTS:
+                    return self._whole_types(names)
+        elif len(with_ids) == size == types.count(None):
+            return self._by_ids(list(map(list, ids)))
+        return self._one_by_one(ids, types)
+
+    def require_sound_ids(self) -> None:
+        """For validation: one id per row, and no id twice in an observation."""
+        columns = []
+        for name in self._types_with_ids:
+            column = [ids.get(name) for ids in self._ids]
+            pairs = zip(column, self._counts[name], strict=True)
+            if any([ids is not None and len(ids) != rows for ids, rows in pairs]):  # noqa: C419
+                raise Irregular
+            columns.append([() if ids is None else ids for ids in column])
+        distinct = map(set, *columns) if len(columns) == 1 else map(set().union, *columns)
+        if sum(map(len, distinct)) != sum(map(len, chain.from_iterable(columns))):
+            raise Irregular
+
+    def _ids_of(self, entity: EntityName) -> list[list[EntityID]]:
+        counts = self._counts[entity]
+        column = [ids.get(entity, ()) for ids in self._ids]
+        if list(map(len, column)) == counts:
+            return list(map(list, column))
+        defaults = list(zip(repeat(entity), range(max(counts))))
+        chosen = [
+            list(ids) if rows and len(ids) else defaults[:rows]
+            for ids, rows in zip(column, counts, strict=True)
+        ]
+        if list(map(len, chosen)) != counts:
+            raise Irregular
+        return chosen
+
+    def _whole_type(self, entity: EntityName, ids: list[list[EntityID]] | None = None) -> Selection:
+        counts, lengths, starts = self._counts[entity], self._lengths[entity], self.starts(entity)
+        if counts.count(1) == self._size:
+            indices = int_array(starts)
+        elif self._size > _FEW_ENVIRONMENTS:
+            indices = ranges(int_array(starts), lengths)
+        else:
+            indices = int_array([*chain(*map(range, starts, map(add, starts, counts)))])
+        return Selection(counts, lengths, indices, ids or self._ids_of(entity))
+
+    def _whole_types(self, names: Collection[EntityName]) -> Selection:
+        size = self._size
+        ids: list[list[EntityID]] | None = None
+        all_starts: list[int] = []
+        all_counts: list[int] = []
+        for name in names:
+            if any(self._counts[name]):
+                ids = list(map(add, ids, self._ids_of(name))) if ids else self._ids_of(name)
+                all_starts += self.starts(name)
+                all_counts += self._counts[name]
+        starts = int_array(all_starts).reshape(-1, size)
+        counts = int_array(all_counts).reshape(-1, size)
+        lengths = counts.sum(axis=0)
+        indices = ranges(starts.T.ravel(), counts.T.ravel())
+        return Selection(lengths.tolist(), lengths, indices, ids or [[] for _ in range(size)])
+
+    def _by_ids(self, wanted: list[list[EntityID]]) -> Selection:
+        counts = list(map(len, wanted))
+        if not any(counts):
+            return Selection(counts, int_array(counts), int_array([]), wanted)
+        for name, type_counts in self._counts.items():
+            if type_counts == counts and self._are_the_ids_of(name, wanted):
+                return self._whole_type(name, wanted)
+        pairs = zip(self._index_by_id(), wanted, strict=True)
+        try:
+            indices = [index_of[entity_id] for index_of, ids in pairs for entity_id in ids]
+        except KeyError:
+            return self._one_by_one(wanted, [None] * self._size)
+        if self._repeated_ids:
+            self._warn_if_ambiguous(wanted)
+        return Selection(counts, int_array(counts), int_array(indices), wanted)
+
+    def _are_the_ids_of(self, entity: EntityName, wanted: list[list[EntityID]]) -> bool:
+        """Whether the masks list one whole type and nothing else, so that no map is needed."""
+        column = [ids.get(entity, []) for ids in self._ids]
+        if type(column[0]) is not list:
+            column = list(map(list, column))
+        try:
+            if column != wanted:
+                return False
+        except ValueError:  # Some of the ids are in arrays.
+            return False
+        if len(self._types_with_ids) == 1:
+            return True
+        others = [each for ids in self._ids for name, each in ids.items() if name != entity]
+        few, many = (wanted, others) if len(wanted[0]) == 1 else (others, wanted)
+        return set(chain.from_iterable(few)).isdisjoint(chain.from_iterable(many))
+
+    def _index_by_id(self) -> list[dict[EntityID, int]]:
+        if self._index_maps is None:
+            maps: list[dict[EntityID, int]] = [{} for _ in self._ids]
+            total = 0
+            for name, counts in self._counts.items():
+                if name not in self._types_with_ids:
+                    continue
+                column = [ids.get(name, ()) for ids in self._ids]
+                if list(map(len, column)) != counts:
+                    column = list(map(_placeable_ids, column, counts))
+                for index_of, ids, start in zip(maps, column, self.starts(name), strict=True):
+                    for index, entity_id in enumerate(ids, start):
+                        index_of[entity_id] = index
+                total += sum(map(len, column))
+            self._index_maps = maps
+            self._repeated_ids = sum(map(len, maps)) != total
+        return self._index_maps
+
+    def _one_by_one(self, ids: Sequence[Any], types: Sequence[Any]) -> Selection:
+        """Masks that differ in form from one environment to the next."""
+        indices: list[int] = []
+        chosen: list[list[EntityID]] = []
+        for env, (wanted, names) in enumerate(zip(ids, types, strict=True)):
+            if wanted is not None:
+                if names is not None:
+                    raise Irregular
+                wanted = list(wanted)
+                indices += [self._index_of(env, entity_id) for entity_id in wanted]
+            else:
+                wanted = []
+                for name in self._counts if names is None else names:
+                    if rows := self._counts[name][env]:
+                        start = self.starts(name)[env]
+                        indices += range(start, start + rows)
+                        given = self._ids[env].get(name, ())
+                        if len(given) not in (0, rows):
+                            raise Irregular
+                        wanted.extend(given if len(given) else zip(repeat(name), range(rows)))
+            chosen.append(wanted)
+        if self._repeated_ids:
+            self._warn_if_ambiguous([() if each is None else each for each in ids])
+        counts = list(map(len, chosen))
+        return Selection(counts, int_array(counts), int_array(indices), chosen)
+
+    def _index_of(self, env: int, entity_id: EntityID) -> int:
+        index = self._index_by_id()[env].get(entity_id)
+        if index is not None:
+            return index
+        name, row = entity_id if isinstance(entity_id, tuple) else ()
+        if len(self._ids[env].get(name, ())) or row not in range(self._counts[name][env]):
+            raise Irregular
+        return self.starts(name)[env] + int(row)
+
+    def _warn_if_ambiguous(self, wanted: Sequence[Sequence[EntityID]]) -> None:
+        # Not an error: 0.1.10 took the last such entity too, and some programs count on it.
+        for ids, named in compress(zip(self._ids, wanted, strict=True), map(len, wanted)):
+            everyone = list(chain.from_iterable(ids.values()))
+            if len(set(everyone)) < len(everyone) and any(everyone.count(i) > 1 for i in named):
+                warnings.warn(
+                    "a mask names an id that several entities share, so the last of them is "
+                    "used; give each entity its own id (ValidatingEnv shows which)",
+                    RuntimeWarning,
+                    stacklevel=1,
+                )
+                return
+
+
+def _placeable_ids(ids: Sequence[EntityID], rows: int) -> Sequence[EntityID]:
+    """Ids that do not line up with their rows stay out of the map, so naming one is an error."""
+    return ids if len(ids) == rows else ()

@@ -1,0 +1,90 @@
+"""Episode and entity statistics for every batch."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from entity_gym.env.vec_env import Metric, VecEnv, VecObs
+from entity_gym.env.wrappers import VecEnvWrapper
+from entity_gym.errors import InvalidArgument
+from entity_gym.ragged._arrays import Array, Bools, Ints
+from entity_gym.ragged._backend import lengths_of
+
+__all__ = ["AddMetricsWrapper"]
+
+
+class AddMetricsWrapper(VecEnvWrapper):
+    """Adds metrics to every batch.
+
+    ``step`` (steps so far in the episode), ``reward``, ``entity_count`` and ``entity_count/TYPE``
+    cover every running slot. ``episodic_reward`` and ``episode_length`` cover those that just
+    ended.
+
+    :param filter: A bool per environment; false leaves it out of all these metrics. Environments
+        that ``resize`` adds are counted.
+    """
+
+    def __init__(self, env: VecEnv, filter: ArrayLike | None = None) -> None:
+        super().__init__(env)
+        size = len(env)
+        self.filter: Bools = np.ones(size, np.bool_) if filter is None else np.array(filter, bool)
+        if self.filter.shape != (size,):
+            raise InvalidArgument(f"filter needs shape ({size},), got {self.filter.shape}")
+        self.total_reward = np.zeros(size, np.float64)
+        self.total_steps = np.zeros(size, np.int64)
+        self._running = np.ones(size, np.bool_)
+
+    def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
+        size = len(batch.done)
+        if size != len(self.filter):
+            self.filter = _resized(self.filter, size, True)
+            self._running = _resized(self._running, size, True)
+            self.total_reward = _resized(self.total_reward, size, 0)
+            self.total_steps = _resized(self.total_steps, size, 0)
+        self.total_reward[slots] = self.total_steps[slots] = 0
+        self._running[slots] = True
+        counted = np.zeros(size, np.bool_)
+        counted[slots] = self.filter[slots]
+        self._add_metrics(batch, np.arange(size), counted, ended=slots[:0])
+        return batch
+
+    def after_step(self, batch: VecObs, slots: Ints) -> VecObs:
+        running = self._running[slots]
+        self.total_reward[slots] += batch.reward
+        self.total_steps[slots] += running
+        ended = slots[np.logical_and(batch.done, running)]
+        self._add_metrics(batch, slots, running & self.filter[slots], ended)
+        if len(ended):
+            self.total_reward[ended] = self.total_steps[ended] = 0
+            self._running[ended] = self.autoreset
+        return batch
+
+    def track_metrics(self, obs: VecObs) -> VecObs:
+        """Count ``obs`` as one step of every environment, and add the metrics to it."""
+        return self.after_step(obs, np.arange(len(obs.done)))
+
+    def _add_metrics(self, batch: VecObs, slots: Ints, counted: Bools, ended: Ints) -> None:
+        rows = slice(None) if counted.all() else counted
+        metrics, entities = batch.metrics, np.zeros(len(slots), np.int64)
+        metrics["step"] = _summary(self.total_steps[slots][rows])
+        for name, features in batch.features.items():
+            lengths = lengths_of(features)
+            metrics[f"entity_count/{name}"] = _summary(lengths[rows])
+            entities += lengths
+        metrics["entity_count"] = _summary(entities[rows])
+        ended = ended[self.filter[ended]]
+        metrics["episodic_reward"] = _summary(self.total_reward[ended])
+        metrics["episode_length"] = _summary(self.total_steps[ended])
+        metrics["reward"] = _summary(np.asarray(batch.reward, np.float64)[rows])
+
+
+def _summary(values: Array) -> Metric:
+    if not len(values):
+        return Metric()
+    smallest, largest = values.item(values.argmin()), values.item(values.argmax())
+    return Metric(len(values), np.add.reduce(values).item(), smallest, largest)
+
+
+def _resized(values: Array, size: int, fill: float) -> Array:
+    resized = np.full(size, fill, values.dtype)
+    resized[: len(values)] = values[:size]
+    return resized

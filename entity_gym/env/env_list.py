@@ -1,0 +1,299 @@
+"""Python environments, stepped one after another in this process."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from copy import deepcopy
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from entity_gym.env._action_checks import ActionChecker, requests_of
+from entity_gym.env._arguments import at_least
+from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
+from entity_gym.env._decoding import decode_actions
+from entity_gym.env._filter import ObsFilter, as_self_filtered
+from entity_gym.env._mask_batching import Roles
+from entity_gym.env._observation import replaced
+from entity_gym.env._seeding import build_seeded, checked_seed, derive_seed
+from entity_gym.env._spaces import entity_types, layout_of
+from entity_gym.env._vectorizer import LocalVectorizer
+from entity_gym.env.environment import (
+    Action,
+    ActionName,
+    ActionSpace,
+    Environment,
+    Observation,
+    ObsSpace,
+)
+from entity_gym.env.validator import ValidatingEnv
+from entity_gym.env.vec_env import VecActions, VecObs
+from entity_gym.env.wrappers import filters_itself, reseed_env
+from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation, InvalidState
+from entity_gym.ragged._arrays import Array
+
+__all__ = ["EnvList", "action_index_to_actions"]
+
+
+class EnvList(LocalVectorizer):
+    """Steps a list of environments in this process.
+
+    :param create_env: Builds one environment.
+    :param num_envs: How many to build.
+    :param seed: Each environment's random stream then depends only on this and its id.
+    :param autoreset: Start the next episode in the step that ends one. If false, a finished slot
+        stays ``done`` and keeps its last entities, with no actors, until ``reset_where``.
+    :param strict: Refuse masked choices instead of passing them on.
+    """
+
+    def __init__(
+        self,
+        create_env: Callable[[], Environment],
+        num_envs: int,
+        seed: int | None = None,
+        autoreset: bool = True,
+        strict: bool = False,
+        *,
+        _first_id: int = 0,
+    ) -> None:
+        if not callable(create_env):
+            raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
+        num_envs = at_least(1, "num_envs", num_envs)
+        self._create_env = create_env
+        self._seed = None if seed is None else checked_seed(seed)
+        self._first_id = _first_id
+        #: The environments, by slot.
+        self.envs: list[Environment] = []
+        self._observations: list[Observation] = []
+        self._stepped: list[Observation] = []
+        self._roles: dict[str, Roles] = {}
+        self._finished = {}
+        self._awaiting_seed: set[int] = set()
+        self._failed_env: int | None = None
+        self._filter: ObsSpace | None = None
+        self._spaces_differ = False
+        self._build(num_envs)
+        try:
+            first = self.envs[0]
+            spaces = first.obs_space(), first.action_space()
+            super().__init__(*spaces, num_envs, autoreset, strict, _first_id)
+            self._compare_spaces(1)
+        except BaseException:
+            _close_all(self.envs)
+            raise
+
+    @property
+    def last_obs(self) -> list[Observation]:
+        """The observation behind each slot of the last batch, as its environment returned it.
+
+        After an automatic reset it carries the last step's reward, ``done`` and metrics.
+        """
+        shown = list(self._observations)
+        for slot, last in enumerate(self._stepped):
+            if self.autoreset and shown[slot] is not last:
+                results = {name: getattr(last, name) for name in Outcome._fields}
+                shown[slot] = replaced(shown[slot], **results)
+        return shown
+
+    def _build(self, num_envs: int) -> None:
+        with ExitStack() as on_failure:
+            built = []
+            for slot in range(len(self.envs), num_envs):
+                env = build_seeded(self._create_env, self._seed_of(slot))
+                if not hasattr(env, "act"):
+                    raise InvalidArgument(f"create_env must build an environment, got {env!r}")
+                on_failure.callback(env.close)
+                if (seed := self._seed_of(slot)) is not None:
+                    reseed_env(env, seed)
+                built.append(env)
+            on_failure.pop_all()
+        self.envs += built
+
+    def _seed_of(self, slot: int) -> int | None:
+        return None if self._seed is None else derive_seed(self._seed, self._first_id + slot)
+
+    def _compare_spaces(self, first_slot: int) -> None:
+        for slot, env in enumerate(self.envs[first_slot:], first_slot):
+            self._spaces_differ |= layout_of(env.obs_space()) != self._full_layout
+            if env.action_space() != self._actions:
+                warnings.warn(
+                    f"env {self._first_id + slot} has the actions {env.action_space()}, but gets "
+                    f"those of the first environment: {self._actions}",
+                    RuntimeWarning,
+                    stacklevel=3,
+                )
+
+    def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
+        if not resetting and self._finished and self._passed_filter is not None:
+            raise InvalidState(
+                "these environments filter their own observations, so the filter cannot change "
+                "while some are finished; call reset_where first"
+            )
+        self._prepare(wanted)
+        self._filter = wanted
+
+    def _prepare(self, wanted: ObsSpace | None) -> None:
+        """Choose who filters and who validates: each environment, or the batcher for all."""
+        games, space = list(self.envs), self._full_space
+        obs_filter = passed_filter = None
+        validate = False
+        if self._spaces_differ or any(map(filters_itself, games)):
+            passed_filter = deepcopy(space if wanted is None else wanted)
+            space = as_self_filtered(space, passed_filter)
+        elif wanted is None or entity_types(wanted).keys() == entity_types(space).keys():
+            inner = [ValidatingEnv._unwrap(game) for game in games]
+            if validate := all(game is not None for game in inner):
+                games = inner
+        if wanted is not None:
+            obs_filter = ObsFilter(space, self._actions, wanted)
+        self._batcher = Batcher(space, self._actions, obs_filter, thorough=validate)
+        self._games, self._passed_filter = games, passed_filter
+
+    def _reset(self) -> VecObs:
+        self._prepare(self._filter)  # The caller may have replaced some of `envs`.
+        self._observations = [Observation.empty()] * len(self)
+        return super()._reset()
+
+    def _restart(self, slots: list[int], reseed: bool) -> None:
+        games, observations, obs_filter = self._games, self._observations, self._passed_filter
+        if reseed:
+            self._stepped = []
+        slot = 0
+        try:
+            if reseed:
+                for slot in sorted(self._awaiting_seed.intersection(slots)):
+                    reseed_env(self.envs[slot], self._seed_of(slot))
+                    self._awaiting_seed.remove(slot)
+            if obs_filter is None:
+                for slot in slots:
+                    observations[slot] = games[slot].reset()
+            else:
+                for slot in slots:
+                    observations[slot] = games[slot].reset_filter(obs_filter)
+        except Exception as error:
+            self._blame(slot, error)
+            raise
+
+    def _play(self, values: dict[str, Array]) -> Outcome:
+        games = self._games
+        actions = decode_actions(self._actions, values, self._roles, len(games))
+        slots: Any = range(len(games))
+        if self._finished:
+            running = [slot not in self._finished for slot in slots]
+            slots, games = list(compress(slots, running)), list(compress(games, running))
+            actions = list(compress(actions, running))
+        stepped = self._act_all(slots, games, actions)
+        if self._finished:
+            for slot, obs in zip(slots, stepped, strict=True):
+                self._observations[slot] = obs
+        else:
+            self._stepped, self._observations = stepped, stepped.copy()
+        return self._batcher.outcome(self._observations, self._env_ids)
+
+    def _act_all(
+        self, slots: Sequence[int], games: list[Environment], actions: list[dict[str, Action]]
+    ) -> list[Observation]:
+        obs_filter = self._passed_filter
+        stepped: list[Observation] = []
+        record = stepped.append
+        try:
+            if obs_filter is None:
+                for game, action in zip(games, actions):  # noqa: B905
+                    record(game.act(action))
+            else:
+                for game, action in zip(games, actions):  # noqa: B905
+                    record(game.act_filter(action, obs_filter))
+        except Exception as error:
+            self._blame(slots[len(stepped)], error)
+            raise
+        return stepped
+
+    def _blame(self, slot: int, error: Exception) -> None:
+        self._failed_env = self._first_id + slot
+        if type(error) is InvalidObservation:
+            raise in_env(self._failed_env, error).with_traceback(error.__traceback__) from None
+        if hasattr(error, "add_note"):
+            error.add_note(f"raised by env {self._failed_env}")
+
+    def _select(self, slots: list[int]) -> tuple[list[Observation], Any]:
+        if len(slots) == len(self._observations):
+            return self._observations, self._env_ids
+        return [self._observations[slot] for slot in slots], self._env_ids[slots]
+
+    def _outcome(self, slots: list[int]) -> Outcome:
+        return self._batcher.outcome(*self._select(slots))
+
+    def _scene(self) -> Scene:
+        scene, self._roles = self._batcher.scene(self._observations, self._env_ids)
+        return scene
+
+    def _final_scene(self, slots: list[int]) -> Scene:
+        return self._batcher.scene(*self._select(slots), final=True)[0]
+
+    def _retire(self, slots: list[int]) -> None:
+        for slot in slots:
+            last = self._batcher.with_global_features(self._observations[slot])
+            self._observations[slot] = replaced(last, actions={}, metrics={}, reward=0.0)
+
+    def _set_games(self, num_envs: int) -> None:
+        before = len(self.envs)
+        self._build(num_envs)
+        dropped = self.envs[num_envs:]
+        del self.envs[num_envs:], self._observations[num_envs:]
+        self._observations += [Observation.empty()] * (num_envs - before)
+        self._awaiting_seed.difference_update(range(num_envs, before))
+        self._set_length(num_envs)
+        _close_all(dropped)
+        self._compare_spaces(before)
+        self._prepare(self._filter)
+
+    def _reseed(self, seed: int) -> None:
+        self._seed = seed
+        self._awaiting_seed = set(range(len(self)))
+
+    def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
+        return np.stack([env.render(**options) for env in self.envs])
+
+    def _close(self) -> None:
+        _close_all(self.envs)
+
+
+def _close_all(envs: list[Environment]) -> None:
+    """Close every environment, even if some raise."""
+    with ExitStack() as stack:
+        for env in reversed(envs):
+            stack.callback(env.close)
+
+
+def action_index_to_actions(
+    obs_space: ObsSpace,
+    action_spaces: Mapping[ActionName, ActionSpace],
+    actions: VecActions,
+    last_obs: Observation,
+    index: int = 0,
+    probs: Mapping[ActionName, NDArray[np.float32]] | None = None,
+) -> dict[ActionName, Action]:
+    """Decode one environment's part of a batch of actions.
+
+    :param last_obs: The observation that the actions answer.
+    :param index: The environment's slot in ``actions``.
+    :param probs: This environment's probabilities, to attach to the actions.
+    """
+    env_ids = np.array([index], np.int64)
+    scene, roles = Batcher(obs_space, action_spaces).scene([last_obs], env_ids)
+    for name, buffer in actions.items():
+        if not 0 <= index < buffer.size0():
+            raise InvalidAction(f'action "{name}" has {buffer.size0()} sequences; no index {index}')
+    values = ActionChecker(action_spaces).check(
+        {name: buffer[index] for name, buffer in actions.items()},
+        requests_of(scene.action_masks, strict=False),
+        env_ids,
+    )
+    [decoded] = decode_actions(action_spaces, values, roles, 1)
+    for name, action in decoded.items():
+        if probs is not None and name in probs and hasattr(action, "probs"):
+            is_global = not hasattr(action, "actors")
+            action.probs = probs[name].reshape(-1) if is_global else probs[name]
+    return decoded

@@ -1,0 +1,49 @@
+"""A wrapper that checks every observation."""
+
+from typing import Any
+
+from entity_gym.env._checks import ObservationChecker
+from entity_gym.env._filter import as_self_filtered
+from entity_gym.env._spaces import layout_of
+from entity_gym.env.environment import Environment, Observation, ObsSpace
+from entity_gym.env.wrappers import EnvWrapper, innermost
+from entity_gym.errors import InvalidObservation
+
+__all__ = ["ValidatingEnv"]
+
+
+class ValidatingEnv(EnvWrapper):
+    """Raises :class:`~entity_gym.errors.InvalidObservation` for an observation that is wrong.
+
+    On top of what batching always refuses, it reports NaN features and rewards, actors with no
+    legal choice, duplicate ids, and ids that do not match the rows. As the outermost wrapper in a
+    vectorizer it costs little, since the whole batch is then checked at once.
+    """
+
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
+        self._checker = ObservationChecker(env.obs_space(), env.action_space(), thorough=True)
+        self._filtered: tuple[object, ObservationChecker] | None = None
+
+    def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        try:
+            (self._checker if obs_filter is None else self._checker_for(obs_filter)).check(obs)
+        except InvalidObservation as error:
+            raise InvalidObservation(f"{type(innermost(self)).__name__}: {error}") from None
+        return obs
+
+    _after_reset = _after_act
+
+    def _checker_for(self, obs_filter: ObsSpace) -> ObservationChecker:
+        layout = layout_of(obs_filter)
+        if self._filtered is None or self._filtered[0] != layout:
+            space = as_self_filtered(self.obs_space(), obs_filter)
+            self._filtered = layout, ObservationChecker(space, self.action_space(), thorough=True)
+        return self._filtered[1]
+
+    @staticmethod
+    def _unwrap(env: Any) -> Any:
+        """The game inside a plain ValidatingEnv, for a vectorizer that does the checking itself."""
+        if type(env) is ValidatingEnv and not env._overrides(EnvWrapper, "reset", "act"):
+            return env.env
+        return None

@@ -1,0 +1,215 @@
+"""Base classes for wrappers, and a time limit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from entity_gym.env._arguments import at_least, chosen_slots
+from entity_gym.env._observation import replaced
+from entity_gym.env._seeding import checked_seed, derive_seed
+from entity_gym.env.environment import (
+    Action,
+    ActionName,
+    ActionSpace,
+    Environment,
+    Observation,
+    ObsSpace,
+)
+from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
+from entity_gym.errors import InvalidArgument
+from entity_gym.ragged._arrays import Ints
+
+__all__ = ["EnvWrapper", "TimeLimit", "VecEnvWrapper"]
+
+
+def filters_itself(env: Any) -> bool:
+    return not isinstance(env, Environment) or env._filters_itself()
+
+
+def reseed_env(env: Any, seed: int | None) -> None:
+    if hasattr(env, "reseed"):
+        env.reseed(seed)
+
+
+def innermost(env: Environment) -> Environment:
+    while isinstance(env, EnvWrapper):
+        env = env.env
+    return env
+
+
+class EnvWrapper(Environment):
+    """Passes every call on to ``env``. Override what should differ.
+
+    Filters apply to what the wrapper's :meth:`reset` and :meth:`act` return. If it overrides
+    neither, nor its observation space, they go to the ``_filter`` methods of ``env``.
+    """
+
+    def __init__(self, env: Environment) -> None:
+        #: The wrapped environment.
+        self.env = env
+
+    def obs_space(self) -> ObsSpace:
+        return self.env.obs_space()
+
+    def action_space(self) -> dict[ActionName, ActionSpace]:
+        return self.env.action_space()
+
+    def reset(self) -> Observation:
+        return self._after_reset(self.env.reset(), None)
+
+    def act(self, actions: Mapping[ActionName, Action]) -> Observation:
+        return self._after_act(self.env.act(actions), None)
+
+    def reset_filter(self, obs_filter: ObsSpace) -> Observation:
+        if self._passes_filters_on():
+            return self._after_reset(self.env.reset_filter(obs_filter), obs_filter)
+        return super().reset_filter(obs_filter)
+
+    def act_filter(self, actions: Mapping[ActionName, Action], obs_filter: ObsSpace) -> Observation:
+        if self._passes_filters_on():
+            return self._after_act(self.env.act_filter(actions, obs_filter), obs_filter)
+        return super().act_filter(actions, obs_filter)
+
+    def reseed(self, seed: int) -> None:
+        # A stream of its own, or the wrapper would draw the same numbers as the game.
+        super().reseed(derive_seed(checked_seed(seed), f"wrapper {self._depth()}"))
+        reseed_env(self.env, seed)
+
+    def render(self, **kwargs: Any) -> NDArray[np.uint8]:
+        return self.env.render(**kwargs)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _depth(self) -> int:
+        return 1 + (self.env._depth() if isinstance(self.env, EnvWrapper) else 0)
+
+    def _after_reset(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        return obs
+
+    def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        return obs
+
+    def _passes_filters_on(self) -> bool:
+        changes = self._overrides(EnvWrapper, "reset", "act", "obs_space")
+        return not changes and filters_itself(self.env)
+
+    def _filters_itself(self) -> bool:
+        overridden = self._overrides(EnvWrapper, "reset_filter", "act_filter")
+        return overridden or self._passes_filters_on()
+
+
+class TimeLimit(EnvWrapper):
+    """Ends each episode after ``max_steps`` steps, as ``truncated``."""
+
+    def __init__(self, env: Environment, max_steps: int) -> None:
+        super().__init__(env)
+        self.max_steps = at_least(1, "max_steps", max_steps)
+        self._steps = 0
+
+    def _after_reset(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        self._steps = 0
+        return obs
+
+    def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        self._steps += 1
+        if self._steps < self.max_steps or obs.done:
+            return obs
+        return replaced(obs, done=True, truncated=True)
+
+
+class VecEnvWrapper(VecEnv):
+    """Passes every call on to ``env``. Override :meth:`after_reset` and :meth:`after_step`.
+
+    Those two see every batch, whichever method it comes from. A subclass that overrides
+    :meth:`act` instead still has it called by ``send`` and ``recv``.
+    """
+
+    _filter: ObsSpace | None = None
+
+    def __init__(self, env: VecEnv) -> None:
+        #: The wrapped vectorizer.
+        self.env = env
+
+    @property
+    def autoreset(self) -> bool:  # type: ignore[override]
+        return getattr(self.env, "autoreset", True)
+
+    def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
+        """Called with the whole batch when ``slots`` start anew without a step.
+
+        That is after ``reset``, ``reset_where`` and ``resize``, which may change the batch's size.
+        """
+        return batch
+
+    def after_step(self, batch: VecObs, slots: Ints) -> VecObs:
+        """Called with the result of a step; ``slots`` says whose results the batch holds."""
+        return batch
+
+    def obs_space(self) -> ObsSpace:
+        return self.env.obs_space()
+
+    def action_space(self) -> dict[ActionName, ActionSpace]:
+        return self.env.action_space()
+
+    def reset(self, obs_config: ObsSpace | None = None) -> VecObs:
+        # Vectorizers written for 0.1.10 need a filter in every call.
+        wanted = self.env.obs_space() if obs_config is None else obs_config
+        batch = self.env.reset(wanted)
+        self._filter, self._sent_actions = wanted, None
+        return self.after_reset(batch, np.arange(len(self.env)))
+
+    def act(self, actions: VecActions, obs_filter: ObsSpace | None = None) -> VecObs:
+        wanted = self._filter_in_force() if obs_filter is None else obs_filter
+        batch = self.env.act(actions, wanted)
+        self._filter = wanted
+        return self.after_step(batch, np.arange(len(batch.done)))
+
+    def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
+        if self._splits_steps_itself():
+            super().send(actions, env_ids)
+        else:
+            self.env.send(actions, env_ids)
+
+    def recv(self, **options: Any) -> VecObs:
+        """Keywords, such as ``min_workers``, go to the wrapped vectorizer."""
+        if not self._splits_steps_itself():
+            batch = self.env.recv(**options)
+            return self.after_step(batch, batch.env_ids)
+        if options:
+            raise InvalidArgument(
+                f"{type(self).__name__} steps all its environments together, so recv takes no "
+                f"{', '.join(options)}"
+            )
+        return super().recv()
+
+    def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
+        slots = chosen_slots(indices_or_mask, len(self.env))
+        return self.after_reset(self.env.reset_where(slots), slots)
+
+    def resize(self, num_envs: int) -> VecObs:
+        before = len(self.env)
+        batch = self.env.resize(num_envs)
+        return self.after_reset(batch, np.arange(before, len(self.env)))
+
+    def reseed(self, seed: int) -> None:
+        self.env.reseed(seed)
+
+    def render(self, **kwargs: Any) -> NDArray[np.uint8]:
+        return self.env.render(**kwargs)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def __len__(self) -> int:
+        return len(self.env)
+
+    def _filter_in_force(self) -> ObsSpace:
+        return self.env.obs_space() if self._filter is None else self._filter
+
+    def _splits_steps_itself(self) -> bool:
+        """Whether passing `send` on would skip an `act` or lose the filter."""
+        inner_send = getattr(type(self.env), "send", VecEnv.send)
+        return type(self).act is not VecEnvWrapper.act or inner_send is VecEnv.send

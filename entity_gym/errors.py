@@ -1,0 +1,44 @@
+"""The errors that Entity Gym raises."""
+
+__all__ = [
+    "EntityGymError",
+    "InvalidAction",
+    "InvalidArgument",
+    "InvalidObservation",
+    "InvalidState",
+    "MissingExtra",
+    "TraceFormatError",
+    "WorkerError",
+]
+
+
+class EntityGymError(Exception):
+    """The base class of all errors in this module."""
+
+
+class InvalidObservation(EntityGymError, AssertionError):
+    """An environment returned something that its spaces or the API do not allow."""
+
+
+class InvalidAction(EntityGymError, ValueError):
+    """The actions do not fit the batch that they answer."""
+
+
+class InvalidArgument(EntityGymError, ValueError):
+    """A name, space, filter or setting cannot be used."""
+
+
+class InvalidState(EntityGymError, RuntimeError):
+    """A call came at the wrong time, such as ``act`` before ``reset``."""
+
+
+class MissingExtra(EntityGymError, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+
+class TraceFormatError(EntityGymError, ValueError):
+    """A file is not a trace that this release can read."""
+
+
+class WorkerError(EntityGymError):
+    """A worker raised an exception, died or did not answer in time."""

@@ -1,0 +1,124 @@
+"""A space made from dataclasses, and positions relative to the actor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import repeat
+from math import cos, dist, pi, sin, tau
+from typing import Any
+
+from entity_gym.dataclass_utils import obs_space_from_dataclasses
+from entity_gym.env import (
+    ActionSpace,
+    CategoricalActionMask,
+    CategoricalActionSpace,
+    Observation,
+    ObsSpace,
+)
+from entity_gym.examples._arguments import at_least, flag, real, require
+from entity_gym.rendering import Bounds, RenderedEnv
+
+
+@dataclass
+class Vehicle:
+    x_pos: float = 0.0
+    y_pos: float = 0.0
+    direction: float = 0.0
+    step: int = 0
+
+
+@dataclass
+class Target:
+    x_pos: float = 0.0
+    y_pos: float = 0.0
+
+
+@dataclass
+class Mine:
+    x_pos: float = 0.0
+    y_pos: float = 0.0
+
+
+@dataclass
+class Minefield(RenderedEnv):
+    """Drive to the target, which pays 1, without coming near a mine."""
+
+    vehicle: Vehicle = field(default_factory=Vehicle)
+    target: Target = field(default_factory=Target)
+    mine: Mine = field(default_factory=Mine)
+    max_mines: int = 10
+    max_steps: int = 200
+    translate: bool = False
+    width: float = 200.0
+
+    def __post_init__(self) -> None:
+        at_least(0, "max_mines", self.max_mines)
+        at_least(1, "max_steps", self.max_steps)
+        flag("translate", self.translate)
+        wide_enough = real("width", self.width) > 5
+        require(wide_enough, f"width must exceed 5, the reach of the target; got {self.width}")
+        self.mines: list[Mine] = []
+        self.step = 0
+
+    def obs_space(self) -> ObsSpace:
+        return obs_space_from_dataclasses(Vehicle, Mine, Target)
+
+    def action_space(self) -> dict[str, ActionSpace]:
+        return {"move": CategoricalActionSpace(["turn left", "move forward", "turn right"])}
+
+    def reset(self) -> Observation:
+        start = target = (0.0, 0.0)
+        while dist(start, target) <= 5:
+            start, target = self._random_point(), self._random_point()
+        taken = [start, target]
+        for _ in range(self.max_mines):
+            point = self._random_point()
+            if all(dist(point, other) >= 15 for other in taken):
+                taken.append(point)
+        self.vehicle = Vehicle(*start, direction=self.rng.random() * tau)
+        self.target = Target(*target)
+        self.mines = [Mine(*point) for point in taken[2:]]
+        self.step = 0
+        return self.observe()
+
+    def act(self, actions: Mapping[str, Any]) -> Observation:
+        vehicle, move = self.vehicle, int(actions["move"].indices[0])
+        if move == 1:
+            vehicle.x_pos += 3 * cos(vehicle.direction)
+            vehicle.y_pos += 3 * sin(vehicle.direction)
+        else:
+            vehicle.direction = (vehicle.direction + (move - 1) * pi / 8) % tau
+        self.step = vehicle.step = self.step + 1
+        return self.observe()
+
+    def observe(self, obs_filter: ObsSpace | None = None, done: bool = False) -> Observation:
+        vehicle = self.vehicle
+        x, y = position = vehicle.x_pos, vehicle.y_pos
+        target = self.target.x_pos, self.target.y_pos
+        mines = [(mine.x_pos, mine.y_pos) for mine in self.mines]
+        arrived = dist(position, target) < 5
+        ended = done or arrived or min(map(dist, mines, repeat(position)), default=5) < 5
+        out_of_time = not ended and self.step >= self.max_steps
+        if self.translate:
+            mines = [(mine_x - x, mine_y - y) for mine_x, mine_y in mines]
+            target, position = (target[0] - x, target[1] - y), (0.0, 0.0)
+        obs = Observation(
+            features={
+                "Vehicle": [(*position, vehicle.direction, vehicle.step)],
+                "Mine": mines,
+                "Target": [target],
+            },
+            ids={"Vehicle": ["Vehicle"]},
+            actions={"move": CategoricalActionMask(actor_types=["Vehicle"])},
+            reward=1.0 if arrived else 0.0,
+            done=ended or out_of_time,
+            truncated=out_of_time,
+        )
+        return self._filter_obs(obs, obs_filter)
+
+    def board_bounds(self) -> Bounds:
+        edge = float(max(self.width / 2, abs(self.vehicle.x_pos), abs(self.vehicle.y_pos)))
+        x, y = (self.vehicle.x_pos, self.vehicle.y_pos) if self.translate else (0.0, 0.0)
+        return Bounds(-edge - x, -edge - y, edge - x, edge - y)
+
+    def _random_point(self) -> tuple[float, float]:
+        return (self.rng.random() - 0.5) * self.width, (self.rng.random() - 0.5) * self.width

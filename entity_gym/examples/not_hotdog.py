@@ -1,0 +1,65 @@
+"""Information in an entity's type, and an action that nobody takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from entity_gym.env import (
+    ActionSpace,
+    CategoricalActionMask,
+    CategoricalActionSpace,
+    Entity,
+    Observation,
+    ObsSpace,
+)
+from entity_gym.rendering import RenderedEnv
+
+
+@dataclass
+class NotHotdog(RenderedEnv):
+    """Say whether it is a hotdog, which shows either in a feature or in the entity's type."""
+
+    def __post_init__(self) -> None:
+        self.step = self.is_hotdog = 0
+        self.hotdog_object = False
+
+    def obs_space(self) -> ObsSpace:
+        return ObsSpace(
+            entities={
+                "Player": Entity(["step"]),
+                "Object": Entity(["is_hotdog"]),
+                "Hotdog": Entity([]),
+            }
+        )
+
+    def action_space(self) -> dict[str, ActionSpace]:
+        return {
+            "classify": CategoricalActionSpace(["hotdog", "not_hotdog"]),
+            "unused_action": CategoricalActionSpace(["0", "1"]),
+        }
+
+    def reset(self) -> Observation:
+        self.step = 0
+        self.is_hotdog = self.rng.getrandbits(1)
+        self.hotdog_object = self.rng.random() < 0.5
+        return self.observe()
+
+    def act(self, actions: Mapping[str, Any]) -> Observation:
+        self.step += 1
+        said_hotdog = int(actions["classify"].indices[0]) == 0
+        return self.observe(True, 1.0 if said_hotdog == self.is_hotdog else 0.0)
+
+    def observe(self, done: bool = False, reward: float = 0.0) -> Observation:
+        features: dict[str, Any] = {"Player": [(self.step,)]}
+        if self.is_hotdog and self.hotdog_object:
+            features["Hotdog"] = [()]
+        else:
+            features["Object"] = [(self.is_hotdog,)]
+        return Observation(
+            features=features,
+            ids={"Player": [0]},
+            # An action that is left out has no actors.
+            actions={} if done else {"classify": CategoricalActionMask(actor_types=["Player"])},
+            reward=reward,
+            done=done,
+        )

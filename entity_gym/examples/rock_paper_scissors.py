@@ -1,0 +1,69 @@
+"""An entity that the value function sees and the policy does not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from entity_gym.dataclass_utils import obs_space_from_dataclasses
+from entity_gym.env import (
+    ActionSpace,
+    CategoricalActionMask,
+    CategoricalActionSpace,
+    Observation,
+    ObsSpace,
+)
+from entity_gym.examples._arguments import flag
+from entity_gym.rendering import RenderedEnv
+
+
+@dataclass
+class Player:
+    pass
+
+
+@dataclass
+class Opponent:
+    rock: float = 0.0
+    paper: float = 0.0
+    scissors: float = 0.0
+
+
+class RockPaperScissors(RenderedEnv):
+    """Beat an opponent who favours rock. Its throw is hidden, unless you cheat. A win pays 2."""
+
+    def __init__(self, cheat: bool = False) -> None:
+        self.cheat = flag("cheat", cheat)
+        self.opponent = Opponent()
+
+    def obs_space(self) -> ObsSpace:
+        return obs_space_from_dataclasses(Player, Opponent)
+
+    def action_space(self) -> dict[str, ActionSpace]:
+        return {"throw": CategoricalActionSpace(["rock", "paper", "scissors"])}
+
+    def reset(self) -> Observation:
+        draw = self.rng.random()
+        self.opponent = Opponent(float(draw < 0.5), float(0.5 <= draw < 0.8), float(draw >= 0.8))
+        return self.observe()
+
+    def act(self, actions: Mapping[str, Any]) -> Observation:
+        opponent = self.opponent
+        beaten_by_throw = opponent.scissors, opponent.rock, opponent.paper
+        return self.observe(None, True, 2 * beaten_by_throw[actions["throw"].indices[0]])
+
+    def observe(
+        self, obs_filter: ObsSpace | None = None, done: bool = False, reward: float = 0.0
+    ) -> Observation:
+        opponent = self.opponent
+        obs = Observation(
+            features={
+                "Player": [()],
+                "Opponent": [(opponent.rock, opponent.paper, opponent.scissors)],
+            },
+            ids={"Player": [0]},
+            visible={"Opponent": [self.cheat]},
+            actions={} if done else {"throw": CategoricalActionMask(actor_types=["Player"])},
+            reward=reward,
+            done=done,
+        )
+        return self._filter_obs(obs, obs_filter)

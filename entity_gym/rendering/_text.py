@@ -1,0 +1,107 @@
+"""Show spaces and observations as lines of text."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_letters
+
+from entity_gym.env import ActionSpace, Observation, ObsSpace, SelectEntityActionSpace
+from entity_gym.env._observation import given_ids
+from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES
+from entity_gym.rendering._sprites import (
+    Bounds,
+    Sprite,
+    bounds_around,
+    features_by_type,
+    visible_sprites,
+)
+
+_SCALED_CELLS = 15
+
+
+def number(value: float) -> str:
+    return f"{value + 0.0:.6g}"
+
+
+def named_numbers(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={number(value)}" for name, value in values.items())
+
+
+def describe_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> list[str]:
+    lines = []
+    for name, features in features_by_type(obs_space).items():
+        owner = "Global features" if name == GLOBAL_ENTITY else f"Entity {name}"
+        lines.append(f"{owner}: {', '.join(features) or '(no features)'}")
+    for name, space in action_space.items():
+        if isinstance(space, SelectEntityActionSpace):
+            lines.append(f"Select entity {name}")
+            continue
+        if isinstance(space, CONTINUOUS_SPACES):
+            kind, parts = "continuous", describe_dimensions(space.labels, space.low, space.high)
+        else:
+            kind, parts = "categorical", ", ".join(map(str, space.index_to_label))
+        kind = f"global {kind}" if isinstance(space, GLOBAL_SPACES) else kind
+        lines.append(f"{kind.capitalize()} {name}: {parts}")
+    return lines
+
+
+def describe_dimensions(labels: list[str], lows: list[float], highs: list[float]) -> str:
+    bounded = zip(labels, map(number, lows), map(number, highs), strict=True)
+    return ", ".join(f"{label} from {low} to {high}" for label, low, high in bounded)
+
+
+def describe_entities(obs: Observation, space: ObsSpace, bounds: Bounds | None) -> list[str]:
+    """The global features, a table for each type that has visible entities, and a board."""
+    sprites = visible_sprites(obs, space)
+    lines = [f"Global: {named_numbers(s.features)}" for s in sprites if s.type == GLOBAL_ENTITY]
+    for name, features in features_by_type(space).items():
+        shown = [sprite for sprite in sprites if sprite.type == name != GLOBAL_ENTITY]
+        if shown:
+            ids = given_ids(obs, name)
+            rows = [[name, *features, *([] if ids is None else ["id"])]]
+            for sprite in shown:
+                rows.append([str(sprite.row), *map(number, sprite.features.values())])
+                rows[-1] += [] if ids is None else [str(ids[sprite.row])]
+            lines += table(rows)
+    if placed := [sprite for sprite in sprites if sprite.position]:
+        lines += ["", *_board(placed, list(features_by_type(space)), bounds)]
+    return lines
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _board(sprites: list[Sprite], types: list[str], bounds: Bounds | None) -> list[str]:
+    bounds = bounds_around(sprites) if bounds is None else Bounds(*bounds)
+    width, height = bounds.right - bounds.left, bounds.top - bounds.bottom
+    cell = 1 if bounds._is_grid() else (max(width, height) or 1) / (_SCALED_CELLS - 1)
+    cells = [["."] * (round(width / cell) + 1) for _ in range(round(height / cell) + 1)]
+    symbols = _symbols(types)
+    legend = {}
+    for sprite in sprites:
+        if sprite.position and bounds._holds(*sprite.position):
+            x, y = sprite.position
+            line, column = cells[round((bounds.top - y) / cell)], round((x - bounds.left) / cell)
+            symbol = symbols[sprite.type]
+            legend[symbol] = "you" if sprite.type == GLOBAL_ENTITY else sprite.type
+            if line[column] != ".":
+                symbol, legend["*"] = "*", "several"
+            elif sprite.features.get("color") in range(10):
+                symbol += number(sprite.features["color"])
+            line[column] = symbol
+    cell_width = max(len(symbol) for line in cells for symbol in line)
+    lines = ["  " + " ".join(each.ljust(cell_width) for each in line).rstrip() for line in cells]
+    edges = [number(edge) for edge in bounds]
+    extent = f"x {edges[0]} to {edges[2]}, y {edges[1]} to {edges[3]} (up)"
+    return [*lines, "  " + "  ".join([*(f"{s} {name}" for s, name in legend.items()), extent])]
+
+
+def _symbols(types: list[str]) -> dict[str, str]:
+    """One letter per type: the initial of its last word, if that is free."""
+    symbols = {GLOBAL_ENTITY: "@"}
+    for name in types:
+        capitals = [letter for letter in name if letter.isupper()]
+        wishes = [*capitals[::-1], name[:1].upper(), *name.lower(), *ascii_letters]
+        free = (wish for wish in wishes if wish.isalpha() and wish not in symbols.values())
+        symbols.setdefault(name, next(free, "?"))
+    return symbols

@@ -1,0 +1,110 @@
+"""Play an environment in the terminal."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from itertools import count
+from math import isnan
+from typing import Any
+
+import click
+
+from entity_gym._prompts import Quit, ask_for_actions
+from entity_gym.env import Action, ActionName, Environment, Observation, ObsSpace, ValidatingEnv
+from entity_gym.env.wrappers import innermost
+from entity_gym.errors import InvalidArgument
+from entity_gym.rendering import Bounds, RenderedEnv
+from entity_gym.rendering._text import describe_entities, describe_spaces, named_numbers, number
+
+__all__ = ["Agent", "CliRunner"]
+
+
+class Agent(ABC):
+    """A policy that can advise the player."""
+
+    @abstractmethod
+    def act(self, obs: Observation) -> tuple[dict[ActionName, Action], float]:
+        """The actions that it would take, and the return that it predicts (NaN for none)."""
+
+
+class CliRunner:
+    """Shows each step and asks for each action. Observations are validated.
+
+    :param agent: Its choices and probabilities are shown, and Enter accepts them.
+    :param interactive: If false, the agent plays and nothing is asked.
+    """
+
+    def __init__(
+        self, env: Environment, agent: Agent | None = None, interactive: bool = True
+    ) -> None:
+        if agent is None and not interactive:
+            raise InvalidArgument("interactive=False needs an agent")
+        self.env = ValidatingEnv(env)
+        self.agent = agent
+        self._interactive = interactive
+
+    def run(self, restart: bool = False) -> None:
+        """Play one episode, or with ``restart`` one after another. ``q`` or Ctrl-C stops."""
+        print_env(self.env)
+        try:
+            with suppress(Quit):
+                self._play_episode()
+                while restart:
+                    self._play_episode()
+        except KeyboardInterrupt:
+            click.echo()
+
+    def _play_episode(self) -> None:
+        obs_space, action_space = self.env.obs_space(), self.env.action_space()
+        game = innermost(self.env)
+        obs = self.env.reset_filter(obs_space)
+        total = 0.0
+        for step in count():
+            total += float(obs.reward)
+            advice, predicted = ({}, None) if obs.done or not self.agent else self.agent.act(obs)
+            bounds = game.board_bounds() if isinstance(game, RenderedEnv) else None
+            print_obs(step, obs, total, obs_space, predicted, bounds)
+            if obs.done:
+                ending = "cut off by a limit" if obs.truncated else "over"
+                click.secho(f"The episode is {ending}. Total reward: {number(total)}\n", bold=True)
+                return
+            if self._interactive:
+                actions = ask_for_actions(obs, obs_space, action_space, advice)
+            else:
+                actions = advice
+                _print_actions(actions)
+            click.echo()
+            obs = self.env.act_filter(actions, obs_space)
+
+
+def print_env(env: Environment) -> None:
+    """Print an environment's name and spaces."""
+    click.secho(f"Environment: {type(innermost(env)).__name__}", bold=True)
+    click.echo("\n".join([*describe_spaces(env.obs_space(), env.action_space()), ""]))
+
+
+def print_obs(
+    step: int,
+    obs: Observation,
+    total_reward: float,
+    obs_filter: ObsSpace,
+    predicted_return: float | None = None,
+    bounds: Bounds | None = None,
+) -> None:
+    """Print one step: the reward, the visible entities and, if they have positions, a board."""
+    click.secho(f"Step {step}", bold=True)
+    lines = [f"Reward: {number(float(obs.reward))}", f"Total: {number(total_reward)}"]
+    if predicted_return is not None and not isnan(predicted_return):
+        lines.append(f"Predicted return: {number(predicted_return)}")
+    if obs.metrics:
+        lines.append(f"Metrics: {named_numbers(obs.metrics)}")
+    click.echo("\n".join([*lines, *describe_entities(obs, obs_filter, bounds), ""]))
+
+
+def _print_actions(actions: dict[ActionName, Any]) -> None:
+    for name, action in actions.items():
+        if not hasattr(action, "actors"):
+            click.echo(f"{name}: {action.label if hasattr(action, 'label') else action.values}")
+            continue
+        field = next(field for field in ("labels", "actees", "values") if hasattr(action, field))
+        for actor, choice in zip(action.actors, getattr(action, field), strict=True):
+            click.echo(f"{name} for {actor}: {choice}")

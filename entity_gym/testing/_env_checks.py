@@ -1,0 +1,179 @@
+"""Conformance checks for one environment."""
+
+import inspect
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from copy import deepcopy
+
+import numpy as np
+
+from entity_gym.env import (
+    Entity,
+    Environment,
+    EnvList,
+    Observation,
+    ObsSpace,
+    ValidatingEnv,
+    VecObs,
+)
+from entity_gym.env._checks import check_spaces
+from entity_gym.env._seeding import build_seeded
+from entity_gym.env._spaces import GLOBAL_ENTITY, layout_of
+from entity_gym.env.wrappers import EnvWrapper, filters_itself, innermost
+from entity_gym.errors import InvalidArgument, InvalidObservation
+from entity_gym.ragged._backend import wrap_f32
+from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
+
+__all__ = ["DEFAULT_MAX_STEPS", "check_env", "run_env_checks"]
+
+
+def check_env(
+    env: Environment | Callable[[], Environment],
+    *,
+    seed: int = 0,
+    max_steps: int = DEFAULT_MAX_STEPS,
+    determinism: bool = True,
+) -> None:
+    """Play random episodes, and raise ``InvalidObservation`` for the first fault.
+
+    It checks the spaces, every observation, ``render`` and the ``_filter`` methods if there are
+    any, and that one seed always gives one game.
+
+    :param env: An environment, which stays open, or a function that builds one. With a function,
+        two separate environments must agree too.
+    :param max_steps: Stop waiting for episodes to end after this many steps; if none has, warn.
+    :param determinism: Set it to false for an environment that cannot be seeded.
+    """
+    for _ in run_env_checks(env, seed, max_steps, determinism):
+        pass
+
+
+def run_env_checks(
+    source: Environment | Callable[[], Environment], seed: int, max_steps: int, determinism: bool
+) -> Iterator[str]:
+    """Yields a line for each check as it passes."""
+    with ExitStack() as built:
+
+        def build() -> Environment:
+            if isinstance(source, Environment):
+                return source
+            return built.enter_context(closing(build_seeded(source, seed)))
+
+        env = build()
+        name = type(innermost(env)).__name__
+        try:
+            yield _check_spaces(env)
+            batches = _check_episodes(env, seed, max_steps)
+            episodes = sum(int(batch.done.sum()) for batch in batches)
+            if not episodes:
+                message = f"{name}: no episode ended in {max_steps} steps, so none was checked"
+                warnings.warn(f"{message} to its end", stacklevel=3)
+            yield f"observations: {len(batches) - 1} random steps, {episodes} whole episodes"
+            if rendered := _check_render(env):
+                yield rendered
+            if determinism:
+                for again in (env,) if isinstance(source, Environment) else (env, build()):
+                    _check_repeats(again, batches, seed, max_steps)
+                yield "determinism: one seed gives one game"
+            if determinism and filters_itself(env):
+                yield _check_filter_methods(env, seed, max_steps)
+        except InvalidObservation as error:
+            problem = str(error).removeprefix(f"{name}: ")
+            raise InvalidObservation(f"{name}: {problem}") from error
+
+
+def _play(
+    env: Environment, seed: int, max_steps: int, obs_filter: ObsSpace | None = None
+) -> Iterator[VecObs]:
+    vec = EnvList(lambda: ValidatingEnv(env), 1, seed=seed, strict=True)
+    return play_randomly(vec, seed, max_steps, obs_filter)
+
+
+def _check_spaces(env: Environment) -> str:
+    obs_space, action_space = deepcopy((env.obs_space(), env.action_space()))
+    try:
+        check_spaces(obs_space, action_space)
+    except InvalidArgument as error:
+        raise InvalidObservation(str(error)) from None
+    if GLOBAL_ENTITY in obs_space.entities:
+        raise InvalidObservation(f'the type name "{GLOBAL_ENTITY}" is reserved')
+    _require_distinct("the global features", obs_space.global_features)
+    for name, entity in obs_space.entities.items():
+        _require_distinct(f'the features of type "{name}"', entity.features)
+    for name, space in action_space.items():
+        labels = getattr(space, "index_to_label", getattr(space, "labels", [""]))
+        if len(labels) == 0:
+            raise InvalidObservation(f'action "{name}" has no labels; give at least one')
+        _require_distinct(f'the labels of action "{name}"', labels)
+    return f"spaces: {len(obs_space.entities)} entity types, {len(action_space)} actions"
+
+
+def _require_distinct(owner: str, names: Iterable[str]) -> None:
+    for name, times in Counter(names).items():
+        if not isinstance(name, str):
+            raise InvalidObservation(f"{owner} must be strings, got {name!r}")
+        if times > 1:
+            raise InvalidObservation(f'{owner} hold "{name}" {times} times; names must differ')
+
+
+def _check_episodes(env: Environment, seed: int, max_steps: int) -> list[VecObs]:
+    spaces = layout_of(env.obs_space()), deepcopy(env.action_space())
+    batches: list[VecObs] = []
+    try:
+        for batch in _play(_StartChecker(env), seed, max_steps):
+            batches.append(batch)
+    except InvalidObservation as error:
+        problem = str(error).removeprefix("env 0: ")
+        problem = problem.removeprefix(f"{type(innermost(env)).__name__}: ")
+        raise InvalidObservation(f"step {len(batches)}: {problem}") from error
+    if spaces != (layout_of(env.obs_space()), env.action_space()):
+        raise InvalidObservation("the spaces changed during play; they must stay the same")
+    return batches
+
+
+class _StartChecker(EnvWrapper):
+    def _after_reset(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
+        if getattr(obs, "done", False):
+            raise InvalidObservation("reset returned done=True; an episode cannot start finished")
+        return obs
+
+
+def _check_render(env: Environment) -> str | None:
+    try:
+        image = env.render(mode="rgb_array") if _takes_keywords(env.render) else env.render()
+    except NotImplementedError:
+        return None
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
+        shown = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else repr(image)
+        raise InvalidObservation(f"render must return a uint8 image, got {shown}")
+    return f"render: an image of shape {image.shape}"
+
+
+def _takes_keywords(function: Callable[..., object]) -> bool:
+    return bool(inspect.signature(function).parameters)
+
+
+def _check_repeats(env: Environment, batches: list[VecObs], seed: int, max_steps: int) -> None:
+    if divergence := first_divergence(batches, _play(env, seed, max_steps)):
+        raise InvalidObservation(
+            f"not deterministic: two runs with one seed differ {divergence}. Draw random numbers "
+            "from self.rng or self.np_rng, or override reseed, and set all state in reset"
+        )
+
+
+def _check_filter_methods(env: Environment, seed: int, max_steps: int) -> str:
+    space = env.obs_space()
+    backwards = {name: Entity(entity.features[::-1]) for name, entity in space.entities.items()}
+    wanted = ObsSpace(space.global_features[::-1], backwards)
+    expected = list(_play(env, seed, max_steps))
+    for batch in expected:
+        for each in filter(None, (batch, batch.final)):
+            for name, buffer in each.features.items():
+                each.features[name] = wrap_f32(buffer.as_array()[:, ::-1].copy(), buffer.size1())
+    if divergence := first_divergence(expected, _play(env, seed, max_steps, wanted)):
+        raise InvalidObservation(
+            f"reset_filter or act_filter ignores a filter that reverses the features: {divergence}"
+        )
+    return "filters: reset_filter and act_filter follow the filter"

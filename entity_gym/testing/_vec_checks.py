@@ -1,0 +1,148 @@
+"""Conformance checks for a vectorizer."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from entity_gym.env import (
+    ActionSpace,
+    SelectEntityActionSpace,
+    VecCategoricalActionMask,
+    VecContinuousActionMask,
+    VecEnv,
+    VecObs,
+    VecSelectEntityActionMask,
+)
+from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, entity_types
+from entity_gym.errors import InvalidObservation
+from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
+from entity_gym.ragged._arrays import Ints, has_nan
+from entity_gym.testing._compare import first_difference
+from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
+
+
+def check_vec_env(
+    vec: VecEnv, *, seed: int = 0, max_steps: int = DEFAULT_MAX_STEPS, determinism: bool = True
+) -> None:
+    """Reset and step ``vec`` at random, and raise ``InvalidObservation`` for the first fault.
+
+    It checks the layout and indices of every batch, that a batch stays as it was returned and, if
+    ``vec`` has ``reseed``, that one seed always gives the same batches. ``vec`` stays open.
+
+    :param determinism: Set it to false for environments that cannot be seeded.
+    """
+    name = type(vec).__name__
+    seedable = False
+    with suppress(NotImplementedError):
+        vec.reseed(seed)
+        seedable = True
+    copies: list[VecObs] = []
+    previous = None
+    for step, batch in enumerate(play_randomly(vec, seed, max_steps)):
+        try:
+            _check_batch(batch, vec, len(vec), "batch")
+            if previous is not None and (change := first_difference(copies[-1], previous)):
+                raise InvalidObservation(f"the step changed the batch before it, at {change}")
+        except InvalidObservation as error:
+            raise InvalidObservation(f"{name}: step {step}: {error}") from None
+        copies.append(deepcopy(batch))
+        previous = batch
+    if determinism and seedable:
+        vec.reseed(seed)
+        if divergence := first_divergence(copies, play_randomly(vec, seed, max_steps)):
+            raise InvalidObservation(
+                f"{name}: not deterministic: two runs with one seed differ {divergence}"
+            )
+
+
+def _require(path: str, actual: Any, expected: Any) -> None:
+    if not np.array_equal(actual, expected):
+        raise InvalidObservation(f"{path} should be {expected}, got {actual}")
+
+
+def _require_type(path: str, value: Any, expected: type) -> None:
+    if not isinstance(value, expected):
+        raise InvalidObservation(f"{path} should be a {expected}, got {type(value)}")
+
+
+def _check_buffer(path: str, buffer: Any, cls: type, sequences: int, width: int) -> Ints:
+    _require_type(path, buffer, cls)
+    _require(f"{path}.size0()", buffer.size0(), sequences)
+    _require(f"{path}.size2()", buffer.size2(), width)
+    return buffer.size1()  # type: ignore[no-any-return]
+
+
+def _check_batch(batch: VecObs, vec: VecEnv, size: int, path: str) -> None:
+    _require_type(path, batch, VecObs)
+    dtypes = {"reward": "float32", "done": "bool", "truncated": "bool", "env_ids": "int64"}
+    for field, dtype in dtypes.items():
+        values = getattr(batch, field)
+        _require_type(f"{path}.{field}", values, np.ndarray)
+        _require(f"{path}.{field}.dtype", values.dtype.name, dtype)
+        _require(f"{path}.{field}.shape", values.shape, (size,))
+    if has_nan(batch.reward):
+        raise InvalidObservation(f"{path}.reward holds NaN")
+    _require(f"{path}.done where truncated", batch.done[batch.truncated].all(), True)
+    entities = _check_entities(batch, vec, size, path)
+    _check_masks(batch, vec.action_space(), entities, path)
+    if batch.final is not None:
+        _check_batch(batch.final, vec, int(batch.done.sum()), f"{path}.final")
+        _require(f"{path}.final.env_ids", batch.final.env_ids, batch.env_ids[batch.done])
+
+
+def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:
+    space = vec.obs_space()
+    widths = {name: len(entity.features) for name, entity in entity_types(space).items()}
+    if vec.has_global_entity():
+        widths[GLOBAL_ENTITY] = len(space.global_features)
+    _require(f"the types of {path}.features", list(batch.features), list(widths))
+    counts = {}
+    for name, buffer in batch.features.items():
+        place = f"{path}.features[{name!r}]"
+        counts[name] = _check_buffer(place, buffer, RaggedBufferF32, size, widths[name])
+        if has_nan(buffer.as_array()):
+            raise InvalidObservation(f"{place} holds NaN")
+        if name == GLOBAL_ENTITY:
+            _require(f"{place}.size1()", counts[name], np.ones(size, int))
+    for name, flags in batch.visible.items():
+        place = f"{path}.visible[{name!r}]"
+        lengths = _check_buffer(place, flags, RaggedBufferBool, size, 1)
+        _require(f"{place}.size1()", lengths, counts.get(name))
+    return sum(counts.values(), np.zeros(size, np.int64))
+
+
+def _check_indices(path: str, buffer: Any, entities: Ints) -> Ints:
+    lengths = _check_buffer(path, buffer, RaggedBufferI64, len(entities), 1)
+    indices, limits = buffer.as_array().ravel(), entities.repeat(lengths)
+    for row in np.flatnonzero((indices < 0) | (indices >= limits))[:1]:
+        raise InvalidObservation(f"{path} holds index {indices[row]} among {limits[row]} entities")
+    return lengths
+
+
+def _check_masks(
+    batch: VecObs, action_space: Mapping[str, ActionSpace], entities: Ints, path: str
+) -> None:
+    _require(f"the keys of {path}.action_masks", sorted(batch.action_masks), sorted(action_space))
+    for name, space in action_space.items():
+        mask: Any = batch.action_masks[name]
+        place = f"{path}.action_masks[{name!r}]"
+        rows = _check_indices(f"{place}.actors", mask.actors, entities)
+        if isinstance(space, GLOBAL_SPACES):
+            _require(f"{place}.actors", mask.actors.as_array().ravel(), entities[rows > 0] - 1)
+        if isinstance(space, CONTINUOUS_SPACES):
+            _require_type(place, mask, VecContinuousActionMask)
+            continue
+        if isinstance(space, SelectEntityActionSpace):
+            _require_type(place, mask, VecSelectEntityActionMask)
+            actees = _check_indices(f"{place}.actees", mask.actees, entities)
+            _require(f"where {place} has actees", actees > 0, rows > 0)
+            rows, width = rows * actees, 1
+        else:
+            _require_type(place, mask, VecCategoricalActionMask)
+            width = len(space)
+        if mask.mask is not None:
+            lengths = _check_buffer(f"{place}.mask", mask.mask, RaggedBufferBool, len(rows), width)
+            _require(f"{place}.mask.size1()", lengths, rows)
