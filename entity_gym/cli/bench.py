@@ -1,5 +1,6 @@
 """``entity-gym bench``"""
 
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from entity_gym import random_actions
 from entity_gym.cli._options import Command, env_options
-from entity_gym.env import EnvList, Observation
+from entity_gym.env import EnvList
 from entity_gym.registry import _Recipe
 
 
@@ -17,11 +18,11 @@ class _TimedEnvList(EnvList):
 
     seconds_in_games = 0.0
 
-    def _act_all(self, *arguments: Any, **keywords: Any) -> list[Observation]:
+    def _act_all(self, turns: Iterator[Any]) -> None:
+        decoded = iter(list(turns))  # Decoding is lazy, and is not the game's work.
         start = perf_counter()
-        observations = super()._act_all(*arguments, **keywords)
+        super()._act_all(decoded)
         self.seconds_in_games += perf_counter() - start
-        return observations
 
     def _restart(self, slots: list[int], reseed: bool) -> None:
         start = perf_counter()

@@ -1,7 +1,8 @@
 """Check a batch of actions against the batch that it answers, before any environment steps."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,16 @@ from entity_gym.errors import InvalidAction
 from entity_gym.ragged._arrays import Array, Bools, Floats, Ints, has_nan, starts_of
 from entity_gym.ragged._backend import lengths_of, values_of
 
+_UINT64 = np.dtype(np.uint64)
 
-class Request(NamedTuple):
+
+@dataclass(slots=True)
+class Request:
     """What a batch asks for one action. It outlives whatever the caller does to the batch."""
 
     actors: Ints
-    actees: Ints | None = None
-    allowed: Bools | None = None
+    actees: Ints | None
+    allowed: Bools | None
 
 
 def requests_of(masks: Mapping[str, VecActionMask], strict: bool) -> dict[str, Request]:
@@ -67,7 +71,8 @@ class _Action:
 
     def check(self, buffer: Any, request: Request, env_ids: Ints) -> Array:
         if buffer is None:
-            values, lengths = np.empty((0, self._width), self._dtype), np.zeros_like(request.actors)
+            values = np.empty((0, self._width), self._dtype)
+            lengths = np.zeros(len(request.actors), np.int64)
         else:
             try:
                 values, lengths = buffer.as_array(), lengths_of(buffer)
@@ -107,7 +112,7 @@ class _Action:
         )
 
     def _check_range(self, indices: Ints, request: Request, env_ids: Ints) -> None:
-        unsigned = indices.view(np.uint64)  # A negative index becomes a huge one.
+        unsigned = indices.view(_UINT64)  # A negative index becomes a huge one.
         if request.actees is None:
             row, limit = int(unsigned.argmax()), len(self._labels)
             if unsigned.item(row) < limit:
@@ -115,7 +120,7 @@ class _Action:
             row, options = int((unsigned >= limit).argmax()), "choice"
         else:
             limits = request.actees.repeat(request.actors)
-            outside = unsigned >= limits.view(np.uint64)
+            outside = unsigned >= limits.view(_UINT64)
             row = int(outside.argmax())
             if not outside[row]:
                 return

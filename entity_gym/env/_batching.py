@@ -15,6 +15,7 @@ import numpy as np
 from entity_gym.env._checks import ObservationChecker, single_row, single_value
 from entity_gym.env._columns import (
     Irregular,
+    bool_array,
     float_array,
     int_array,
     join_blocks,
@@ -41,6 +42,7 @@ from entity_gym.ragged._arrays import Bools, Floats, Ints, has_nan
 from entity_gym.ragged._backend import wrap_bool, wrap_f32
 
 T = TypeVar("T")
+_BOOL = np.dtype(np.bool_)
 
 _SURPRISES = (
     Irregular,
@@ -130,6 +132,7 @@ class Batcher:
     ) -> tuple[Scene, dict[str, Roles]]:
         """With `final`, the observations end their episodes and nobody will act on them."""
         if self._retarget is not None:
+            env_ids = list(env_ids)
             observations = _for_each(self._retarget, observations, env_ids)
         try:
             return self._scene(observations)
@@ -148,15 +151,17 @@ class Batcher:
         reward = float_array([obs.reward for obs in observations])
         if self._thorough and has_nan(reward):
             raise Irregular
-        done, truncated = np.zeros(len(reward), np.bool_), np.zeros(len(reward), np.bool_)
-        if ended := [slot for slot, obs in enumerate(observations) if obs.done]:
-            done[ended if len(ended) < len(done) else ...] = True
-        if cut_off := [obs for obs in observations if obs.truncated]:
-            truncated[[slot for slot in ended if observations[slot].truncated]] = True
-            if np.count_nonzero(truncated) != len(cut_off):
+        done, truncated = np.zeros(len(reward), _BOOL), np.zeros(len(reward), _BOOL)
+        metrics: dict[str, Metric] = {}
+        eventful = [obs for obs in observations if obs.done or obs.metrics or obs.truncated]
+        if not eventful:
+            return Outcome(reward, done, metrics, truncated)
+        done = bool_array([obs.done for obs in observations])
+        if cut_off := [obs.done for obs in eventful if obs.truncated]:
+            if not all(cut_off):
                 raise Irregular
-        metrics = {}
-        if reports := [obs.metrics for obs in observations if obs.metrics]:
+            truncated = bool_array([obs.truncated for obs in observations])
+        if reports := [obs.metrics for obs in eventful if obs.metrics]:
             values = defaultdict(list)
             for report in reports:
                 for name, value in report.items():
@@ -171,6 +176,7 @@ class Batcher:
         ids = [obs.ids for obs in observations]
         present, named = _keys(by_type, self._types), _keys(ids, self._types)
         features, counts, lengths = {}, {}, {}
+        finish = self._thorough or self._columns
         for name, width in self._widths.items():
             if name in present:
                 blocks = [each.get(name, ()) for each in by_type]
@@ -181,15 +187,17 @@ class Batcher:
                 values = join_blocks(blocks, rows, width)
             else:
                 counts[name] = [0] * len(by_type)
-                lengths[name] = np.zeros(len(by_type), np.int64)
+                lengths[name] = int_array(counts[name])
                 values = np.empty((0, width), np.float32)
-            features[name] = self._features(name, values, lengths[name])
+            features[name] = wrap_f32(
+                self._finish(name, values) if finish else values, lengths[name]
+            )
         global_rows = [obs.global_features for obs in observations]
         if self._global_width or self._has_global:
             values = stack_rows(global_rows, self._global_width)
-            shown = self._features(GLOBAL_ENTITY, values, int_array([1] * len(by_type)))
+            values = self._finish(GLOBAL_ENTITY, values) if finish else values
             if self._has_global:
-                features[GLOBAL_ENTITY] = shown
+                features[GLOBAL_ENTITY] = wrap_f32(values, int_array([1] * len(by_type)))
         elif any(map(len, global_rows)):
             raise Irregular
 
@@ -201,18 +209,20 @@ class Batcher:
         if self._thorough and named:
             entities.require_sound_ids()
         actions = [obs.actions for obs in observations]
-        _keys(actions, self._actions)
+        asked = _keys(actions, self._actions)
         masks, roles = {}, {}
         for name, batcher in self._mask_batchers:
-            masks[name], roles[name] = batcher.batch([each.get(name) for each in actions], entities)
+            if name in asked:
+                column = [each.get(name) for each in actions]
+                masks[name], roles[name] = batcher.batch(column, entities)
+            else:
+                masks[name], roles[name] = batcher.nobody(len(actions))
         return Scene(features, visible, masks), roles
 
-    def _features(self, name: str, values: Floats, lengths: Ints) -> RaggedBufferF32:
+    def _finish(self, name: str, values: Floats) -> Floats:
         if self._thorough and has_nan(values):
             raise Irregular
-        if name in self._columns:
-            values = values.take(self._columns[name], axis=1)
-        return wrap_f32(values, lengths)
+        return values.take(self._columns[name], axis=1) if name in self._columns else values
 
     def _fill_visible(
         self,
@@ -224,7 +234,7 @@ class Batcher:
         flagged = _keys(by_type, self._types)
         for name, rows in counts.items():
             if name in flagged:
-                pairs = zip(by_type, rows, strict=True)
+                pairs = zip(by_type, rows)
                 flags = [each[name] if name in each else (True,) * size for each, size in pairs]
                 if list(map(len, flags)) != rows:
                     raise Irregular

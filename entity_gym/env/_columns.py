@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.ragged._arrays import Array, Floats, Ints
+from entity_gym.ragged._arrays import Array, Bools, Floats, Ints
 
 _FLOAT32 = np.dtype(np.float32)
+_BOOL = np.dtype(np.bool_)
 _INT64 = np.dtype(np.int64)
+_FEW_VALUES = 16
+_join_bytes = bytearray().join
 
 
 class Irregular(Exception):
@@ -25,26 +28,36 @@ def float_packer(count: int) -> Callable[..., bytes]:
 
 
 @lru_cache(maxsize=1024)
-def _int_packer(count: int) -> Callable[..., bytes]:
-    return Struct(f"{count}q").pack
+def _packer(count: int, code: str) -> Callable[..., bytes]:
+    return Struct(f"{count}{code}").pack
 
 
 def int_array(values: list[int]) -> Ints:
-    if len(values) < 24:
-        return np.array(values, _INT64)
-    return np.frombuffer(bytearray(_int_packer(len(values))(*values)), _INT64)
+    """The result may be shared, so it is read-only."""
+    if len(values) <= _FEW_VALUES:
+        return _few_ints(*values)
+    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
+
+
+@lru_cache(maxsize=4096)
+def _few_ints(*values: int) -> Ints:
+    """Small batches repeat their counts, and a look-up is four times as fast as a new array."""
+    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
 
 
 def float_array(values: Sequence[Any]) -> Floats:
-    return np.frombuffer(bytearray(float_packer(len(values))(*values)), _FLOAT32)
+    return np.ndarray(len(values), _FLOAT32, bytearray(float_packer(len(values))(*values)))
+
+
+def bool_array(values: Sequence[Any]) -> Bools:
+    return np.ndarray(len(values), _BOOL, bytearray(_packer(len(values), "?")(*values)))
 
 
 def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
     """Join 2-D blocks of `counts` rows each into float32, checking the width of every row."""
-    if 0 in counts:
-        blocks = list(compress(blocks, counts))
-    if blocks and type(blocks[0]) is np.ndarray:
-        return _of_shape(np.concatenate(blocks, dtype=_FLOAT32), (sum(counts), width))
+    if type(next(compress(blocks, counts), None) if 0 in counts else blocks[0]) is np.ndarray:
+        filled = list(compress(blocks, counts)) if 0 in counts else blocks
+        return _of_shape(np.concatenate(filled, dtype=_FLOAT32), (sum(counts), width))
     return _pack_rows(chain.from_iterable(blocks), sum(counts), width)
 
 
@@ -64,7 +77,7 @@ def join_vectors(vectors: list[Any], total: int) -> Floats:
 
 
 def _pack_rows(rows: Iterable[Any], count: int, width: int) -> Floats:
-    packed = bytearray().join(starmap(float_packer(width), rows))
+    packed = _join_bytes(starmap(float_packer(width), rows))
     if len(packed) != count * width * 4:
         raise Irregular
     return np.ndarray((count, width), _FLOAT32, packed)

@@ -1,15 +1,17 @@
 """Turn checked action values into the `Action` objects of each environment."""
 
-from collections.abc import Iterable, Mapping
-from itertools import accumulate, compress, pairwise, repeat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, repeat
+from operator import getitem
 from typing import Any
 
 from entity_gym.env._mask_batching import Roles
 from entity_gym.env._spaces import (
+    GLOBAL_SPACES,
     ActionSpace,
     CategoricalActionSpace,
-    ContinuousActionSpace,
     GlobalCategoricalActionSpace,
+    GlobalContinuousActionSpace,
     SelectEntityActionSpace,
 )
 from entity_gym.env.action import (
@@ -22,41 +24,64 @@ from entity_gym.env.action import (
 )
 from entity_gym.ragged._arrays import Array
 
+_Decoded = Iterator[dict[str, Action]]
+
 
 def decode_actions(
     action_space: Mapping[str, ActionSpace],
     values: Mapping[str, Array],
     roles: Mapping[str, Roles],
     num_envs: int,
-) -> list[dict[str, Action]]:
-    """Hands the id lists of `roles` and slices of `values` to the environments."""
-    decoded: list[dict[str, Action]] | None = None
+) -> _Decoded:
+    """Hands the id lists of `roles` and slices of `values` to the environments.
+
+    Lazily: one environment's objects are freed before the next one's are made, which keeps a large
+    batch within the processor's cache.
+    """
+    decoded = None
     for name, space in action_space.items():
-        column = _decode(space, values[name], roles[name])
-        if decoded is None:
-            if len(column) == num_envs:
-                decoded = [{name: action} for action in column]
-                continue
-            decoded = [{} for _ in range(num_envs)]
-        # A global action that an environment left out stays absent.
-        askers = decoded if len(column) == num_envs else compress(decoded, roles[name].counts)
-        for actions, action in zip(askers, column, strict=True):
-            actions[name] = action
-    return [{} for _ in range(num_envs)] if decoded is None else decoded
+        column, counts = _decode(space, values[name], roles[name]), roles[name][0]
+        if len(values[name]) < num_envs and isinstance(space, GLOBAL_SPACES):
+            decoded = _add_where_asked(decoded or ({} for _ in counts), name, column, counts)
+        else:
+            decoded = _start(name, column) if decoded is None else _add(decoded, name, column)
+    return decoded or ({} for _ in range(num_envs))
 
 
-def _decode(space: ActionSpace, values: Array, roles: Roles) -> list[Any]:
-    if isinstance(space, CategoricalActionSpace):
-        labels = repeat(space.index_to_label)
-        return list(map(CategoricalAction, roles.actors, _split(values, roles.counts), labels))
+def _start(name: str, column: Iterator[Action]) -> _Decoded:
+    for action in column:
+        yield {name: action}
+
+
+def _add(decoded: _Decoded, name: str, column: Iterator[Action]) -> _Decoded:
+    for actions, action in zip(decoded, column):
+        actions[name] = action
+        yield actions
+
+
+def _add_where_asked(
+    decoded: _Decoded, name: str, column: Iterator[Action], asked: list[int]
+) -> _Decoded:
+    """A global action that an environment left out stays absent."""
+    for actions, wanted in zip(decoded, asked):
+        if wanted:
+            actions[name] = next(column)
+        yield actions
+
+
+def _decode(space: ActionSpace, values: Array, roles: Roles) -> Iterator[Action]:
+    counts, actor_ids, actees = roles
     if isinstance(space, GlobalCategoricalActionSpace):
-        names = space.index_to_label
-        return [GlobalCategoricalAction(index, names[index]) for index in values.tolist()]
+        indices = values.tolist()
+        return map(GlobalCategoricalAction, indices, map(space.index_to_label.__getitem__, indices))
+    if isinstance(space, GlobalContinuousActionSpace):
+        return map(GlobalContinuousAction, values)
+    actors: Iterable[list[Any]] = actor_ids or ([] for _ in counts)
+    if isinstance(space, CategoricalActionSpace):
+        return map(CategoricalAction, actors, _split(values, counts), repeat(space.index_to_label))
     if isinstance(space, SelectEntityActionSpace):
-        return list(map(SelectEntityAction, roles.actors, _selected(values.tolist(), roles)))
-    if isinstance(space, ContinuousActionSpace):
-        return list(map(ContinuousAction, roles.actors, _split(values, roles.counts)))
-    return list(map(GlobalContinuousAction, values))
+        return map(SelectEntityAction, actors, _selected(values.tolist(), counts, actees))
+    return map(ContinuousAction, actors, _split(values, counts))
 
 
 def _split(values: Array, counts: list[int]) -> Iterable[Array]:
@@ -65,14 +90,18 @@ def _split(values: Array, counts: list[int]) -> Iterable[Array]:
     if counts.count(counts[0]) == len(counts):
         # Iterating costs half as much as slicing.
         return values.reshape(len(counts), counts[0], *values.shape[1:])
-    return [values[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
+    return _slices(values, counts)
 
 
-def _selected(indices: list[int], roles: Roles) -> list[list[Any]]:
-    if roles.counts.count(1) == len(roles.counts):
-        return [[actees[index]] for actees, index in zip(roles.actees, indices, strict=True)]
-    bounds = pairwise(accumulate(roles.counts, initial=0))
-    return [
-        [actees[index] for index in indices[start:end]] if start < end else []
-        for actees, (start, end) in zip(roles.actees, bounds, strict=True)
-    ]
+def _slices(values: Any, counts: list[int]) -> Iterator[Any]:
+    start = 0
+    for end in accumulate(counts):
+        yield values[start:end]
+        start = end
+
+
+def _selected(indices: list[int], counts: list[int], actees: Sequence[list[Any]]) -> Iterator[Any]:
+    if counts.count(1) == len(counts):
+        return _slices(list(map(getitem, actees, indices)), counts)
+    owners = chain.from_iterable(map(repeat, actees, counts))
+    return _slices(list(map(getitem, owners, indices)), counts)

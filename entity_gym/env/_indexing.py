@@ -6,6 +6,7 @@ same answers for a whole batch at once, and leaves the explaining to `select`.
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, compress, count, repeat
 from operator import add
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from entity_gym.ragged._arrays import Ints, ranges
 
 # Below this many environments a Python loop beats the fixed cost of the NumPy calls.
 _FEW_ENVIRONMENTS = 12
+_COMPARABLE = {list, tuple, range}
 
 
 class EntityRef(NamedTuple):
@@ -72,7 +74,7 @@ def _places_by_id(
     for name in declared:
         ids = obs.ids.get(name)
         if ids is not None and obs.num_entities(name):
-            places.update(zip(ids, zip(repeat(name), count()), strict=False))
+            places.update(zip(ids, zip(repeat(name), count())))
     return places
 
 
@@ -97,7 +99,8 @@ def _find(
     )
 
 
-class Selection(NamedTuple):
+@dataclass(slots=True)
+class Selection:
     """The actors or actees of one action in each environment."""
 
     counts: list[int]
@@ -153,15 +156,18 @@ class EntityColumns:
 
     def require_sound_ids(self) -> None:
         """For validation: one id per row, and no id twice in an observation."""
-        columns = []
+        columns, total = [], 0
         for name in self._types_with_ids:
-            column = [ids.get(name) for ids in self._ids]
-            pairs = zip(column, self._counts[name], strict=True)
-            if any([ids is not None and len(ids) != rows for ids, rows in pairs]):  # noqa: C419
-                raise Irregular
-            columns.append([() if ids is None else ids for ids in column])
+            column, counts = [ids.get(name, ()) for ids in self._ids], self._counts[name]
+            sizes = list(map(len, column))
+            if sizes != counts:
+                for ids, size, rows in zip(self._ids, sizes, counts):
+                    if size != rows and name in ids:
+                        raise Irregular
+            columns.append(column)
+            total += sum(sizes)
         distinct = map(set, *columns) if len(columns) == 1 else map(set().union, *columns)
-        if sum(map(len, distinct)) != sum(map(len, chain.from_iterable(columns))):
+        if sum(map(len, distinct)) != total:
             raise Irregular
 
     def _ids_of(self, entity: EntityName) -> list[list[EntityID]]:
@@ -171,8 +177,7 @@ class EntityColumns:
             return list(map(list, column))
         defaults = list(zip(repeat(entity), range(max(counts))))
         chosen = [
-            list(ids) if rows and len(ids) else defaults[:rows]
-            for ids, rows in zip(column, counts, strict=True)
+            list(ids) if rows and len(ids) else defaults[:rows] for ids, rows in zip(column, counts)
         ]
         if list(map(len, chosen)) != counts:
             raise Irregular
@@ -211,7 +216,7 @@ class EntityColumns:
         for name, type_counts in self._counts.items():
             if type_counts == counts and self._are_the_ids_of(name, wanted):
                 return self._whole_type(name, wanted)
-        pairs = zip(self._index_by_id(), wanted, strict=True)
+        pairs = zip(self._index_by_id(), wanted)
         try:
             indices = [index_of[entity_id] for index_of, ids in pairs for entity_id in ids]
         except KeyError:
@@ -222,13 +227,7 @@ class EntityColumns:
 
     def _are_the_ids_of(self, entity: EntityName, wanted: list[list[EntityID]]) -> bool:
         """Whether the masks list one whole type and nothing else, so that no map is needed."""
-        column = [ids.get(entity, []) for ids in self._ids]
-        if type(column[0]) is not list:
-            column = list(map(list, column))
-        try:
-            if column != wanted:
-                return False
-        except ValueError:  # Some of the ids are in arrays.
+        if [list(ids.get(entity, ())) for ids in self._ids] != wanted:
             return False
         if len(self._types_with_ids) == 1:
             return True
@@ -238,27 +237,39 @@ class EntityColumns:
 
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:
-            maps: list[dict[EntityID, int]] = [{} for _ in self._ids]
-            total = 0
-            for name, counts in self._counts.items():
-                if name not in self._types_with_ids:
-                    continue
-                column = [ids.get(name, ()) for ids in self._ids]
-                if list(map(len, column)) != counts:
-                    column = list(map(_placeable_ids, column, counts))
-                for index_of, ids, start in zip(maps, column, self.starts(name), strict=True):
-                    for index, entity_id in enumerate(ids, start):
-                        index_of[entity_id] = index
-                total += sum(map(len, column))
+            names = [name for name in self._counts if name in self._types_with_ids]
+            columns = [zip(self._placeable_ids(name), self.starts(name)) for name in names]
+            maps: list[dict[EntityID, int]] = []
+            index_of: dict[EntityID, int] = {}
+            previous = None
+            for types in zip(*columns) if columns else repeat((), self._size):
+                # Games often number their entities alike, and comparing is cheaper than hashing.
+                if types != previous:
+                    previous, index_of, total = types, {}, 0
+                    for ids, start in types:
+                        total += len(ids)
+                        for index, entity_id in enumerate(ids, start):
+                            index_of[entity_id] = index
+                    if len(index_of) != total:
+                        self._repeated_ids = True
+                maps.append(index_of)
             self._index_maps = maps
-            self._repeated_ids = sum(map(len, maps)) != total
         return self._index_maps
+
+    def _placeable_ids(self, entity: EntityName) -> list[Sequence[EntityID]]:
+        """Ids that do not line up with their rows are left out, so naming one is an error."""
+        column, counts = [ids.get(entity, ()) for ids in self._ids], self._counts[entity]
+        if not set(map(type, column)) <= _COMPARABLE:
+            column = list(map(list, column))
+        if list(map(len, column)) == counts:
+            return column
+        return [ids if len(ids) == rows else () for ids, rows in zip(column, counts)]
 
     def _one_by_one(self, ids: Sequence[Any], types: Sequence[Any]) -> Selection:
         """Masks that differ in form from one environment to the next."""
         indices: list[int] = []
         chosen: list[list[EntityID]] = []
-        for env, (wanted, names) in enumerate(zip(ids, types, strict=True)):
+        for env, (wanted, names) in enumerate(zip(ids, types)):
             if wanted is not None:
                 if names is not None:
                     raise Irregular
@@ -291,7 +302,7 @@ class EntityColumns:
 
     def _warn_if_ambiguous(self, wanted: Sequence[Sequence[EntityID]]) -> None:
         # Not an error: 0.1.10 took the last such entity too, and some programs count on it.
-        for ids, named in compress(zip(self._ids, wanted, strict=True), map(len, wanted)):
+        for ids, named in compress(zip(self._ids, wanted), map(len, wanted)):
             everyone = list(chain.from_iterable(ids.values()))
             if len(set(everyone)) < len(everyone) and any(everyone.count(i) > 1 for i in named):
                 warnings.warn(
@@ -301,8 +312,3 @@ class EntityColumns:
                     stacklevel=1,
                 )
                 return
-
-
-def _placeable_ids(ids: Sequence[EntityID], rows: int) -> Sequence[EntityID]:
-    """Ids that do not line up with their rows stay out of the map, so naming one is an error."""
-    return ids if len(ids) == rows else ()

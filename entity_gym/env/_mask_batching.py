@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, compress, repeat
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -26,13 +26,11 @@ from entity_gym.ragged import RaggedBufferI64
 from entity_gym.ragged._arrays import Bools, Floats, Ints, starts_of
 from entity_gym.ragged._backend import wrap_bool, wrap_i64
 
+# What turns an action's indices back into an `Action`: for each environment, the number of actors,
+# their ids and the actees' ids. The ids are missing if the action is global or nobody was asked.
+Roles: TypeAlias = tuple[list[int], Sequence[list[EntityID]], Sequence[list[EntityID]]]
 
-class Roles(NamedTuple):
-    """Who acts in each environment, by id: what turns an action's indices back into an `Action`."""
-
-    counts: list[int]
-    actors: Sequence[list[EntityID]] = ()
-    actees: Sequence[list[EntityID]] = ()
+_NO_INDICES = np.empty((0, 1), np.int64)
 
 
 class MaskBatcher:
@@ -50,6 +48,19 @@ class MaskBatcher:
         """`masks` holds None where an environment left the action out."""
         raise NotImplementedError
 
+    def nobody(self, size: int) -> tuple[VecActionMask, Roles]:
+        """The same as `batch` where every environment left the action out."""
+        counts = [0] * size
+        lengths = int_array(counts)
+        actors = wrap_i64(_NO_INDICES, lengths)
+        if isinstance(self._space, SelectEntityActionSpace):
+            mask: VecActionMask = VecSelectEntityActionMask(actors, wrap_i64(_NO_INDICES, lengths))
+        elif self._continuous:
+            mask = VecContinuousActionMask(actors)
+        else:
+            mask = VecCategoricalActionMask(actors, None)
+        return mask, (counts, (), ())
+
     def _any_left_out(self, masks: list[Any]) -> bool:
         classes = set(map(type, masks))
         if classes == self._classes:
@@ -66,7 +77,7 @@ class MaskBatcher:
         return masks, entities.select(ids, types)
 
     def _choices(self, rows: Floats) -> Bools:
-        allowed = rows.astype(np.bool_)
+        allowed = rows.astype(bool)
         if self._thorough and np.count_nonzero(allowed.any(axis=1)) != len(allowed):
             raise Irregular
         return allowed
@@ -76,7 +87,7 @@ class _EntityMaskBatcher(MaskBatcher):
     def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
         masks, actors = self._actors(masks, entities)
         counts, indices = actors.counts, _indices(actors)
-        roles = Roles(counts, actors.ids)
+        roles = counts, actors.ids, ()
         if self._continuous:
             return VecContinuousActionMask(indices), roles
         blocks = [mask.mask for mask in masks if mask.mask is not None]
@@ -85,7 +96,7 @@ class _EntityMaskBatcher(MaskBatcher):
         width = len(self._space)
         if len(blocks) < len(masks):
             anything = _all_true_rows(max(counts), width, like=blocks[0])
-            pairs = zip(masks, counts, strict=True)
+            pairs = zip(masks, counts)
             blocks = [anything[:rows] if mask.mask is None else mask.mask for mask, rows in pairs]
         if list(map(len, blocks)) != counts:
             raise Irregular
@@ -102,16 +113,16 @@ class _GlobalMaskBatcher(MaskBatcher):
         lengths = int_array(counts)
         indices = wrap_i64(int_array(starts)[:, None], lengths)
         if self._continuous:
-            return VecContinuousActionMask(indices), Roles(counts)
+            return VecContinuousActionMask(indices), (counts, (), ())
         rows = [single_row(mask.mask) for mask in masks if mask.mask is not None]
         if not rows:
-            return VecCategoricalActionMask(indices, None), Roles(counts)
+            return VecCategoricalActionMask(indices, None), (counts, (), ())
         width = len(self._space)
         if len(rows) < len(masks):
             [anything] = _all_true_rows(1, width, like=rows[0])
             rows = [anything if mask.mask is None else single_row(mask.mask) for mask in masks]
         allowed = self._choices(stack_rows(rows, width))
-        return VecCategoricalActionMask(indices, wrap_bool(allowed, lengths)), Roles(counts)
+        return VecCategoricalActionMask(indices, wrap_bool(allowed, lengths)), (counts, (), ())
 
 
 class _SelectMaskBatcher(MaskBatcher):
@@ -125,7 +136,7 @@ class _SelectMaskBatcher(MaskBatcher):
             pairs = self._pairs(masks, actors, actees, like=given[0])
             allowed = wrap_bool(pairs, actors.lengths * actees.lengths)
         batched = VecSelectEntityActionMask(_indices(actors), _indices(actees), allowed)
-        return batched, Roles(actors.counts, actors.ids, actees.ids)
+        return batched, (actors.counts, actors.ids, actees.ids)
 
     def _actees(self, masks: list[Any], actors: Selection, entities: EntityColumns) -> Selection:
         ids, types = [mask.actee_ids for mask in masks], [mask.actee_types for mask in masks]
@@ -138,15 +149,15 @@ class _SelectMaskBatcher(MaskBatcher):
             raise Irregular
         if not any(actors.counts):
             return actors
-        ids = [each if count else None for each, count in zip(ids, actors.counts, strict=True)]
-        types = [each if count else () for each, count in zip(types, actors.counts, strict=True)]
+        ids = [each if count else None for each, count in zip(ids, actors.counts)]
+        types = [each if count else () for each, count in zip(types, actors.counts)]
         return entities.select(ids, types)
 
     def _pairs(self, masks: list[Any], actors: Selection, actees: Selection, like: Any) -> Bools:
-        shapes = list(compress(zip(actors.counts, actees.counts, strict=True), actors.counts))
+        shapes = list(compress(zip(actors.counts, actees.counts), actors.counts))
         blocks = [
             _all_true_rows(*shape, like) if mask.mask is None else mask.mask
-            for mask, shape in zip(compress(masks, actors.counts), shapes, strict=True)
+            for mask, shape in zip(compress(masks, actors.counts), shapes)
         ]
         widths = actees.lengths.repeat(actors.lengths)
         if set(map(type, blocks)) == {np.ndarray}:
@@ -159,7 +170,7 @@ class _SelectMaskBatcher(MaskBatcher):
             if list(map(len, blocks)) != heights or list(map(len, rows)) != widths.tolist():
                 raise Irregular
             flags = join_vectors(rows, int(widths.sum()))
-        allowed = flags.astype(np.bool_)
+        allowed = flags.astype(bool)
         if self._thorough and blocks and not _each_has_a_choice(allowed, widths):
             raise Irregular
         return allowed
@@ -181,7 +192,7 @@ def _indices(selection: Selection) -> RaggedBufferI64:
 def _only_where(selection: Selection, keep: Bools) -> Selection:
     lengths = selection.lengths * keep
     counts = lengths.tolist()
-    ids = [ids if count else [] for ids, count in zip(selection.ids, counts, strict=True)]
+    ids = [ids if count else [] for ids, count in zip(selection.ids, counts)]
     return Selection(counts, lengths, selection.indices[keep.repeat(selection.lengths)], ids)
 
 

@@ -1,7 +1,7 @@
-"""What all built-in vectorizers share: the order of calls, action checks, and the reset rule."""
+"""What all built-in vectorizers share: the order of calls, and the checks of arguments."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from entity_gym.env._action_checks import ActionChecker, Request, requests_of
 from entity_gym.env._arguments import at_least, chosen_slots
-from entity_gym.env._batching import Outcome, Scene
 from entity_gym.env._checks import check_spaces
+from entity_gym.env._collector import call_without_collector
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._spaces import ActionSpace, ObsSpace, layout_of
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
@@ -23,6 +23,9 @@ NOT_RESET = "call reset first"
 INTERRUPTED = "the last call failed or was interrupted while environments were running; call reset"
 SENT = "actions were sent; call recv first"
 CLOSED = "it is closed"
+
+# Fewer than these leave too little behind to wake the cycle collector.
+_MANY_ENVIRONMENTS = 32
 
 
 class Vectorizer(VecEnv):
@@ -53,7 +56,7 @@ class Vectorizer(VecEnv):
         self._requests: dict[str, Request] = {}
         self._sent: dict[str, Array] = {}
         self._first_id = first_id
-        self._env_ids = np.arange(first_id, first_id + num_envs, dtype=np.int64)
+        self._set_length(num_envs)
         self._blocked: str | None = NOT_RESET
 
     def obs_space(self) -> ObsSpace:
@@ -68,8 +71,7 @@ class Vectorizer(VecEnv):
     def reset(self, obs_space: ObsSpace | None = None) -> VecObs:
         self._require_open("reset")
         self._use_filter(self._full_space if obs_space is None else obs_space, resetting=True)
-        self._blocked = INTERRUPTED
-        return self._hand_over(self._reset())
+        return self._run(self._reset)
 
     def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
         if self._blocked:
@@ -77,8 +79,7 @@ class Vectorizer(VecEnv):
         values = self._action_checker.check(actions, self._requests, self._env_ids)
         if obs_space is not None:
             self._use_filter(obs_space, resetting=False)
-        self._blocked = INTERRUPTED
-        return self._hand_over(self._step(values))
+        return self._run(self._step, values)
 
     def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
         if self._blocked:
@@ -91,22 +92,19 @@ class Vectorizer(VecEnv):
         self._require_open("recv")
         if self._blocked != SENT:
             raise self._cannot("recv", "nothing was sent; call send first")
-        self._blocked = INTERRUPTED
-        return self._hand_over(self._step(self._sent))
+        return self._run(self._step, self._sent)
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
         if self._blocked:
             raise self._cannot("reset_where")
         slots = chosen_slots(indices_or_mask, len(self)).tolist()
-        self._blocked = INTERRUPTED
-        return self._hand_over(self._reset_where(slots))
+        return self._run(self._reset_where, slots)
 
     def resize(self, num_envs: int) -> VecObs:
         if self._blocked:
             raise self._cannot("resize")
         num_envs = at_least(1, "num_envs", num_envs)
-        self._blocked = INTERRUPTED
-        return self._hand_over(self._resize(num_envs))
+        return self._run(self._resize, num_envs)
 
     def reseed(self, seed: int) -> None:
         self._require_open("reseed")
@@ -142,7 +140,10 @@ class Vectorizer(VecEnv):
     def _set_length(self, num_envs: int) -> None:
         self._env_ids = np.arange(self._first_id, self._first_id + num_envs, dtype=np.int64)
 
-    def _hand_over(self, batch: VecObs) -> VecObs:
+    def _run(self, work: Callable[..., VecObs], *arguments: Any) -> VecObs:
+        self._blocked = INTERRUPTED
+        many = len(self._env_ids) >= _MANY_ENVIRONMENTS
+        batch = call_without_collector(work, *arguments) if many else work(*arguments)
         self._requests = requests_of(batch.action_masks, self._strict)
         self._blocked = None
         return batch
@@ -171,93 +172,3 @@ class Vectorizer(VecEnv):
 
     @abstractmethod
     def _close(self) -> None: ...
-
-
-class LocalVectorizer(Vectorizer):
-    """The reset rule, for games that run in this process."""
-
-    #: Without autoreset: the slots that wait for `reset_where`, and whether each was truncated.
-    _finished: dict[int, bool]
-
-    def _reset(self) -> VecObs:
-        self._finished = {}
-        slots = list(range(len(self)))
-        self._restart(slots, reseed=True)
-        return self._batch(self._outcome(slots))
-
-    def _step(self, values: dict[str, Array]) -> VecObs:
-        outcome = self._play(values)
-        ended = outcome.done.nonzero()[0]
-        if self._finished:
-            waiting = list(self._finished)
-            outcome.reward[waiting] = 0
-            self._mark_finished(outcome)
-            ended = np.setdiff1d(ended, waiting)
-        if not len(ended):
-            return self._batch(outcome)
-        slots = ended.tolist()
-        # Before any reset, which may overwrite the arrays that a game has just shown.
-        metrics = self._outcome(slots).metrics if outcome.metrics else {}
-        last = Outcome(
-            outcome.reward[ended], outcome.done[ended], metrics, outcome.truncated[ended]
-        )
-        final = self._final_scene(slots).with_outcome(last, None, self._env_ids[ended])
-        if self.autoreset:
-            self._restart(slots, reseed=False)
-        else:
-            self._finished.update(zip(slots, final.truncated.tolist(), strict=True))
-            self._retire(slots)
-        return self._batch(outcome, final)
-
-    def _reset_where(self, slots: list[int]) -> VecObs:
-        for slot in slots:
-            self._finished.pop(slot, None)
-        self._restart(slots, reseed=True)
-        size, metrics = len(self), self._outcome(slots).metrics
-        outcome = Outcome(
-            np.zeros(size, np.float32), np.zeros(size, np.bool_), metrics, np.zeros(size, np.bool_)
-        )
-        self._mark_finished(outcome)
-        return self._batch(outcome)
-
-    def _resize(self, num_envs: int) -> VecObs:
-        added = list(range(len(self), num_envs))
-        self._finished = {slot: cut for slot, cut in self._finished.items() if slot < num_envs}
-        self._set_games(num_envs)
-        return self._reset_where(added)
-
-    def _mark_finished(self, outcome: Outcome) -> None:
-        waiting = list(self._finished)
-        outcome.done[waiting] = True
-        outcome.truncated[waiting] = list(self._finished.values())
-
-    def _batch(self, outcome: Outcome, final: VecObs | None = None) -> VecObs:
-        return self._scene().with_outcome(outcome, final, self._env_ids.copy())
-
-    @abstractmethod
-    def _restart(self, slots: list[int], reseed: bool) -> None:
-        """Start new episodes. With `reseed`, a seed that is waiting takes effect first."""
-
-    @abstractmethod
-    def _play(self, values: dict[str, Array]) -> Outcome:
-        """Step all games that are not finished."""
-
-    @abstractmethod
-    def _outcome(self, slots: list[int]) -> Outcome:
-        """What the last step or reset of these slots gave."""
-
-    @abstractmethod
-    def _scene(self) -> Scene:
-        """The entities of all slots."""
-
-    @abstractmethod
-    def _final_scene(self, slots: list[int]) -> Scene:
-        """The entities of slots whose episodes just ended."""
-
-    @abstractmethod
-    def _retire(self, slots: list[int]) -> None:
-        """Make these slots keep their last entities, with no actors."""
-
-    @abstractmethod
-    def _set_games(self, num_envs: int) -> None:
-        """Add or close games at the end, and call `_set_length`."""

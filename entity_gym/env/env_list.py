@@ -1,10 +1,9 @@
 """Python environments, stepped one after another in this process."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from copy import deepcopy
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from entity_gym.env._arguments import at_least
 from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
 from entity_gym.env._decoding import decode_actions
 from entity_gym.env._filter import ObsFilter, as_self_filtered
+from entity_gym.env._local_vectorizer import LocalVectorizer
 from entity_gym.env._mask_batching import Roles
 from entity_gym.env._observation import replaced
 from entity_gym.env._seeding import build_seeded, checked_seed, derive_seed
 from entity_gym.env._spaces import entity_types, layout_of
-from entity_gym.env._vectorizer import LocalVectorizer
 from entity_gym.env.environment import (
     Action,
     ActionName,
@@ -36,6 +35,8 @@ from entity_gym.ragged._arrays import Array
 
 __all__ = ["EnvList", "action_index_to_actions"]
 
+_Turn = tuple[int, Environment, dict[ActionName, Action]]
+
 
 class EnvList(LocalVectorizer):
     """Steps a list of environments in this process.
@@ -47,6 +48,9 @@ class EnvList(LocalVectorizer):
         stays ``done`` and keeps its last entities, with no actors, until ``reset_where``.
     :param strict: Refuse masked choices instead of passing them on.
     """
+
+    # Batching reads each observation many times, which is twice as fast while all fit the cache.
+    _block_size = 256
 
     def __init__(
         self,
@@ -67,8 +71,9 @@ class EnvList(LocalVectorizer):
         #: The environments, by slot.
         self.envs: list[Environment] = []
         self._observations: list[Observation] = []
-        self._stepped: list[Observation] = []
-        self._roles: dict[str, Roles] = {}
+        # Slot, reward, truncated and metrics of each episode that the last step ended, in a row.
+        self._carried: list[Any] = []
+        self._roles: dict[int, dict[str, Roles]] = {}  # By the first slot of each block.
         self._finished = {}
         self._awaiting_seed: set[int] = set()
         self._failed_env: int | None = None
@@ -91,10 +96,9 @@ class EnvList(LocalVectorizer):
         After an automatic reset it carries the last step's reward, ``done`` and metrics.
         """
         shown = list(self._observations)
-        for slot, last in enumerate(self._stepped):
-            if self.autoreset and shown[slot] is not last:
-                results = {name: getattr(last, name) for name in Outcome._fields}
-                shown[slot] = replaced(shown[slot], **results)
+        for slot, reward, truncated, metrics in zip(*[iter(self._carried)] * 4):
+            results = {"reward": reward, "truncated": truncated, "metrics": metrics or {}}
+            shown[slot] = replaced(shown[slot], done=True, **results)
         return shown
 
     def _build(self, num_envs: int) -> None:
@@ -159,7 +163,7 @@ class EnvList(LocalVectorizer):
     def _restart(self, slots: list[int], reseed: bool) -> None:
         games, observations, obs_filter = self._games, self._observations, self._passed_filter
         if reseed:
-            self._stepped = []
+            self._carried = []
         slot = 0
         try:
             if reseed:
@@ -176,39 +180,30 @@ class EnvList(LocalVectorizer):
             self._blame(slot, error)
             raise
 
-    def _play(self, values: dict[str, Array]) -> Outcome:
-        games = self._games
-        actions = decode_actions(self._actions, values, self._roles, len(games))
-        slots: Any = range(len(games))
+    def _play(self, block: range, values: dict[str, Array]) -> Outcome:
+        start, stop = block.start, block.stop
+        actions = decode_actions(self._actions, values, self._roles[start], stop - start)
+        turns: Iterator[_Turn] = zip(block, self._games[start:stop], actions)
         if self._finished:
-            running = [slot not in self._finished for slot in slots]
-            slots, games = list(compress(slots, running)), list(compress(games, running))
-            actions = list(compress(actions, running))
-        stepped = self._act_all(slots, games, actions)
-        if self._finished:
-            for slot, obs in zip(slots, stepped, strict=True):
-                self._observations[slot] = obs
-        else:
-            self._stepped, self._observations = stepped, stepped.copy()
-        return self._batcher.outcome(self._observations, self._env_ids)
+            turns = (turn for turn in turns if turn[0] not in self._finished)
+        if not start:
+            self._carried = []
+        self._act_all(turns)
+        return self._batcher.outcome(self._observations[start:stop], self._ids_of(block))
 
-    def _act_all(
-        self, slots: Sequence[int], games: list[Environment], actions: list[dict[str, Action]]
-    ) -> list[Observation]:
-        obs_filter = self._passed_filter
-        stepped: list[Observation] = []
-        record = stepped.append
+    def _act_all(self, turns: Iterator[_Turn]) -> None:
+        observations, obs_filter = self._observations, self._passed_filter
+        slot = 0
         try:
             if obs_filter is None:
-                for game, action in zip(games, actions):  # noqa: B905
-                    record(game.act(action))
+                for slot, game, actions in turns:
+                    observations[slot] = game.act(actions)
             else:
-                for game, action in zip(games, actions):  # noqa: B905
-                    record(game.act_filter(action, obs_filter))
+                for slot, game, actions in turns:
+                    observations[slot] = game.act_filter(actions, obs_filter)
         except Exception as error:
-            self._blame(slots[len(stepped)], error)
+            self._blame(slot, error)
             raise
-        return stepped
 
     def _blame(self, slot: int, error: Exception) -> None:
         self._failed_env = self._first_id + slot
@@ -217,20 +212,25 @@ class EnvList(LocalVectorizer):
         if hasattr(error, "add_note"):
             error.add_note(f"raised by env {self._failed_env}")
 
-    def _select(self, slots: list[int]) -> tuple[list[Observation], Any]:
-        if len(slots) == len(self._observations):
-            return self._observations, self._env_ids
-        return [self._observations[slot] for slot in slots], self._env_ids[slots]
+    def _ids_of(self, slots: Iterable[int]) -> Iterable[int]:
+        """Lazy, since only an error message needs them."""
+        return map(self._first_id.__add__, slots)
 
     def _outcome(self, slots: list[int]) -> Outcome:
-        return self._batcher.outcome(*self._select(slots))
+        observations = list(map(self._observations.__getitem__, slots))
+        return self._batcher.outcome(observations, self._ids_of(slots))
 
-    def _scene(self) -> Scene:
-        scene, self._roles = self._batcher.scene(self._observations, self._env_ids)
+    def _scene(self, block: range) -> Scene:
+        observations = self._observations[block.start : block.stop]
+        scene, self._roles[block.start] = self._batcher.scene(observations, self._ids_of(block))
         return scene
 
     def _final_scene(self, slots: list[int]) -> Scene:
-        return self._batcher.scene(*self._select(slots), final=True)[0]
+        last = list(map(self._observations.__getitem__, slots))
+        if self.autoreset:
+            for slot, obs in zip(slots, last):
+                self._carried += slot, obs.reward, obs.truncated, obs.metrics or None
+        return self._batcher.scene(last, self._ids_of(slots), final=True)[0]
 
     def _retire(self, slots: list[int]) -> None:
         for slot in slots:
@@ -245,6 +245,7 @@ class EnvList(LocalVectorizer):
         self._observations += [Observation.empty()] * (num_envs - before)
         self._awaiting_seed.difference_update(range(num_envs, before))
         self._set_length(num_envs)
+        self._roles.clear()
         _close_all(dropped)
         self._compare_spaces(before)
         self._prepare(self._filter)

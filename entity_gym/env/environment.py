@@ -112,9 +112,7 @@ class Environment(ABC):
     def close(self) -> None:  # noqa: B027
         """Release what the environment holds."""
 
-    def _filter_obs(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
-        if obs_filter is None:
-            return obs
+    def _filter_obs(self, obs: Observation, obs_filter: ObsSpace) -> Observation:
         layout = layout_of(obs_filter)
         cached: tuple[object, ObsFilter] | None = vars(self).get("_entity_gym_filter")
         if cached is None or cached[0] != layout:

@@ -78,4 +78,4 @@ class FloorIsLava(RenderedEnv):
             reward=1.0 if player == high_ground else 0.0,
             done=done,
         )
-        return self._filter_obs(obs, obs_filter)
+        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)

@@ -113,7 +113,7 @@ class Minefield(RenderedEnv):
             done=ended or out_of_time,
             truncated=out_of_time,
         )
-        return self._filter_obs(obs, obs_filter)
+        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)
 
     def board_bounds(self) -> Bounds:
         edge = float(max(self.width / 2, abs(self.vehicle.x_pos), abs(self.vehicle.y_pos)))

@@ -103,12 +103,12 @@ class MineSweeper(RenderedEnv):
     def observe(self) -> Observation:
         mines, robots = self.mines, self.robots
         features: dict[str, Any] = {"Mine": mines.copy(), "Robot": robots.copy()}
-        ids = {"Mine": _ids("Mine", len(mines)), "Robot": _ids("Robot", len(robots))}
+        ids = {"Mine": [*_ids("Mine", len(mines))], "Robot": [*_ids("Robot", len(robots))]}
         legal_moves = [self.valid_moves(x, y) for x, y in robots]
         actions: dict[str, Any] = {"Move": CategoricalActionMask(None, ["Robot"], legal_moves)}
         if self.orbital_cannon:
             features["Orbital Cannon"] = [(self.orbital_cannon_cooldown,)]
-            ids["Orbital Cannon"] = _ids("Orbital Cannon", 1)
+            ids["Orbital Cannon"] = [("Orbital Cannon", 0)]
             if self.orbital_cannon_cooldown == 0:
                 actions["Fire Orbital Cannon"] = SelectEntityActionMask(
                     actor_types=["Orbital Cannon"], actee_types=["Mine", "Robot"]

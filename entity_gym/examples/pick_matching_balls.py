@@ -1,6 +1,5 @@
 """A select-entity action whose actees are named by id."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,8 +52,7 @@ class PickMatchingBalls(RenderedEnv):
 
     def reset(self) -> Observation:
         count = self.rng.randint(3, self.max_balls) if self.randomize else self.max_balls
-        random = self.rng.random
-        self.balls = [Ball(int(random() * COLORS)) for _ in range(count)]
+        self.balls = list(map(Ball, self.rng.choices(range(COLORS), k=count)))
         return self.observe()
 
     def act(self, actions: Mapping[str, Any]) -> Observation:
@@ -64,27 +62,23 @@ class PickMatchingBalls(RenderedEnv):
 
     def observe(self) -> Observation:
         balls = self.balls
-        picked = [ball.color for ball in balls if ball.selected]
+        unselected = [index for index, ball in enumerate(balls) if not ball.selected]
+        picked = len(balls) - len(unselected)
         reward, done = 0.0, True
-        if len(set(picked)) > 1:
-            reward = (len(picked) - 1) / max(Counter([ball.color for ball in balls]).values())
-        elif len(picked) == len(balls):
+        if picked > 1 and len({ball.color for ball in balls if ball.selected}) > 1:
+            colors = [ball.color for ball in balls]
+            reward = (picked - 1) / max(map(colors.count, range(COLORS)))
+        elif not unselected:
             reward = 1.0
         else:
             done = False
         kinds = [2 * ball.color + ball.selected for ball in balls]
-        unselected = [index for index, ball in enumerate(balls) if not ball.selected]
+        rows = (_ONE_HOT if self.one_hot else _NUMBERED).take(kinds, axis=0)
+        pick = SelectEntityActionMask(actor_types=["Player"], actee_ids=unselected)
         return Observation(
-            features={
-                "Ball": (_ONE_HOT if self.one_hot else _NUMBERED).take(kinds, axis=0),
-                "Player": [()],
-            },
+            features={"Ball": rows, "Player": [()]},
             ids={"Ball": list(range(len(balls))), "Player": [len(balls)]},
-            actions={}
-            if done
-            else {
-                "Pick Ball": SelectEntityActionMask(actor_types=["Player"], actee_ids=unselected)
-            },
+            actions={} if done else {"Pick Ball": pick},
             reward=reward,
             done=done,
         )

@@ -66,4 +66,4 @@ class RockPaperScissors(RenderedEnv):
             reward=reward,
             done=done,
         )
-        return self._filter_obs(obs, obs_filter)
+        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)

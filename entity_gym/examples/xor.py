@@ -50,4 +50,4 @@ class Xor(RenderedEnv):
             reward=reward,
             done=done,
         )
-        return self._filter_obs(obs, obs_filter)
+        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)

@@ -1,0 +1,127 @@
+"""The reset rule: what a step returns when an episode ends, for games that run in this process."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from entity_gym.env._batching import Outcome, Scene
+from entity_gym.env._sharding import join_batches, split_evenly, split_values
+from entity_gym.env._vectorizer import Vectorizer
+from entity_gym.env.vec_env import VecObs
+from entity_gym.ragged._arrays import Array
+
+
+class LocalVectorizer(Vectorizer):
+    """Steps, resets and batches one block of adjacent slots after another."""
+
+    #: The most slots in a block; None for no limit.
+    _block_size: int | None = None
+    _blocks: list[range]
+    #: Without autoreset: the slots that wait for `reset_where`, and whether each was truncated.
+    _finished: dict[int, bool]
+
+    def _set_length(self, num_envs: int) -> None:
+        super()._set_length(num_envs)
+        self._blocks = split_evenly(num_envs, -(-num_envs // (self._block_size or num_envs)))
+
+    def _reset(self) -> VecObs:
+        self._finished = {}
+        batches = []
+        for block in self._blocks:
+            slots = list(block)
+            self._restart(slots, reseed=True)
+            batches.append(self._batch(block, self._outcome(slots)))
+        return join_batches(batches)
+
+    def _step(self, values: dict[str, Array]) -> VecObs:
+        blocks = self._blocks
+        if len(blocks) == 1:
+            return self._step_block(blocks[0], values)
+        shares = split_values(values, self._requests, blocks)
+        return join_batches(list(map(self._step_block, blocks, shares)))
+
+    def _step_block(self, block: range, values: dict[str, Array]) -> VecObs:
+        outcome = self._play(block, values)
+        ended = outcome.done.nonzero()[0]
+        if self._finished:
+            waiting = self._mark_finished(block, outcome)
+            outcome.reward[waiting] = 0
+            ended = np.setdiff1d(ended, waiting)
+        if not len(ended):
+            return self._batch(block, outcome)
+        ended_slots = ended + block.start if block.start else ended
+        slots = ended_slots.tolist()
+        reward, done, metrics, truncated = outcome
+        metrics = self._outcome(slots).metrics if metrics else {}
+        last = Outcome(reward[ended], done[ended], metrics, truncated[ended])
+        # Before any reset, which may overwrite the arrays that a game has just shown.
+        final = self._final_scene(slots).with_outcome(last, None, self._env_ids[ended_slots])
+        if self.autoreset:
+            self._restart(slots, reseed=False)
+        else:
+            self._finished.update(zip(slots, final.truncated.tolist(), strict=True))
+            self._retire(slots)
+        return self._batch(block, outcome, final)
+
+    def _reset_where(self, slots: list[int]) -> VecObs:
+        for slot in slots:
+            self._finished.pop(slot, None)
+        self._restart(slots, reseed=True)
+        metrics = self._outcome(slots).metrics
+        batch = join_batches([self._batch(block, self._idle(block)) for block in self._blocks])
+        batch.metrics = metrics
+        return batch
+
+    def _resize(self, num_envs: int) -> VecObs:
+        added = list(range(len(self), num_envs))
+        self._finished = {slot: cut for slot, cut in self._finished.items() if slot < num_envs}
+        self._set_games(num_envs)
+        return self._reset_where(added)
+
+    def _idle(self, block: range) -> Outcome:
+        size = len(block)
+        outcome = Outcome(
+            np.zeros(size, np.float32), np.zeros(size, bool), {}, np.zeros(size, bool)
+        )
+        self._mark_finished(block, outcome)
+        return outcome
+
+    def _mark_finished(self, block: range, outcome: Outcome) -> list[int]:
+        """Flag the block's finished slots, and return their positions within it."""
+        slots = [slot for slot in block if slot in self._finished]
+        waiting = [slot - block.start for slot in slots]
+        outcome.done[waiting] = True
+        outcome.truncated[waiting] = [self._finished[slot] for slot in slots]
+        return waiting
+
+    def _batch(self, block: range, outcome: Outcome, final: VecObs | None = None) -> VecObs:
+        env_ids = self._env_ids[block.start : block.stop].copy()
+        return self._scene(block).with_outcome(outcome, final, env_ids)
+
+    @abstractmethod
+    def _restart(self, slots: list[int], reseed: bool) -> None:
+        """Start new episodes. With `reseed`, a seed that is waiting takes effect first."""
+
+    @abstractmethod
+    def _play(self, block: range, values: dict[str, Array]) -> Outcome:
+        """Step the games of a block that are not finished."""
+
+    @abstractmethod
+    def _outcome(self, slots: list[int]) -> Outcome:
+        """What the last step or reset of these slots gave."""
+
+    @abstractmethod
+    def _scene(self, block: range) -> Scene:
+        """The entities of a block."""
+
+    @abstractmethod
+    def _final_scene(self, slots: list[int]) -> Scene:
+        """The entities of slots whose episodes just ended."""
+
+    @abstractmethod
+    def _retire(self, slots: list[int]) -> None:
+        """Make these slots keep their last entities, with no actors."""
+
+    @abstractmethod
+    def _set_games(self, num_envs: int) -> None:
+        """Add or close games at the end, and call `_set_length`."""
