@@ -1,0 +1,81 @@
+"""Time steps with whichever entity_gym is installed. `harness.Side` calls these functions."""
+
+import gc
+import random
+import tracemalloc
+from time import perf_counter
+
+import numpy as np
+from games import GAMES
+
+from entity_gym.env import EnvList, ValidatingEnv
+from entity_gym.examples import ENV_REGISTRY
+
+WARM_UP_STEPS = 3
+
+
+def legal_actions(batch, action_space, rng):
+    actions = {}
+    for name, space in action_space.items():
+        mask = batch.action_masks[name]
+        lengths = mask.actors.size1()
+        draws = rng.random(lengths.sum())
+        if hasattr(mask, "actees"):
+            picks = draws * mask.actees.size1().repeat(lengths)
+        elif mask.mask is None:
+            picks = draws * len(space)
+        else:
+            allowed = mask.mask.as_array()
+            picks = (allowed * (1 + rng.random(allowed.shape))).argmax(axis=1)
+        actions[name] = type(mask.actors).from_flattened(picks.astype(np.int64)[:, None], lengths)
+    return actions
+
+
+def factory(game, validate=False, **kwargs):
+    cls = GAMES.get(game) or ENV_REGISTRY[game]
+    return (lambda: ValidatingEnv(cls(**kwargs))) if validate else (lambda: cls(**kwargs))
+
+
+def time_steps(vec, steps, after_warm_up=lambda: None):
+    """Seconds in `act` per environment step. Choosing the actions is left out."""
+    random.seed(0)
+    np.random.seed(0)
+    rng = np.random.default_rng(0)
+    space, action_space = vec.obs_space(), vec.action_space()
+    batch = vec.reset(space)
+    gc.collect()
+    seconds = 0.0
+    for step in range(-WARM_UP_STEPS, steps):
+        if step == 0:
+            seconds = 0.0
+            after_warm_up()
+        actions = legal_actions(batch, action_space, rng)
+        start = perf_counter()
+        batch = vec.act(actions, space)
+        seconds += perf_counter() - start
+    return seconds / (steps * len(vec))
+
+
+def step_time(game, num_envs, steps, **options):
+    return time_steps(EnvList(factory(game, **options), num_envs), steps)
+
+
+def overhead(game, num_envs, steps, **options):
+    vec = EnvList(factory(game, **options), num_envs)
+    games = [getattr(env, "env", env) for env in vec.envs]
+
+    def restart_clocks():
+        for each in games:
+            each.seconds = 0.0
+
+    total = time_steps(vec, steps, restart_clocks)
+    return total - sum(each.seconds for each in games) / (steps * num_envs)
+
+
+def peak_memory(game, num_envs, steps, **options):
+    tracemalloc.start()
+    try:
+        step_time(game, num_envs, steps, **options)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
