@@ -54,14 +54,18 @@ def against_peer(peer, ours, runs, only, report):
         report.at_least(title, geometric_mean(ratios), target, aim)
 
 
-def scaling(ours, runs, report):
+def scaling(start_ours, runs, report):
     """The worst game counts."""
     for title, small, large in SCALINGS:
         times, memories = [], []
         for game in GAMES:
-            timers = [partial(batch_time, ours, game, *size) for size in (large, small)]
-            times.append(compare(*timers, runs)[2])
-            peaks = [ours("stepping.peak_memory", game, n, 1, scale=s) for n, s in (large, small)]
+            # A process for each size, as in real use: one's heap would slow the other.
+            with start_ours() as first, start_ours() as second:
+                sizes = [(first, game, *large), (second, game, *small)]
+                times.append(compare(*[partial(batch_time, *size) for size in sizes], runs)[2])
+                peaks = [
+                    side("stepping.peak_memory", game, n, 1, scale=s) for side, _, n, s in sizes
+                ]
             memories.append(peaks[0] / peaks[1])
         print(f"{title}: time", *[f"{ratio:.1f}" for ratio in times], flush=True)
         report.at_most(f"Time, {title}", max(times), 12)
@@ -80,13 +84,11 @@ def main():
     parser.add_argument("--only", default="", help='part of a title, or "scaling"')
     options = parser.parse_args()
     report = Report()
-    with (
-        Side(python_with("peer", PEER)) as peer,
-        Side(python_with("ours", OURS), ENTITY_GYM_RAGGED=options.ragged) as ours,
-    ):
+    start_ours = partial(Side, python_with("ours", OURS), ENTITY_GYM_RAGGED=options.ragged)
+    with Side(python_with("peer", PEER)) as peer, start_ours() as ours:
         against_peer(peer, ours, options.runs, options.only, report)
-        if options.only in ("", "scaling"):
-            scaling(ours, options.runs, report)
+    if options.only in ("", "scaling"):
+        scaling(start_ours, options.runs, report)
     report.finish()
 
 

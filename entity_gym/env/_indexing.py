@@ -5,6 +5,7 @@ same answers for a whole batch at once, and leaves the explaining to `select`.
 """
 
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, count, repeat
@@ -227,7 +228,7 @@ class EntityColumns:
 
     def _are_the_ids_of(self, entity: EntityName, wanted: list[list[EntityID]]) -> bool:
         """Whether the masks list one whole type and nothing else, so that no map is needed."""
-        if [list(ids.get(entity, ())) for ids in self._ids] != wanted:
+        if _differ([list(ids.get(entity, ())) for ids in self._ids], wanted):
             return False
         if len(self._types_with_ids) == 1:
             return True
@@ -244,7 +245,7 @@ class EntityColumns:
             previous = None
             for types in zip(*columns) if columns else repeat((), self._size):
                 # Games often number their entities alike, and comparing is cheaper than hashing.
-                if types != previous:
+                if _differ(types, previous):
                     previous, index_of, total = types, {}, 0
                     for ids, start in types:
                         total += len(ids)
@@ -303,8 +304,8 @@ class EntityColumns:
     def _warn_if_ambiguous(self, wanted: Sequence[Sequence[EntityID]]) -> None:
         # Not an error: 0.1.10 took the last such entity too, and some programs count on it.
         for ids, named in compress(zip(self._ids, wanted), map(len, wanted)):
-            everyone = list(chain.from_iterable(ids.values()))
-            if len(set(everyone)) < len(everyone) and any(everyone.count(i) > 1 for i in named):
+            owners = Counter(chain.from_iterable(ids.values()))
+            if any(owners[entity_id] > 1 for entity_id in named):
                 warnings.warn(
                     "a mask names an id that several entities share, so the last of them is "
                     "used; give each entity its own id (ValidatingEnv shows which)",
@@ -312,3 +313,10 @@ class EntityColumns:
                     stacklevel=1,
                 )
                 return
+
+
+def _differ(left: object, right: object) -> bool:
+    try:
+        return left != right
+    except ValueError:  # A NumPy scalar was compared with a tuple, element by element.
+        return True

@@ -142,7 +142,7 @@ class _StartChecker(EnvWrapper):
 
 def _check_render(env: Environment) -> str | None:
     try:
-        image = env.render(mode="rgb_array") if _takes_keywords(env.render) else env.render()
+        image = env.render(mode="rgb_array") if _takes_mode(env.render) else env.render()
     except NotImplementedError:
         return None
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
@@ -151,8 +151,9 @@ def _check_render(env: Environment) -> str | None:
     return f"render: an image of shape {image.shape}"
 
 
-def _takes_keywords(function: Callable[..., object]) -> bool:
-    return bool(inspect.signature(function).parameters)
+def _takes_mode(render: Callable[..., object]) -> bool:
+    parameters = inspect.signature(render).parameters.values()
+    return any(each.name == "mode" or each.kind == each.VAR_KEYWORD for each in parameters)
 
 
 def _check_repeats(env: Environment, batches: list[VecObs], seed: int, max_steps: int) -> None:

@@ -1,0 +1,93 @@
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from entity_gym.cli import main
+from entity_gym.registry import registered_names
+
+GAME = """
+import random
+from entity_gym.examples import Xor
+
+class Fair(Xor):
+    pass
+
+class Unseeded(Xor):
+    def __init__(self):
+        self.rng = random.Random()
+"""
+
+
+def run(*arguments, typed=""):
+    return CliRunner().invoke(main, arguments, input=typed, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("name", registered_names())
+def test_the_random_agent_finishes_an_episode_repeatably(name):
+    first, again = (run("play", "--env", name, "--random", "--seed", "1") for _ in range(2))
+    assert (first.exit_code, first.output) == (0, again.output)
+    assert "Step 1\n" in first.output
+    assert "The episode is" in first.output
+
+
+def test_playing_by_hand_with_arguments():
+    options = "--env", "count", "--kwargs", '{"masked_choices": 1}'
+    assert "Total reward: 1" in run("play", *options, typed="0\n").output
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--env", "MineSweper"], 'did you mean "MineSweeper"'),
+        (["--env", "Count", "--kwargs", "{masked: 1}"], "is not JSON"),
+        (["--env", "Count", "--kwargs", "[1]"], "expected a JSON object"),
+        (["--env", "Count", "--kwargs", '{"mask": 1}'], "masked_choices"),
+        (["--env", "Count", "--kwargs", '{"masked_choices": 0}'], "at least 1, got 0"),
+    ],
+)
+@pytest.mark.parametrize("command", ["play", "check", "bench"])
+def test_bad_options_exit_with_status_2(command, options, message):
+    result = run(command, *options)
+    assert (result.exit_code, message in result.output) == (2, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_at_a_prompt_exits_cleanly():
+    with subprocess.Popen(
+        [sys.executable, "-m", "entity_gym.main"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline() == b"Environment: MoveToOrigin\n"
+        next(line for line in process.stdout if line.startswith(b"Choose"))
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (0, b"")
+
+
+def test_list_describes_every_environment():
+    output = run("list").output
+    assert re.findall(r"^\w+$", output, re.MULTILINE) == registered_names()
+    assert "Count the beans" in output
+    assert "Arguments: masked_choices=10" in output
+
+
+def test_check_on_a_users_file(tmp_path):
+    (tmp_path / "game.py").write_text(GAME)
+    fair, unseeded = (
+        run("check", "--env", f"{tmp_path}/game.py:{c}") for c in ("Fair", "Unseeded")
+    )
+    assert (fair.exit_code, "ok  determinism" in fair.output) == (0, True)
+    assert (unseeded.exit_code, "Unseeded: not deterministic" in unseeded.output) == (1, True)
+
+
+def test_bench_splits_the_time():
+    output = run("bench", "--env", "Xor", "--num-envs", "4", "--seconds", "0.05").output
+    assert re.search(r"Xor, 4 environments: [\d,]+ steps/s", output)
+    assert sum(map(int, re.findall(r"(\d+)%", output))) == pytest.approx(100, abs=1)

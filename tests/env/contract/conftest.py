@@ -1,0 +1,47 @@
+"""Every test in this folder runs on every vectorizer. A new one joins by a line in VECTORIZERS."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from entity_gym.env import EnvList, VecEnvWrapper
+from tests.support.games import Scripted
+
+
+class SmallBlocks(EnvList):
+    """Takes the path of a large EnvList."""
+
+    _block_size = 2
+
+
+VECTORIZERS = {
+    "EnvList": EnvList,
+    "blocks": SmallBlocks,
+    "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),
+}
+
+
+@pytest.fixture(params=VECTORIZERS)
+def vectorize(request):
+    with ExitStack() as stack:
+
+        def build(create_env, num_envs, seed=0, **options):
+            vec = VECTORIZERS[request.param](create_env, num_envs, seed=seed, **options)
+            return stack.enter_context(vec)
+
+        yield build
+
+
+@pytest.fixture
+def scripted(vectorize, tmp_path):
+    """A vectorizer with one script per environment, which logs to `tmp_path`."""
+
+    def build(*scripts, wrap=lambda env: env, strict=False, autoreset=True, **spaces):
+        return vectorize(
+            lambda: wrap(Scripted(scripts, log=tmp_path, **spaces)),
+            len(scripts),
+            strict=strict,
+            autoreset=autoreset,
+        )
+
+    return build

@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+
+from entity_gym.env import (
+    CategoricalActionMask,
+    Entity,
+    Environment,
+    EnvWrapper,
+    GlobalCategoricalActionMask,
+    ObsSpace,
+    SelectEntityAction,
+    SelectEntityActionMask,
+    TimeLimit,
+    ValidatingEnv,
+)
+from entity_gym.errors import (
+    InvalidArgument,
+    InvalidObservation,
+)
+from tests.support.batches import choices, column, rows
+from tests.support.games import (
+    GLOBAL_SPACE,
+    MOVE,
+    PICK,
+    VOTE,
+    Game,
+    events,
+    obs,
+)
+
+FULL = {"global_features": [7, 8], "ids": {"B": ["b"]}, "visible": {"A": [True, False]}}
+ONLY_B = ObsSpace(entities={"B": Entity(["z"])})
+
+
+class FiltersByDefaultMethods(EnvWrapper):
+    """Makes the vectorizer call `act_filter`, so that each observation is filtered on its own."""
+
+    def act_filter(self, actions, obs_filter):
+        return Environment.act_filter(self, actions, obs_filter)
+
+
+@pytest.fixture(params=[lambda env: env, ValidatingEnv, FiltersByDefaultMethods])
+def filtered(request, scripted):
+    def build(masks, actions):
+        script = [obs(2, 1, actions=masks, **FULL)]
+        return scripted(script, script, space=GLOBAL_SPACE, actions=actions, wrap=request.param)
+
+    return build
+
+
+def test_reordering_keeps_each_action_with_its_entity(filtered, tmp_path):
+    vec = filtered({"Move": CategoricalActionMask(mask=np.eye(3))}, MOVE)
+    batch = vec.reset(ObsSpace(["h"], {"B": Entity([]), "A": Entity(["y", "x"])}))
+    assert [(name, rows(buffer)[1]) for name, buffer in batch.features.items()] == [
+        ("B", [[]]),
+        ("A", [[10, 0], [11, 1]]),
+        ("__global__", [[8]]),
+    ]
+    assert column(batch.action_masks["Move"].actors) == [[1, 2, 0]] * 2
+    assert rows(batch.action_masks["Move"].mask)[0] == np.eye(3).tolist()
+    assert list(vec.act({"Move": choices([0, 1, 2], [0, 1, 2])}).features)[0:2] == ["B", "A"]
+    assert events(tmp_path, 1)[0]["Move"].actors == [("A", 0), ("A", 1), "b"]
+
+
+@pytest.mark.parametrize("actees", [{}, {"actee_ids": [("A", 0), ("A", 1), "b"]}])
+def test_dropping_a_type_drops_its_actees(filtered, tmp_path, actees):
+    vec = filtered({"Pick": SelectEntityActionMask(["b"], mask=[[0, 0, 1]], **actees)}, PICK)
+    batch = vec.reset(ONLY_B)
+    mask = batch.action_masks["Pick"]
+    assert (list(batch.features), batch.visible) == (["B"], {})
+    assert [column(b)[0] for b in (mask.actors, mask.actees, mask.mask)] == [[0], [0], [True]]
+    vec.act({"Pick": choices([0], [0])}, ONLY_B)
+    assert events(tmp_path, 0) == [{"Pick": SelectEntityAction(["b"], ["b"])}]
+
+
+def test_dropping_an_actors_type_is_an_error(filtered):
+    vec = filtered({"Move": CategoricalActionMask(actor_types=["A"])}, MOVE)
+    with pytest.raises(InvalidObservation, match='env 0: the filter drops the type "A".*"Move"'):
+        vec.reset(ONLY_B)
+    assert list(vec.reset().features) == ["A", "B", "__global__"]
+
+
+def test_a_global_actor_follows_the_filter(filtered):
+    batch = filtered({"Vote": GlobalCategoricalActionMask()}, VOTE).reset(ONLY_B)
+    assert rows(batch.features["__global__"]) == [[[]], [[]]]
+    assert column(batch.action_masks["Vote"].actors) == [[1], [1]]
+
+
+def test_a_filter_may_change_between_steps_and_in_place(scripted):
+    vec = scripted([obs(1, 1)])
+    wanted = vec.obs_space()
+    assert rows(vec.reset(wanted).features["A"]) == [[[0, 10]]]
+    wanted.entities["A"].features.pop(0)
+    assert rows(vec.act({}, wanted).features["A"]) == [[[10]]]
+    wanted.entities["A"] = wanted.entities.pop("A")
+    assert list(vec.act({}, wanted).features) == ["B", "A"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        (ObsSpace(entities={"C": Entity([])}), 'the type "C"'),
+        (ObsSpace(entities={"A": Entity(["w"])}), 'the feature "w"'),
+        (ObsSpace(["g"]), 'the feature "g"'),
+        ({"A": ["x"]}, "must be an ObsSpace"),
+    ],
+)
+def test_a_bad_filter_is_refused_before_anything_steps(scripted, tmp_path, wanted, message):
+    vec = scripted([obs(1)])
+    vec.reset()
+    with pytest.raises(InvalidArgument, match=message):
+        vec.act({}, wanted)
+    assert events(tmp_path, 0) == []
+    assert rows(vec.act({}).features["A"]) == [[[0, 10]]]
+
+
+def test_the_global_type_that_rogue_net_adds_to_a_space_is_harmless(scripted):
+    vec = scripted([obs(1, actions={"Vote": GlobalCategoricalActionMask()})], actions=VOTE)
+    plain = vec.reset()
+    vec.obs_space().entities["__global__"] = Entity([])
+    assert vec.reset(vec.obs_space()) == plain
+
+
+class OwnFilter(Game):
+    def reset(self):
+        raise AssertionError("reset_filter should be called")
+
+    def act(self, actions):
+        raise AssertionError("act_filter should be called")
+
+    def reset_filter(self, obs_filter):
+        return obs(features={"A": [[len(name) for name in obs_filter.entities["A"].features]]})
+
+    def act_filter(self, actions, obs_filter):
+        return self.reset_filter(obs_filter)
+
+
+@pytest.mark.parametrize("wrap", [lambda e: e, ValidatingEnv, lambda e: TimeLimit(e, 1)])
+def test_overridden_filter_methods_are_called(vectorize, wrap):
+    vec = vectorize(lambda: wrap(OwnFilter()), 2)
+    assert rows(vec.reset().features["A"]) == [[[1, 1]]] * 2
+    assert rows(vec.act({}, ObsSpace(entities={"A": Entity(["y"])})).features["A"]) == [[[1]]] * 2

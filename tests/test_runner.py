@@ -1,0 +1,140 @@
+import io
+
+import numpy as np
+import pytest
+
+from entity_gym.env import (
+    CategoricalAction,
+    CategoricalActionMask,
+    ContinuousActionMask,
+    Entity,
+    GlobalCategoricalActionMask,
+    GlobalCategoricalActionSpace,
+    GlobalContinuousActionMask,
+    ObsSpace,
+    SelectEntityAction,
+    SelectEntityActionMask,
+)
+from entity_gym.rendering import render_observation
+from entity_gym.runner import Agent, CliRunner
+from tests.support.games import (
+    MOVE,
+    PICK,
+    PUSH,
+    SPACE,
+    TILT,
+    Scripted,
+    events,
+    obs,
+)
+
+
+@pytest.fixture
+def session(monkeypatch, capsys, tmp_path):
+    """Play with typed text. Gives the screen and what the environment received."""
+
+    def run(shown, typed, actions=MOVE, agent=None, space=SPACE, **options):
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        script = [shown, obs(done=True, reward=1.5, global_features=shown.global_features)] * 2
+        script.append(shown)
+        CliRunner(Scripted([script], space, actions, tmp_path), agent).run(**options)
+        return capsys.readouterr().out, events(tmp_path, 0)
+
+    return run
+
+
+MASKED = obs(1, actions={"Move": CategoricalActionMask(mask=[[1, 0, 1]])})
+PROMPT = "Choose Move for A 0\n  [0] a  [2] c\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [(word, "is not a choice") for word in ("abc", "99", "-1", "", "1.0")]
+    + [(word, "is masked") for word in ("1", "B")],
+)
+def test_a_bad_answer_gets_the_reason_and_the_same_prompt(session, typed, reason):
+    screen, [actions] = session(MASKED, f"{typed}\n2\n")
+    assert (screen.count(PROMPT), reason in screen, actions["Move"].labels) == (2, True, ["c"])
+
+
+@pytest.mark.parametrize("typed", ["2\n", "c", "  C \r\n", "\ufeff2\r\n"])
+def test_numbers_and_labels(session, typed):
+    screen, [actions] = session(MASKED, typed)
+    assert actions["Move"].labels == ["c"]
+    assert "Step 0" in screen
+    assert "Step 1\nReward: 1.5\nTotal: 1.5" in screen
+
+
+def test_labels_that_are_numbers_are_not_mistaken_for_indices(session):
+    space = {"Vote": GlobalCategoricalActionSpace(["1", "2", "q"])}
+    shown = obs(actions={"Vote": GlobalCategoricalActionMask()})
+    screen, given = session(shown, "1\nq\n", space, restart=True)
+    assert "[1]  [2]  [q]" in screen
+    assert [actions["Vote"].label for actions in given] == ["1", "q"]
+
+
+@pytest.mark.parametrize(("typed", "actee"), [("0", ("A", 7)), ("2", "boss"), (" BOSS", "boss")])
+def test_a_menu_of_actees(session, typed, actee):
+    mask = SelectEntityActionMask(["boss"], mask=[[1, 0, 1]])
+    shown = obs(2, 1, ids={"A": [("A", 7), ("A", 8)], "B": ["boss"]}, actions={"Pick": mask})
+    screen, [actions] = session(shown, f"1\n3\n{typed}\n", PICK)
+    assert screen.count("  [0] ('A', 7) x=0, y=10\n  [2] boss B z=20\n") == 3
+    assert actions["Pick"] == SelectEntityAction(["boss"], [actee])
+
+
+def test_continuous_answers(session):
+    shown = obs(1, actions={"Push": ContinuousActionMask(), "Tilt": GlobalContinuousActionMask()})
+    screen, [actions] = session(shown, "abc\n1\nnan 1\n9 1\n-0.5, 2\n1\n", PUSH | TILT)
+    assert (screen.count("is not one number"), screen.count("dx must be from -1 to 1")) == (3, 1)
+    assert (actions["Push"].values.tolist(), actions["Tilt"].values.tolist()) == ([[-0.5, 2]], [1])
+
+
+@pytest.mark.parametrize("typed", ["", "q\n0\n", "QUIT\n0\n"])
+def test_quitting(session, typed):
+    screen, given = session(MASKED, typed, restart=True)
+    assert (given, "Step 1" in screen) == ([], False)
+
+
+def test_a_step_without_actors_waits_for_enter(session):
+    screen, given = session(obs(1), "\n")
+    assert ("Nobody acts" in screen, len(given)) == (True, 1)
+
+
+def test_hidden_entities_are_not_shown(session):
+    fields = {"features": {"A": [[1, 2], [777, 888]]}, "ids": {"A": ["open", "secret"]}}
+    shown = obs(**fields, visible={"A": [1, 0]}, actions={"Pick": SelectEntityActionMask(["open"])})
+    screen, [actions] = session(shown, "1\n", PICK)
+    assert not any(word in screen for word in ("777", "888", "secret"))
+    assert actions["Pick"].actees == ["secret"]
+    alone = obs(features={"A": [[1, 2]]})
+    assert np.array_equal(render_observation(shown, SPACE), render_observation(alone, SPACE))
+
+
+def test_enter_accepts_the_agents_choice(session):
+    class Advisor(Agent):
+        def act(self, obs):
+            probs = np.array([[0.25, 0, 0.75]])
+            return {"Move": CategoricalAction([("A", 0)], np.array([2]), list("abc"), probs)}, 0.5
+
+    screen, [actions] = session(MASKED, "\n", agent=Advisor())
+    assert "Predicted return: 0.5" in screen
+    assert "[0] a 25%  [2] c 75%\n(Enter: c)" in screen
+    assert actions["Move"].labels == ["c"]
+
+
+def test_the_table_and_the_board_have_y_up(session):
+    space = ObsSpace(["x", "y"], {"A": Entity(["x", "y"])})
+    shown = obs(features={"A": [[1, 1], [2, 0], [2, 0]]}, global_features=[0, 0])
+    screen, _ = session(shown, "", space=space)
+    assert "Global: x=0, y=0\nA  x  y\n0  1  1\n" in screen
+    assert "  . . A . .\n  . @ . * .\n" in screen
+
+
+def test_the_picture_has_y_up():
+    space = ObsSpace(entities={"A": Entity(["x", "y"])})
+    empty, image = (
+        render_observation(obs(features={"A": cells}), space, (0, 0, 1, 1), 64)
+        for cells in ([], [[0, 1], [9, 9], [np.nan, 0]])
+    )
+    changed = np.argwhere((image != empty).any(axis=2))
+    assert changed.mean(axis=0).tolist() == pytest.approx([15.5, 15.5])
