@@ -1,0 +1,63 @@
+"""Shared memory that grows.
+
+An arena is a mapped file that has no name, so the system frees it when its last user is gone,
+however that happens.
+"""
+
+import mmap
+import os
+import tempfile
+from multiprocessing.connection import Connection
+
+AVAILABLE = os.name == "posix"
+_MEMORY_FOLDER = "/dev/shm"
+_SMALLEST = 1 << 16
+
+
+def create_file() -> Connection:
+    """A new arena's file. As a `Connection`, multiprocessing can hand it to a new process."""
+    folder = _MEMORY_FOLDER if os.path.isdir(_MEMORY_FOLDER) else None
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return Connection(os.dup(file.fileno()))
+
+
+class Arena:
+    """One process's view of an arena. The two sides take turns, and either may grow it."""
+
+    def __init__(self, file: Connection) -> None:
+        self._file = file
+        self._map: mmap.mmap | None = None
+
+    def for_writing(self, size: int) -> mmap.mmap:
+        """At least `size` bytes. Raises OSError if the system has no room."""
+        if self._map is not None and len(self._map) >= size:
+            return self._map
+        reserved = os.fstat(self._file.fileno()).st_size
+        if reserved < max(size, 1):
+            self._reserve(reserved, max(size + size // 2, _SMALLEST))
+        return self._remap()
+
+    def copy(self, size: int) -> bytearray:
+        if not size:
+            return bytearray()
+        memory = self._map if self._map is not None and len(self._map) >= size else self._remap()
+        with memoryview(memory) as view:
+            return bytearray(view[:size])
+
+    def close(self) -> None:
+        self._map = None
+        self._file.close()
+
+    def _reserve(self, start: int, end: int) -> None:
+        # Writing takes the pages now. Touching a page that the system cannot supply is a SIGBUS.
+        zeros, position = bytes(_SMALLEST), start
+        try:
+            while position < end:
+                position += os.pwrite(self._file.fileno(), zeros, position)
+        except OSError:
+            os.ftruncate(self._file.fileno(), start)
+            raise
+
+    def _remap(self) -> mmap.mmap:
+        self._map = mmap.mmap(self._file.fileno(), 0)
+        return self._map

@@ -1,0 +1,149 @@
+"""A worker in a process of this machine."""
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from multiprocessing.util import register_after_fork
+from typing import Any
+
+from entity_gym._ipc import arena
+from entity_gym._ipc.channel import Channel
+from entity_gym._ipc.packing import Arrays
+from entity_gym._ipc.worker import Worker, WorkerLost
+
+_SPIN_SECONDS = 0.001
+_ORPHAN_GRACE_SECONDS = 2.0
+
+
+class ProcessWorker(Worker):
+    """
+    :param spin: Let the worker poll briefly for its next request before it sleeps, which saves the
+        time to wake it. Only for workers that have a core each.
+    """
+
+    def __init__(self, context: Any, create_handler: Callable[[], Any], spin: bool) -> None:
+        ours, theirs = context.Pipe()
+        arena_file, self._warned, self._answered = None, False, False
+        try:
+            arena_file = arena.create_file() if arena.AVAILABLE else None
+        except OSError as error:
+            self._warn_of_shortage(str(error))
+        self._channel = Channel(ours, arena_file)
+        self._replied = False
+        # A forked process that kept our end open would hide our death from this worker.
+        register_after_fork(ours, type(ours).close)
+        self.process = context.Process(
+            target=_serve, args=(theirs, arena_file, create_handler, spin), daemon=True
+        )
+        with closing(theirs):
+            self.process.start()
+
+    def post(self, message: Any, arrays: Arrays) -> None:
+        self.torn = self.busy = True
+        with suppress(ConnectionError):
+            self._channel.send(message, arrays)
+        self.torn = False
+
+    def take_reply(self) -> tuple[Any, Arrays]:
+        self.torn = True
+        try:
+            # A child of the game may hold the pipe open after the worker has died.
+            if not self._replied and not self._channel.pipe.poll():
+                raise EOFError
+            reply = self._channel.receive()
+        except (EOFError, OSError):
+            raise WorkerLost(self._cause_of_death()) from None
+        self.torn = self.busy = False
+        self._answered = True
+        if self._channel.shortage and not self._warned:
+            self._warn_of_shortage(self._channel.shortage)
+        return reply
+
+    @classmethod
+    def wait(
+        cls, workers: Sequence["ProcessWorker"], timeout: float | None
+    ) -> list["ProcessWorker"]:
+        # Under fork, a child of the game holds the sentinel open too, so ask now and then.
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        signals = [each for w in workers for each in (w._channel.pipe, w.process.sentinel)]
+        while True:
+            left = max(0.0, deadline - time.monotonic())
+            ready = multiprocessing.connection.wait(signals, min(left, 0.5))
+            for worker in workers:
+                worker._replied = worker._channel.pipe in ready
+            if ready:
+                return [w for w in workers if w._replied or w.process.sentinel in ready]
+            if (dead := [w for w in workers if not w.process.is_alive()]) or not left:
+                return dead
+
+    @classmethod
+    def stop_all(cls, workers: Sequence["ProcessWorker"], patience: float) -> None:
+        for worker in workers:
+            worker._channel.close()
+        deadline = time.monotonic() + patience
+        try:
+            for worker in workers:
+                worker.process.join(max(0.0, deadline - time.monotonic()))
+        finally:
+            for worker in workers:
+                if worker.process.is_alive():
+                    worker.process.kill()
+        for worker in workers:
+            worker.process.join(1.0)
+
+    def _cause_of_death(self) -> str:
+        self.process.join(1.0)
+        code = self.process.exitcode
+        if code is None:
+            return "closed its pipe"
+        if code < 0:
+            name = next((each.name for each in signal.Signals if each == -code), -code)
+            return f"was killed by signal {name}"
+        hint = ' while starting; is the main script guarded by `if __name__ == "__main__":`?'
+        return f"exited with status {code}{'' if self._answered else hint}"
+
+    def _warn_of_shortage(self, cause: str) -> None:
+        self._warned = True
+        warnings.warn(
+            f"shared memory is not available ({cause}), so batches go through a pipe, which is "
+            "slower; in a container, raise --shm-size",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
+def _serve(
+    pipe: Connection, arena_file: Connection | None, create_handler: Callable[[], Any], spin: bool
+) -> None:
+    # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    channel = Channel(pipe, arena_file)
+    # The handler answers for the errors of its own work, so these mean that the parent hung up.
+    with closing(create_handler()) as handle, suppress(EOFError, OSError):
+        while True:
+            if spin:
+                _spin_until_readable(pipe)
+            channel.send(*handle(*channel.receive()))
+
+
+def _spin_until_readable(pipe: Connection) -> None:
+    deadline = time.perf_counter() + _SPIN_SECONDS
+    while not pipe.poll() and time.perf_counter() < deadline:
+        os.sched_yield()
+
+
+def _exit_with_parent() -> None:
+    """For a worker that is stuck in a game, and so does not notice the closed pipe."""
+    parent, parent_id = multiprocessing.parent_process(), os.getppid()
+    while parent is not None and parent.is_alive() and os.getppid() == parent_id:
+        parent.join(1.0)
+    time.sleep(_ORPHAN_GRACE_SECONDS)
+    os._exit(1)
