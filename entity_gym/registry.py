@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from entity_gym._loading import Factory, absolute, load, suggest
-from entity_gym.env import Environment, EnvList, VecEnv
+from entity_gym.env import Environment, EnvList, ParallelEnvList, VecEnv
 from entity_gym.env._arguments import at_least
 from entity_gym.errors import InvalidArgument
 
@@ -28,6 +28,7 @@ _EXAMPLES = (
     "RockPaperScissors",
     "TreasureHunt",
     "ReachTarget",
+    "SnakeDuel",
 )
 
 # Name to backend to factory. A string is imported when it is needed.
@@ -88,9 +89,10 @@ def make_vec(
         the vectorizer.
     """
     recipe = _Recipe.of(name, backend, kwargs)
+    options: dict[str, Any] = {"seed": seed, "autoreset": autoreset, "strict": strict}
     if at_least(0, "processes", processes):
-        raise InvalidArgument(f"this release has no worker processes; got processes={processes}")
-    return EnvList(recipe, num_envs, seed=seed, autoreset=autoreset, strict=strict)
+        return ParallelEnvList(recipe, num_envs, processes, **options)
+    return EnvList(recipe, num_envs, **options)
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Play an environment in the terminal."""
 
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from itertools import count
 from math import isnan
@@ -8,22 +7,15 @@ from typing import Any
 
 import click
 
+from entity_gym._agents import Agent, Seat
 from entity_gym._prompts import Quit, ask_for_actions
-from entity_gym.env import Action, ActionName, Environment, Observation, ObsSpace, ValidatingEnv
+from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
 from entity_gym.env.wrappers import innermost
 from entity_gym.errors import InvalidArgument
-from entity_gym.rendering import Bounds, RenderedEnv
+from entity_gym.rendering import Bounds
 from entity_gym.rendering._text import describe_entities, describe_spaces, named_numbers, number
 
 __all__ = ["Agent", "CliRunner"]
-
-
-class Agent(ABC):
-    """A policy that can advise the player."""
-
-    @abstractmethod
-    def act(self, obs: Observation) -> tuple[dict[ActionName, Action], float]:
-        """The actions that it would take, and the return that it predicts (NaN for none)."""
 
 
 class CliRunner:
@@ -31,15 +23,23 @@ class CliRunner:
 
     :param agent: Its choices and probabilities are shown, and Enter accepts them.
     :param interactive: If false, the agent plays and nothing is asked.
+    :param player: In a multi-agent game, the player to show and to ask for.
+    :param opponent: Plays the other players; by default they act at random.
     """
 
     def __init__(
-        self, env: Environment, agent: Agent | None = None, interactive: bool = True
+        self,
+        env: Environment,
+        agent: Agent | None = None,
+        interactive: bool = True,
+        player: int = 0,
+        opponent: Agent | None = None,
     ) -> None:
         if agent is None and not interactive:
             raise InvalidArgument("interactive=False needs an agent")
         self.env = ValidatingEnv(env)
         self.agent = agent
+        self._seat = Seat(self.env, player, opponent)
         self._interactive = interactive
 
     def run(self, restart: bool = False) -> None:
@@ -56,12 +56,12 @@ class CliRunner:
     def _play_episode(self) -> None:
         obs_space, action_space = self.env.obs_space(), self.env.action_space()
         game = innermost(self.env)
-        obs = self.env.reset_filter(obs_space)
+        obs = self._seat.reset(obs_space)
         total = 0.0
         for step in count():
             total += float(obs.reward)
             advice, predicted = ({}, None) if obs.done or not self.agent else self.agent.act(obs)
-            bounds = game.board_bounds() if isinstance(game, RenderedEnv) else None
+            bounds = game.board_bounds() if hasattr(game, "board_bounds") else None
             print_obs(step, obs, total, obs_space, predicted, bounds)
             if obs.done:
                 ending = "cut off by a limit" if obs.truncated else "over"
@@ -73,7 +73,7 @@ class CliRunner:
                 actions = advice
                 _print_actions(actions)
             click.echo()
-            obs = self.env.act_filter(actions, obs_space)
+            obs = self._seat.act(actions, obs_space)
 
 
 def print_env(env: Environment) -> None:

@@ -1,3 +1,5 @@
+import multiprocessing
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -8,3 +10,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Workers then start in milliseconds.
+multiprocessing.set_forkserver_preload(["pytest", "tests.support.games", "entity_gym.examples"])

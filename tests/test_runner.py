@@ -14,15 +14,19 @@ from entity_gym.env import (
     ObsSpace,
     SelectEntityAction,
     SelectEntityActionMask,
+    action_index_to_actions,
 )
+from entity_gym.errors import InvalidArgument
 from entity_gym.rendering import render_observation
 from entity_gym.runner import Agent, CliRunner
+from tests.support.batches import choices
 from tests.support.games import (
     MOVE,
     PICK,
     PUSH,
     SPACE,
     TILT,
+    Relay,
     Scripted,
     events,
     obs,
@@ -138,3 +142,24 @@ def test_the_picture_has_y_up():
     )
     changed = np.argwhere((image != empty).any(axis=2))
     assert changed.mean(axis=0).tolist() == pytest.approx([15.5, 15.5])
+
+
+def test_one_person_plays_against_an_agent(monkeypatch, capsys):
+    class Steady(Agent):
+        def act(self, obs):
+            return action_index_to_actions(
+                SPACE, MOVE, {"Move": choices([1] * len(obs.actions))}, obs
+            ), 0
+
+    class Watched(Relay):
+        def act(self, actions):
+            moves.append([each["Move"].labels for each in actions])
+            return super().act(actions)
+
+    moves = []
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n\nc\n\n"))
+    CliRunner(Watched(), player=2, opponent=Steady()).run()
+    assert moves == [[["b"], [], []], [[], ["b"], []], [[], [], ["c"]], [[], [], []]]
+    assert "Total reward: 6" in capsys.readouterr().out
+    with pytest.raises(InvalidArgument, match="player must be 0 to 2, got 3"):
+        CliRunner(Relay(), player=3)

@@ -48,7 +48,7 @@ def bench(
             start = perf_counter()
             batch = vec.act(actions)
             total += perf_counter() - start
-            steps += num_envs
+            steps += len(vec)
     click.secho(f"{name}, {num_envs} environments: {steps / total:,.0f} steps/s", bold=True)
     in_games = vec.seconds_in_games
     for owner, spent in (("your code", in_games), ("Entity Gym", total - in_games)):

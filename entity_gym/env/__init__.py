@@ -24,12 +24,14 @@ from entity_gym.env.environment import (
     GlobalContinuousAction,
     GlobalContinuousActionMask,
     GlobalContinuousActionSpace,
+    MultiAgentEnvironment,
     Observation,
     ObsSpace,
     SelectEntityAction,
     SelectEntityActionMask,
     SelectEntityActionSpace,
 )
+from entity_gym.env.parallel_env_list import ParallelEnvList, Shard
 from entity_gym.env.validator import ValidatingEnv
 from entity_gym.env.vec_env import (
     Metric,
@@ -72,11 +74,14 @@ __all__ = [
     "GlobalContinuousActionMask",
     "GlobalContinuousActionSpace",
     "Metric",
+    "MultiAgentEnvironment",
     "ObsSpace",
     "Observation",
+    "ParallelEnvList",
     "SelectEntityAction",
     "SelectEntityActionMask",
     "SelectEntityActionSpace",
+    "Shard",
     "TimeLimit",
     "ValidatingEnv",
     "VecActionMask",

@@ -2,7 +2,7 @@
 
 import struct
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, starmap
 from math import isnan
 from typing import Any
@@ -71,6 +71,16 @@ def check_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -
         raise InvalidArgument(f"the action space must map names to spaces, got {action_space!r}")
     for name, space in action_space.items():
         mask_class(name, space)
+
+
+def one_per_player(shown: Any, players: int) -> Sequence[Observation]:
+    if not isinstance(shown, list | tuple) or len(shown) != players:
+        given = len(shown) if isinstance(shown, list | tuple) else f"a {type(shown).__name__}"
+        raise InvalidObservation(f"expected a list of {players} observations, got {given}")
+    for obs in shown:
+        if not isinstance(obs, Observation):
+            raise InvalidObservation(f"expected an Observation, got {type(obs).__name__}")
+    return shown
 
 
 def single_row(row: Any) -> Any:

@@ -3,11 +3,15 @@
 from abc import abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from entity_gym.env._action_checks import Request, requests_of
+from entity_gym.env._arguments import whole_games
 from entity_gym.env._batching import Outcome, Scene
 from entity_gym.env._sharding import join_batches, split_evenly, split_values
-from entity_gym.env._vectorizer import Vectorizer
-from entity_gym.env.vec_env import VecObs
+from entity_gym.env._spaces import ObsSpace
+from entity_gym.env._vectorizer import SENT, Vectorizer
+from entity_gym.env.vec_env import VecActions, VecObs
 from entity_gym.ragged._arrays import Array
 
 
@@ -17,12 +21,41 @@ class LocalVectorizer(Vectorizer):
     #: The most slots in a block; None for no limit.
     _block_size: int | None = None
     _blocks: list[range]
-    #: Without autoreset: the slots that wait for `reset_where`, and whether each was truncated.
+    #: The slots that wait for `reset_where` or for other players, and whether each was truncated.
     _finished: dict[int, bool]
+    _requests: dict[str, Request]
+    _sent: dict[str, Array]
+
+    def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
+        if self._blocked:
+            raise self._cannot("act")
+        values = self._action_checker.check(actions, self._requests, self._env_ids)
+        if obs_space is not None:
+            self._use_filter(obs_space, resetting=False)
+        return self._run(self._step, values)
+
+    def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
+        if self._blocked:
+            raise self._cannot("send")
+        self._require_all_envs(env_ids)
+        self._sent = self._action_checker.check(actions, self._requests, self._env_ids)
+        self._blocked = SENT
+
+    def recv(self) -> VecObs:
+        self._require_open("recv")
+        if self._blocked != SENT:
+            raise self._cannot("recv", "nothing was sent; call send first")
+        return self._run(self._step, self._sent)
+
+    def _note(self, batch: VecObs) -> None:
+        self._requests = requests_of(batch.action_masks, self._strict)
 
     def _set_length(self, num_envs: int) -> None:
         super()._set_length(num_envs)
-        self._blocks = split_evenly(num_envs, -(-num_envs // (self._block_size or num_envs)))
+        players = self.num_players
+        count = min(num_envs, -(-len(self) // (self._block_size or len(self))))
+        games = split_evenly(num_envs, count)
+        self._blocks = [range(ids.start * players, ids.stop * players) for ids in games]
 
     def _reset(self) -> VecObs:
         self._finished = {}
@@ -37,7 +70,7 @@ class LocalVectorizer(Vectorizer):
         blocks = self._blocks
         if len(blocks) == 1:
             return self._step_block(blocks[0], values)
-        shares = split_values(values, self._requests, blocks)
+        shares = split_values(values, self._requests, list(map(len, blocks)))
         return join_batches(list(map(self._step_block, blocks, shares)))
 
     def _step_block(self, block: range, values: dict[str, Array]) -> VecObs:
@@ -56,11 +89,16 @@ class LocalVectorizer(Vectorizer):
         last = Outcome(reward[ended], done[ended], metrics, truncated[ended])
         # Before any reset, which may overwrite the arrays that a game has just shown.
         final = self._final_scene(slots).with_outcome(last, None, self._env_ids[ended_slots])
-        if self.autoreset:
+        if self.autoreset and self.num_players == 1:
             self._restart(slots, reseed=False)
-        else:
-            self._finished.update(zip(slots, final.truncated.tolist(), strict=True))
-            self._retire(slots)
+            return self._batch(block, outcome, final)
+        self._finished.update(zip(slots, final.truncated.tolist(), strict=True))
+        self._retire(slots)
+        if self.autoreset:
+            over = (whole_games(done, self.num_players).nonzero()[0] + block.start).tolist()
+            for slot in over:
+                del self._finished[slot]
+            self._restart(over, reseed=False)
         return self._batch(block, outcome, final)
 
     def _reset_where(self, slots: list[int]) -> VecObs:
@@ -73,8 +111,9 @@ class LocalVectorizer(Vectorizer):
         return batch
 
     def _resize(self, num_envs: int) -> VecObs:
-        added = list(range(len(self), num_envs))
-        self._finished = {slot: cut for slot, cut in self._finished.items() if slot < num_envs}
+        size = num_envs * self.num_players
+        added = list(range(len(self), size))
+        self._finished = {slot: cut for slot, cut in self._finished.items() if slot < size}
         self._set_games(num_envs)
         return self._reset_where(added)
 

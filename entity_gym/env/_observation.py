@@ -1,6 +1,6 @@
 """What one environment shows on one step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,11 @@ def replaced(obs: Observation, **changes: Any) -> Observation:
     copy = object.__new__(type(obs))
     copy.__dict__ = {**obs.__dict__, **changes}
     return copy
+
+
+def for_each_player(function: Callable[[Observation], Any], shown: Any) -> Any:
+    """Apply a function to what a game returned: an observation, or one for each player."""
+    return list(map(function, shown)) if isinstance(shown, list | tuple) else function(shown)
 
 
 def _split_entities(

@@ -1,8 +1,9 @@
 """Split environments and their actions into runs of adjacent slots, and join the batches again."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,52 @@ def split_evenly(size: int, parts: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
+def level_out(loads: Sequence[int], added: int) -> list[int]:
+    """How many to add to each load so that they end up as even as can be, earlier ones first."""
+    lightest = [(load, index) for index, load in enumerate(loads)]
+    heapq.heapify(lightest)
+    counts = [0] * len(loads)
+    for _ in range(added):
+        load, index = lightest[0]
+        heapq.heapreplace(lightest, (load + 1, index))
+        counts[index] += 1
+    return counts
+
+
 def split_values(
-    values: Mapping[str, Array], requests: Mapping[str, Request], parts: Sequence[range]
+    values: Mapping[str, Array], requests: Mapping[str, Request], sizes: Sequence[int]
 ) -> list[dict[str, Array]]:
-    """The rows of each action that belong to each part. The parts cover all slots in order."""
-    split: list[dict[str, Array]] = [{} for _ in parts]
-    last_slots = [part.stop - 1 for part in parts]
+    """The rows of each action that belong to each part, given the slots in each."""
+    split: list[dict[str, Array]] = [{} for _ in sizes]
+    last_slots = [end - 1 for end in accumulate(sizes)]
     for name, rows in values.items():
         ends = requests[name].actors.cumsum()[last_slots].tolist()
         for share, (start, stop) in zip(split, pairwise([0, *ends]), strict=True):
             share[name] = rows[start:stop]
     return split
+
+
+def join_requests(parts: Sequence[dict[str, Request]]) -> dict[str, Request]:
+    if len(parts) == 1:
+        return parts[0]
+    joined = {}
+    for name in parts[0]:
+        requests = [part[name] for part in parts]
+        actors = np.concatenate([request.actors for request in requests])
+        selects = [request.actees for request in requests if request.actees is not None]
+        masks = [request.allowed for request in requests if request.allowed is not None]
+        allowed = None
+        if masks:
+            allowed = np.concatenate([_allowed(request, masks[0].shape[1]) for request in requests])
+        joined[name] = Request(actors, np.concatenate(selects) if selects else None, allowed)
+    return joined
+
+
+def _allowed(request: Request, width: int) -> Array:
+    if request.allowed is not None:
+        return request.allowed
+    rows = request.actors if request.actees is None else request.actors * request.actees
+    return np.ones((rows.sum(), width), np.bool_)
 
 
 def join_batches(batches: Sequence[VecObs]) -> VecObs:

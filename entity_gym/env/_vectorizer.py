@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from entity_gym.env._action_checks import ActionChecker, Request, requests_of
+from entity_gym.env._action_checks import ActionChecker
 from entity_gym.env._arguments import at_least, chosen_slots
 from entity_gym.env._checks import check_spaces
 from entity_gym.env._collector import call_without_collector
@@ -16,7 +16,6 @@ from entity_gym.env._seeding import checked_seed
 from entity_gym.env._spaces import ActionSpace, ObsSpace, layout_of
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
 from entity_gym.errors import InvalidState
-from entity_gym.ragged._arrays import Array
 
 # Why a vectorizer cannot step now.
 NOT_RESET = "call reset first"
@@ -43,9 +42,11 @@ class Vectorizer(VecEnv):
         autoreset: bool,
         strict: bool,
         first_id: int = 0,
+        players: int = 1,
     ) -> None:
         check_spaces(obs_space, action_space)
         self.autoreset = autoreset
+        self.num_players = players
         self._strict = strict
         self._obs_space, self._action_space = obs_space, action_space
         # Callers edit the spaces that they are handed, for one to make a filter.
@@ -53,8 +54,6 @@ class Vectorizer(VecEnv):
         self._full_layout = layout_of(obs_space)
         self._filter_layout: list[list[str]] | None = None
         self._action_checker = ActionChecker(self._actions)
-        self._requests: dict[str, Request] = {}
-        self._sent: dict[str, Array] = {}
         self._first_id = first_id
         self._set_length(num_envs)
         self._blocked: str | None = NOT_RESET
@@ -73,31 +72,13 @@ class Vectorizer(VecEnv):
         self._use_filter(self._full_space if obs_space is None else obs_space, resetting=True)
         return self._run(self._reset)
 
-    def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
-        if self._blocked:
-            raise self._cannot("act")
-        values = self._action_checker.check(actions, self._requests, self._env_ids)
-        if obs_space is not None:
-            self._use_filter(obs_space, resetting=False)
-        return self._run(self._step, values)
-
-    def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
-        if self._blocked:
-            raise self._cannot("send")
-        self._require_all_envs(env_ids)
-        self._sent = self._action_checker.check(actions, self._requests, self._env_ids)
-        self._blocked = SENT
-
-    def recv(self) -> VecObs:
-        self._require_open("recv")
-        if self._blocked != SENT:
-            raise self._cannot("recv", "nothing was sent; call send first")
-        return self._run(self._step, self._sent)
+    @abstractmethod
+    def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs: ...
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
         if self._blocked:
             raise self._cannot("reset_where")
-        slots = chosen_slots(indices_or_mask, len(self)).tolist()
+        slots = chosen_slots(indices_or_mask, len(self), self.num_players).tolist()
         return self._run(self._reset_where, slots)
 
     def resize(self, num_envs: int) -> VecObs:
@@ -138,15 +119,19 @@ class Vectorizer(VecEnv):
             self._filter_layout = layout
 
     def _set_length(self, num_envs: int) -> None:
-        self._env_ids = np.arange(self._first_id, self._first_id + num_envs, dtype=np.int64)
+        first, players = self._first_id, self.num_players
+        self._env_ids = np.arange(first * players, (first + num_envs) * players, dtype=np.int64)
 
     def _run(self, work: Callable[..., VecObs], *arguments: Any) -> VecObs:
         self._blocked = INTERRUPTED
         many = len(self._env_ids) >= _MANY_ENVIRONMENTS
         batch = call_without_collector(work, *arguments) if many else work(*arguments)
-        self._requests = requests_of(batch.action_masks, self._strict)
+        self._note(batch)
         self._blocked = None
         return batch
+
+    def _note(self, batch: VecObs) -> None:
+        """Called with each whole batch before the caller gets it."""
 
     @abstractmethod
     def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
@@ -154,9 +139,6 @@ class Vectorizer(VecEnv):
 
     @abstractmethod
     def _reset(self) -> VecObs: ...
-
-    @abstractmethod
-    def _step(self, values: dict[str, Array]) -> VecObs: ...
 
     @abstractmethod
     def _reset_where(self, slots: list[int]) -> VecObs: ...

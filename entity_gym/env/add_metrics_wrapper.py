@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from entity_gym.env._arguments import whole_games
 from entity_gym.env.vec_env import Metric, VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
@@ -55,7 +56,9 @@ class AddMetricsWrapper(VecEnvWrapper):
         self._add_metrics(batch, slots, running & self.filter[slots], ended)
         if len(ended):
             self.total_reward[ended] = self.total_steps[ended] = 0
-            self._running[ended] = self.autoreset
+            self._running[ended] = False
+            if self.autoreset:
+                self._running[slots[whole_games(np.asarray(batch.done), self.num_players)]] = True
         return batch
 
     def track_metrics(self, obs: VecObs) -> VecObs:

@@ -1,10 +1,10 @@
 """Python environments, stepped one after another in this process."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from entity_gym.env._action_checks import ActionChecker, requests_of
 from entity_gym.env._arguments import at_least
 from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
+from entity_gym.env._checks import one_per_player
 from entity_gym.env._decoding import decode_actions
 from entity_gym.env._filter import ObsFilter, as_self_filtered
 from entity_gym.env._local_vectorizer import LocalVectorizer
@@ -29,24 +30,25 @@ from entity_gym.env.environment import (
 )
 from entity_gym.env.validator import ValidatingEnv
 from entity_gym.env.vec_env import VecActions, VecObs
-from entity_gym.env.wrappers import filters_itself, reseed_env
+from entity_gym.env.wrappers import filters_itself, players_of, reseed_env
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation, InvalidState
 from entity_gym.ragged._arrays import Array
 
 __all__ = ["EnvList", "action_index_to_actions"]
 
-_Turn = tuple[int, Environment, dict[ActionName, Action]]
+_Turn = tuple[int, Environment, Any]  # A game's place in `envs`, the game and its actions.
 
 
 class EnvList(LocalVectorizer):
     """Steps a list of environments in this process.
 
     :param create_env: Builds one environment.
-    :param num_envs: How many to build.
+    :param num_envs: How many to build. A multi-agent game takes one slot per player.
     :param seed: Each environment's random stream then depends only on this and its id.
     :param autoreset: Start the next episode in the step that ends one. If false, a finished slot
         stays ``done`` and keeps its last entities, with no actors, until ``reset_where``.
     :param strict: Refuse masked choices instead of passing them on.
+    :param first_id: The id of the first environment, for a list that is one shard of many.
     """
 
     # Batching reads each observation many times, which is twice as fast while all fit the cache.
@@ -59,16 +61,15 @@ class EnvList(LocalVectorizer):
         seed: int | None = None,
         autoreset: bool = True,
         strict: bool = False,
-        *,
-        _first_id: int = 0,
+        first_id: int = 0,
     ) -> None:
         if not callable(create_env):
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
         num_envs = at_least(1, "num_envs", num_envs)
         self._create_env = create_env
         self._seed = None if seed is None else checked_seed(seed)
-        self._first_id = _first_id
-        #: The environments, by slot.
+        self._first_id = at_least(0, "first_id", first_id)
+        #: The environments, in the order of their slots.
         self.envs: list[Environment] = []
         self._observations: list[Observation] = []
         # Slot, reward, truncated and metrics of each episode that the last step ended, in a row.
@@ -76,14 +77,14 @@ class EnvList(LocalVectorizer):
         self._roles: dict[int, dict[str, Roles]] = {}  # By the first slot of each block.
         self._finished = {}
         self._awaiting_seed: set[int] = set()
-        self._failed_env: int | None = None
         self._filter: ObsSpace | None = None
         self._spaces_differ = False
         self._build(num_envs)
         try:
             first = self.envs[0]
             spaces = first.obs_space(), first.action_space()
-            super().__init__(*spaces, num_envs, autoreset, strict, _first_id)
+            self._players = players_of(first)
+            super().__init__(*spaces, num_envs, autoreset, strict, first_id, self._players or 1)
             self._compare_spaces(1)
         except BaseException:
             _close_all(self.envs)
@@ -120,6 +121,11 @@ class EnvList(LocalVectorizer):
 
     def _compare_spaces(self, first_slot: int) -> None:
         for slot, env in enumerate(self.envs[first_slot:], first_slot):
+            if players_of(env) != self._players:
+                raise InvalidArgument(
+                    f"env {self._first_id + slot} has {players_of(env) or 1} players, but the "
+                    f"first has {self.num_players}"
+                )
             self._spaces_differ |= layout_of(env.obs_space()) != self._full_layout
             if env.action_space() != self._actions:
                 warnings.warn(
@@ -161,60 +167,77 @@ class EnvList(LocalVectorizer):
         return super()._reset()
 
     def _restart(self, slots: list[int], reseed: bool) -> None:
-        games, observations, obs_filter = self._games, self._observations, self._passed_filter
-        if reseed:
-            self._carried = []
-        slot = 0
+        games, obs_filter = self._games, self._passed_filter
+        shown, players = self._shown_by_game(), self.num_players
+        places = slots if players == 1 else [slot // players for slot in slots[::players]]
+        place = 0
         try:
             if reseed:
-                for slot in sorted(self._awaiting_seed.intersection(slots)):
-                    reseed_env(self.envs[slot], self._seed_of(slot))
-                    self._awaiting_seed.remove(slot)
+                self._carried = []
+                for place in sorted(self._awaiting_seed.intersection(places)):
+                    reseed_env(self.envs[place], self._seed_of(place))
+                    self._awaiting_seed.remove(place)
             if obs_filter is None:
-                for slot in slots:
-                    observations[slot] = games[slot].reset()
+                for place in places:
+                    shown[place] = games[place].reset()
             else:
-                for slot in slots:
-                    observations[slot] = games[slot].reset_filter(obs_filter)
+                for place in places:
+                    shown[place] = games[place].reset_filter(obs_filter)
         except Exception as error:
-            self._blame(slot, error)
+            self._blame(place, error)
             raise
 
     def _play(self, block: range, values: dict[str, Array]) -> Outcome:
         start, stop = block.start, block.stop
         actions = decode_actions(self._actions, values, self._roles[start], stop - start)
-        turns: Iterator[_Turn] = zip(block, self._games[start:stop], actions)
-        if self._finished:
-            turns = (turn for turn in turns if turn[0] not in self._finished)
         if not start:
             self._carried = []
+        if self._players is None:
+            turns: Iterator[_Turn] = zip(block, self._games[start:stop], actions)
+            if self._finished:
+                turns = (turn for turn in turns if turn[0] not in self._finished)
+        else:
+            turns = self._turns_of_teams(block, actions)
         self._act_all(turns)
         return self._batcher.outcome(self._observations[start:stop], self._ids_of(block))
 
+    def _turns_of_teams(self, block: range, actions: Iterator[Any]) -> Iterator[_Turn]:
+        players = self.num_players
+        for first, team in zip(block[::players], zip(*[actions] * players)):
+            if not all(slot in self._finished for slot in range(first, first + players)):
+                yield first // players, self._games[first // players], list(team)
+
     def _act_all(self, turns: Iterator[_Turn]) -> None:
-        observations, obs_filter = self._observations, self._passed_filter
-        slot = 0
+        shown, obs_filter = self._shown_by_game(), self._passed_filter
+        place = 0
         try:
             if obs_filter is None:
-                for slot, game, actions in turns:
-                    observations[slot] = game.act(actions)
+                for place, game, actions in turns:
+                    shown[place] = game.act(actions)
             else:
-                for slot, game, actions in turns:
-                    observations[slot] = game.act_filter(actions, obs_filter)
+                for place, game, actions in turns:
+                    shown[place] = game.act_filter(actions, obs_filter)
         except Exception as error:
-            self._blame(slot, error)
+            self._blame(place, error)
             raise
 
-    def _blame(self, slot: int, error: Exception) -> None:
-        self._failed_env = self._first_id + slot
+    def _shown_by_game(self) -> Any:
+        """Where to store what each game returns."""
+        if self._players is None:
+            return self._observations
+        return _Seats(self._observations, self._players, self._finished, self._retire)
+
+    def _blame(self, place: int, error: Exception) -> None:
+        env_id = self._first_id + place
         if type(error) is InvalidObservation:
-            raise in_env(self._failed_env, error).with_traceback(error.__traceback__) from None
+            raise in_env(env_id, error).with_traceback(error.__traceback__) from None
+        vars(error)["_entity_gym_env_id"] = env_id  # For a worker to report.
         if hasattr(error, "add_note"):
-            error.add_note(f"raised by env {self._failed_env}")
+            error.add_note(f"raised by env {env_id}")
 
     def _ids_of(self, slots: Iterable[int]) -> Iterable[int]:
         """Lazy, since only an error message needs them."""
-        return map(self._first_id.__add__, slots)
+        return map((self._first_id * self.num_players).__add__, slots)
 
     def _outcome(self, slots: list[int]) -> Outcome:
         observations = list(map(self._observations.__getitem__, slots))
@@ -241,8 +264,8 @@ class EnvList(LocalVectorizer):
         before = len(self.envs)
         self._build(num_envs)
         dropped = self.envs[num_envs:]
-        del self.envs[num_envs:], self._observations[num_envs:]
-        self._observations += [Observation.empty()] * (num_envs - before)
+        del self.envs[num_envs:], self._observations[num_envs * self.num_players :]
+        self._observations += [Observation.empty()] * ((num_envs - before) * self.num_players)
         self._awaiting_seed.difference_update(range(num_envs, before))
         self._set_length(num_envs)
         self._roles.clear()
@@ -252,13 +275,32 @@ class EnvList(LocalVectorizer):
 
     def _reseed(self, seed: int) -> None:
         self._seed = seed
-        self._awaiting_seed = set(range(len(self)))
+        self._awaiting_seed = set(range(len(self.envs)))
 
     def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
-        return np.stack([env.render(**options) for env in self.envs])
+        images = np.stack([env.render(**options) for env in self.envs])
+        return images.repeat(self.num_players, axis=0)
 
     def _close(self) -> None:
         _close_all(self.envs)
+
+
+class _Seats(NamedTuple):
+    """Spreads what a multi-agent game returns over the slots of its players."""
+
+    observations: list[Observation]
+    players: int
+    out: Container[int]
+    retire: Callable[[list[int]], None]
+
+    def __setitem__(self, place: int, shown: Any) -> None:
+        for player, obs in enumerate(one_per_player(shown, self.players)):
+            slot = place * self.players + player
+            self.observations[slot] = obs
+            if slot in self.out:
+                if not obs.done:
+                    raise InvalidObservation(f"player {player} was done, and now has done=False")
+                self.retire([slot])
 
 
 def _close_all(envs: list[Environment]) -> None:

@@ -1,14 +1,14 @@
 """The class that users subclass, and everything needed to write one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env._filter import ObsFilter
-from entity_gym.env._observation import Observation
+from entity_gym.env._observation import Observation, for_each_player
 from entity_gym.env._seeding import LazyStream, Streams, checked_seed, reseed_streams
 from entity_gym.env._spaces import Entity, ObsSpace, layout_of
 from entity_gym.env.action import (
@@ -55,6 +55,7 @@ __all__ = [
     "GlobalContinuousAction",
     "GlobalContinuousActionMask",
     "GlobalContinuousActionSpace",
+    "MultiAgentEnvironment",
     "ObsSpace",
     "Observation",
     "SelectEntityAction",
@@ -118,7 +119,8 @@ class Environment(ABC):
         if cached is None or cached[0] != layout:
             cached = layout, ObsFilter(self.obs_space(), self.action_space(), obs_filter)
             vars(self)["_entity_gym_filter"] = cached
-        return cached[1].apply(obs)
+        filtered: Observation = for_each_player(cached[1].apply, obs)
+        return filtered
 
     def _filters_itself(self) -> bool:
         """Whether vectorizers must call the `_filter` methods instead of filtering the batch."""
@@ -129,3 +131,24 @@ class Environment(ABC):
             getattr(getattr(self, name), "__func__", None) is not getattr(base, name)
             for name in methods
         )
+
+
+class MultiAgentEnvironment(Environment):
+    """A game for ``num_players`` players, who share its spaces and take adjacent slots of a batch.
+
+    A player who is not on turn has no actors. A player whose observation is ``done`` is out: it
+    must stay ``done``, and its later masks, rewards and metrics are ignored. The game is over when
+    all are done.
+    """
+
+    num_players: int
+
+    @abstractmethod
+    def reset(self) -> Sequence[Observation]:  # type: ignore[override]
+        """Start an episode, and return the first observation of each player."""
+
+    @abstractmethod
+    def act(  # type: ignore[override]
+        self, actions: Sequence[Mapping[ActionName, Action]]
+    ) -> Sequence[Observation]:
+        """Take one step with the actions of each player, and return an observation for each."""

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from entity_gym.env._checks import ObservationChecker
+from entity_gym.env._checks import ObservationChecker, one_per_player
 from entity_gym.env._filter import as_self_filtered
 from entity_gym.env._spaces import layout_of
 from entity_gym.env.environment import Environment, Observation, ObsSpace
-from entity_gym.env.wrappers import EnvWrapper, innermost
+from entity_gym.env.wrappers import EnvWrapper, innermost, players_of
 from entity_gym.errors import InvalidObservation
 
 __all__ = ["ValidatingEnv"]
@@ -23,11 +23,16 @@ class ValidatingEnv(EnvWrapper):
     def __init__(self, env: Environment) -> None:
         super().__init__(env)
         self._checker = ObservationChecker(env.obs_space(), env.action_space(), thorough=True)
+        self._players = players_of(env)
         self._filtered: tuple[object, ObservationChecker] | None = None
 
     def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
         try:
-            (self._checker if obs_filter is None else self._checker_for(obs_filter)).check(obs)
+            checker = self._checker if obs_filter is None else self._checker_for(obs_filter)
+            if self._players is None:
+                checker.check(obs)
+            else:
+                _check_players(checker, obs, self._players)
         except InvalidObservation as error:
             raise InvalidObservation(f"{type(innermost(self)).__name__}: {error}") from None
         return obs
@@ -47,3 +52,11 @@ class ValidatingEnv(EnvWrapper):
         if type(env) is ValidatingEnv and not env._overrides(EnvWrapper, "reset", "act"):
             return env.env
         return None
+
+
+def _check_players(checker: ObservationChecker, shown: Any, players: int) -> None:
+    for player, obs in enumerate(one_per_player(shown, players)):
+        try:
+            checker.check(obs)
+        except InvalidObservation as error:
+            raise InvalidObservation(f"player {player}: {error}") from None

@@ -50,6 +50,8 @@ class VecEnv(ABC):
 
     #: Whether a slot whose episode ends starts the next one in the same step.
     autoreset: bool = True
+    #: The adjacent slots that each game takes.
+    num_players: int = 1
     _sent_actions: VecActions | None = None
 
     @abstractmethod
@@ -113,7 +115,7 @@ class VecEnv(ABC):
         raise NotImplementedError(f"{type(self).__name__} has no reset_where")
 
     def resize(self, num_envs: int) -> VecObs:
-        """Add or close slots at the end, and return the whole batch with rewards of 0."""
+        """Add or close environments at the end, and return the whole batch with rewards of 0."""
         raise NotImplementedError(f"{type(self).__name__} has no resize")
 
     def reseed(self, seed: int) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from entity_gym.env._arguments import at_least, chosen_slots
-from entity_gym.env._observation import replaced
+from entity_gym.env._observation import for_each_player, replaced
 from entity_gym.env._seeding import checked_seed, derive_seed
 from entity_gym.env.environment import (
     Action,
     ActionName,
     ActionSpace,
     Environment,
+    MultiAgentEnvironment,
     Observation,
     ObsSpace,
 )
@@ -37,6 +38,14 @@ def innermost(env: Environment) -> Environment:
     while isinstance(env, EnvWrapper):
         env = env.env
     return env
+
+
+def players_of(env: Any) -> int | None:
+    """None for an environment that returns one observation, not a list of them."""
+    game = innermost(env)
+    if not isinstance(game, MultiAgentEnvironment):
+        return None
+    return at_least(1, f"{type(game).__name__}.num_players", getattr(game, "num_players", None))
 
 
 class EnvWrapper(Environment):
@@ -115,9 +124,11 @@ class TimeLimit(EnvWrapper):
 
     def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
         self._steps += 1
-        if self._steps < self.max_steps or obs.done:
-            return obs
-        return replaced(obs, done=True, truncated=True)
+        return obs if self._steps < self.max_steps else for_each_player(_cut_off, obs)
+
+
+def _cut_off(obs: Observation) -> Observation:
+    return obs if obs.done else replaced(obs, done=True, truncated=True)
 
 
 class VecEnvWrapper(VecEnv):
@@ -136,6 +147,10 @@ class VecEnvWrapper(VecEnv):
     @property
     def autoreset(self) -> bool:  # type: ignore[override]
         return getattr(self.env, "autoreset", True)
+
+    @property
+    def num_players(self) -> int:  # type: ignore[override]
+        return getattr(self.env, "num_players", 1)
 
     def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
         """Called with the whole batch when ``slots`` start anew without a step.
@@ -186,7 +201,7 @@ class VecEnvWrapper(VecEnv):
         return super().recv()
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
-        slots = chosen_slots(indices_or_mask, len(self.env))
+        slots = chosen_slots(indices_or_mask, len(self.env), self.num_players)
         return self.after_reset(self.env.reset_where(slots), slots)
 
     def resize(self, num_envs: int) -> VecObs:

@@ -19,6 +19,7 @@ from entity_gym.env import (
     VecObs,
 )
 from entity_gym.env._checks import check_spaces
+from entity_gym.env._observation import for_each_player
 from entity_gym.env._seeding import build_seeded
 from entity_gym.env._spaces import GLOBAL_ENTITY, layout_of
 from entity_gym.env.wrappers import EnvWrapper, filters_itself, innermost
@@ -66,7 +67,7 @@ def run_env_checks(
         try:
             yield _check_spaces(env)
             batches = _check_episodes(env, seed, max_steps)
-            episodes = sum(int(batch.done.sum()) for batch in batches)
+            episodes = sum(bool(batch.done.all()) for batch in batches)
             if not episodes:
                 message = f"{name}: no episode ended in {max_steps} steps, so none was checked"
                 warnings.warn(f"{message} to its end", stacklevel=3)
@@ -135,7 +136,7 @@ def _check_episodes(env: Environment, seed: int, max_steps: int) -> list[VecObs]
 
 class _StartChecker(EnvWrapper):
     def _after_reset(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
-        if getattr(obs, "done", False):
+        if np.any(for_each_player(lambda each: getattr(each, "done", False), obs)):
             raise InvalidObservation("reset returned done=True; an episode cannot start finished")
         return obs
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from entity_gym.env import ObsSpace, VecEnv, VecObs
+from entity_gym.env._arguments import whole_games
 from entity_gym.env._random_actions import random_actions
 from entity_gym.testing._compare import first_difference
 
@@ -28,9 +29,10 @@ def play_randomly(
             return
         batch = vec.act(random_actions(batch, vec.action_space(), rng), space)
         yield batch
-        episodes += int(np.sum(batch.done))
-        if not getattr(vec, "autoreset", True) and np.any(batch.done):
-            batch = vec.reset_where(batch.done)
+        over = whole_games(batch.done, vec.num_players)
+        episodes += int(over.sum()) // vec.num_players
+        if not vec.autoreset and over.any():
+            batch = vec.reset_where(over)
 
 
 def first_divergence(expected: Sequence[VecObs], actual: Iterator[VecObs]) -> str | None:

@@ -89,8 +89,11 @@ def _check_batch(batch: VecObs, vec: VecEnv, size: int, path: str) -> None:
     entities = _check_entities(batch, vec, size, path)
     _check_masks(batch, vec.action_space(), entities, path)
     if batch.final is not None:
-        _check_batch(batch.final, vec, int(batch.done.sum()), f"{path}.final")
-        _require(f"{path}.final.env_ids", batch.final.env_ids, batch.env_ids[batch.done])
+        ended = batch.env_ids[batch.done]
+        if vec.num_players > 1:  # Players who went out earlier are still done.
+            ended = np.intersect1d(ended, batch.final.env_ids)
+        _check_batch(batch.final, vec, len(ended), f"{path}.final")
+        _require(f"{path}.final.env_ids", batch.final.env_ids, ended)
 
 
 def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:

@@ -20,7 +20,7 @@ from entity_gym.examples import ENV_REGISTRY, ReachTarget
 from entity_gym.examples.minefield import Mine, Target, Vehicle
 from entity_gym.examples.multi_snake import Food, Snake
 from entity_gym.examples.pick_matching_balls import Ball
-from tests.support.batches import choices
+from tests.support.batches import choices, rows
 
 
 def start(name, **kwargs):
@@ -331,3 +331,16 @@ def test_returned_observations_never_change_and_render_has_one_shape(cls):
 def test_impossible_arguments(name, kwargs):
     with pytest.raises(InvalidArgument, match=next(iter(kwargs))):
         make(name, **kwargs)
+
+
+def test_snake_duel():
+    vec = EnvList(lambda: make("SnakeDuel"), 1, seed=0)
+    vec.reset()
+    game = vec.envs[0].game
+    game.snakes = [Snake(0, [(0, 1)]), Snake(1, [(5, 5)])]
+    game.food = [Food(0, (9, 9)), Food(1, (5, 6))]
+    batch = vec.act({"move": choices([1], [0])})
+    assert batch.reward.tolist() == pytest.approx([0, 0.05])
+    assert rows(batch.features["SnakeHead"]) == [[[0, 0, 0], [5, 6, 1]], [[0, 0, 1], [5, 6, 0]]]
+    assert rows(batch.action_masks["move"].actors) == [[[0]], [[1]]]
+    assert vec.act({"move": choices([1], [0])}).done.tolist() == [True, True]

@@ -13,6 +13,7 @@ from entity_gym.env import (
     Environment,
     GlobalCategoricalActionSpace,
     GlobalContinuousActionSpace,
+    MultiAgentEnvironment,
     Observation,
     ObsSpace,
     SelectEntityActionSpace,
@@ -120,3 +121,36 @@ class Counter(Game):
 
     def render(self, shade=0):
         return np.full((2, 2, 3), self.id + shade, np.uint8)
+
+
+class Relay(Game, MultiAgentEnvironment):
+    """Three players take turns, and player p is out after p + 2 + id steps.
+
+    Each sees the step and its number, and is paid the choice that it made, plus 1.
+    """
+
+    num_players = 3
+
+    def reset(self):
+        self.step = 0
+        return self.observe([0] * 3)
+
+    def act(self, actions):
+        self.step += 1
+        return self.observe([1 + int(each["Move"].indices.sum()) for each in actions])
+
+    def observe(self, rewards):
+        return [
+            obs(
+                features={"A": [[self.step, player]], "B": [[self.rng.random()]]},
+                actions={"Move": CategoricalActionMask(None, ["A"])}
+                if self.step % 3 == player
+                else {},
+                reward=reward,
+                done=self.step >= player + 2 + self.id,
+            )
+            for player, reward in enumerate(rewards)
+        ]
+
+    def render(self):
+        return np.full((1, 1, 3), self.id, np.uint8)

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from entity_gym.env import EnvList, VecEnvWrapper
+from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
+from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
 
 
@@ -17,6 +18,8 @@ class SmallBlocks(EnvList):
 VECTORIZERS = {
     "EnvList": EnvList,
     "blocks": SmallBlocks,
+    "processes": lambda *args, **options: ParallelEnvList(*args, 2, **options),
+    "ray": lambda *args, **options: ray_env_list(*args, 2, **options),
     "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),
 }
 

@@ -75,7 +75,7 @@ def test_dropping_a_type_drops_its_actees(filtered, tmp_path, actees):
 
 def test_dropping_an_actors_type_is_an_error(filtered):
     vec = filtered({"Move": CategoricalActionMask(actor_types=["A"])}, MOVE)
-    with pytest.raises(InvalidObservation, match='env 0: the filter drops the type "A".*"Move"'):
+    with pytest.raises(InvalidObservation, match='env [01]: the filter drops the type "A".*"Move"'):
         vec.reset(ONLY_B)
     assert list(vec.reset().features) == ["A", "B", "__global__"]
 

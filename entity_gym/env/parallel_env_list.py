@@ -1,0 +1,65 @@
+"""Environments spread over processes of this machine."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+
+from entity_gym._ipc.process import ProcessWorker
+from entity_gym.env._arguments import at_least
+from entity_gym.env._shard_host import Shard, ShardHost
+from entity_gym.env._sharded import ShardedVectorizer
+from entity_gym.env.environment import Environment
+from entity_gym.errors import InvalidArgument
+
+__all__ = ["ParallelEnvList", "Shard"]
+
+
+class ParallelEnvList(ShardedVectorizer):
+    """Steps environments in worker processes, and gives the same batches as ``EnvList``.
+
+    :param create_env: Builds one environment, in a worker. It may be a lambda or a closure.
+    :param num_envs: How many to build. Earlier workers take the remainder of an uneven split.
+    :param num_processes: The most workers to start.
+    :param start_method: ``"forkserver"``, ``"spawn"`` or ``"fork"``; by default the first of these
+        that the system has.
+    :param seed: As for ``EnvList``, like ``autoreset`` and ``strict``.
+    :param timeout: Seconds to wait for a worker's answer; by default, for ever.
+    :param restart: Replace a worker that dies or times out, and report its episodes as truncated,
+        instead of raising ``WorkerError``.
+    """
+
+    def __init__(
+        self,
+        create_env: Callable[[], Environment],
+        num_envs: int,
+        num_processes: int,
+        start_method: str | None = None,
+        seed: int | None = None,
+        autoreset: bool = True,
+        strict: bool = False,
+        timeout: float | None = None,
+        restart: bool = False,
+    ) -> None:
+        num_processes = at_least(1, "num_processes", num_processes)
+        methods = multiprocessing.get_all_start_methods()
+        if start_method is None:
+            start_method = "forkserver" if "forkserver" in methods else "spawn"
+        if start_method not in methods:
+            raise InvalidArgument(f"start_method must be one of {methods}, got {start_method!r}")
+        context = multiprocessing.get_context(start_method)
+        spin = hasattr(os, "sched_yield") and num_processes <= _usable_cores()
+        super().__init__(
+            lambda number: ProcessWorker(context, ShardHost, spin),
+            create_env,
+            num_envs,
+            num_processes,
+            seed,
+            autoreset,
+            strict,
+            timeout,
+            restart,
+        )
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
