@@ -32,9 +32,9 @@ def python_with(name, requirements):
 class Side:
     """A process that runs the functions of the modules beside this one, and sleeps in between."""
 
-    def __init__(self, python, **environment):
+    def __init__(self, *python, **environment):
         self._process = subprocess.Popen(
-            [python, __file__],
+            [*python, __file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -86,7 +86,7 @@ def _expand(name: str, kind: Any, read: _Reader) -> dict[str, _Reader]:
     if get_origin(kind) is tuple:
         parts = get_args(kind)
         if ... in parts:
-            raise InvalidArgument(f'field "{name}" needs a tuple of fixed size, got {kind}')
+            return {name: read}  # Refused when it is read, as any other value that is no number.
         readers: dict[str, _Reader] = {}
         for index, part in enumerate(parts):
             readers |= _expand(f"{name}.{index}", part, _element(name, read, index, len(parts)))

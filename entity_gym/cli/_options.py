@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from entity_gym.env._seeding import derive_seed, seed_global_generators
 from entity_gym.errors import EntityGymError, InvalidArgument
 
 
@@ -38,6 +39,12 @@ def _parse_kwargs(ctx: click.Context, option: click.Parameter, text: str) -> dic
     return kwargs
 
 
+def _seed_globals(ctx: click.Context, option: click.Parameter, seed: int | None) -> int | None:
+    if seed is not None:
+        seed_global_generators(derive_seed(seed, "global"))
+    return seed
+
+
 def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """`--env`, `--kwargs` and `--seed`."""
     name = click.option(
@@ -55,5 +62,10 @@ def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable
         callback=_parse_kwargs,
         help="The environment's arguments, as a JSON object.",
     )
-    seed = click.option("--seed", type=click.IntRange(min=0), help="Makes the run repeatable.")
+    seed = click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        callback=_seed_globals,
+        help="Makes the run repeatable.",
+    )
     return lambda command: name(kwargs(seed(command)))

@@ -43,7 +43,7 @@ def bench(
         batch = vec.reset()
         vec.seconds_in_games = total = 0.0
         steps = 0
-        while total < seconds:
+        while not steps or total < seconds:
             actions = random_actions(batch, vec.action_space(), rng)
             start = perf_counter()
             batch = vec.act(actions)

@@ -255,8 +255,11 @@ class Batcher:
 
     def _regular_final(self, obs: Observation) -> Observation:
         # 0.1.10 never batched an episode's last observation, so programs may leave out its global
-        # features or keep stale masks in it.
+        # features or keep stale masks and flags in it.
         obs = self.with_global_features(obs)
+        if isinstance(obs.visible, Mapping):
+            fitting = {n: v for n, v in _given(obs.visible) if len(v) == obs.num_entities(n)}
+            obs = replaced(obs, visible=fitting)
         self._checker.check_entities(obs)
         try:
             self._checker.check_actions(obs)

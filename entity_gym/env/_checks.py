@@ -62,6 +62,8 @@ def mask_class(name: str, space: ActionSpace) -> type:
 def check_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> None:
     if not isinstance(obs_space, ObsSpace):
         raise InvalidArgument(f"the observation space must be an ObsSpace, got {obs_space!r}")
+    if not isinstance(obs_space.entities, Mapping):
+        raise InvalidArgument(f"entities must map names to types, got {obs_space.entities!r}")
     for name, entity in obs_space.entities.items():
         if not isinstance(entity, Entity) or isinstance(entity.features, str):
             raise InvalidArgument(
@@ -71,6 +73,9 @@ def check_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -
         raise InvalidArgument(f"the action space must map names to spaces, got {action_space!r}")
     for name, space in action_space.items():
         mask_class(name, space)
+        labels = getattr(space, "index_to_label", ())
+        if not hasattr(labels, "__len__"):
+            raise InvalidArgument(f'action "{name}" needs a list of labels, got {labels!r}')
 
 
 def one_per_player(shown: Any, players: int) -> Sequence[Observation]:
@@ -226,7 +231,8 @@ class ObservationChecker:
             named_types(self._types, mask.actee_types, "actee")
 
     def _count(self, obs: Observation, mask: Any, role: str) -> int:
-        if getattr(mask, f"{role}_ids") is not None:
+        if (ids := getattr(mask, f"{role}_ids")) is not None:
+            _length(ids, f"has {role}_ids that")
             return len(select(obs, self._types, mask, role))
         total = 0
         for name in named_types(self._types, getattr(mask, f"{role}_types"), role):

@@ -27,16 +27,14 @@ class LocalVectorizer(Vectorizer):
     _sent: dict[str, Array]
 
     def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
-        if self._blocked:
-            raise self._cannot("act")
+        self._require_ready("act")
         values = self._action_checker.check(actions, self._requests, self._env_ids)
         if obs_space is not None:
             self._use_filter(obs_space, resetting=False)
-        return self._run(self._step, values)
+        return self._run(self._step_all, values)
 
     def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
-        if self._blocked:
-            raise self._cannot("send")
+        self._require_ready("send")
         self._require_all_envs(env_ids)
         self._sent = self._action_checker.check(actions, self._requests, self._env_ids)
         self._blocked = SENT
@@ -45,7 +43,7 @@ class LocalVectorizer(Vectorizer):
         self._require_open("recv")
         if self._blocked != SENT:
             raise self._cannot("recv", "nothing was sent; call send first")
-        return self._run(self._step, self._sent)
+        return self._run(self._step_all, self._sent)
 
     def _note(self, batch: VecObs) -> None:
         self._requests = requests_of(batch.action_masks, self._strict)
@@ -57,7 +55,7 @@ class LocalVectorizer(Vectorizer):
         games = split_evenly(num_envs, count)
         self._blocks = [range(ids.start * players, ids.stop * players) for ids in games]
 
-    def _reset(self) -> VecObs:
+    def _reset_all(self) -> VecObs:
         self._finished = {}
         batches = []
         for block in self._blocks:
@@ -66,7 +64,7 @@ class LocalVectorizer(Vectorizer):
             batches.append(self._batch(block, self._outcome(slots)))
         return join_batches(batches)
 
-    def _step(self, values: dict[str, Array]) -> VecObs:
+    def _step_all(self, values: dict[str, Array]) -> VecObs:
         blocks = self._blocks
         if len(blocks) == 1:
             return self._step_block(blocks[0], values)

@@ -7,7 +7,7 @@ import numpy as np
 
 from entity_gym.env._spaces import CONTINUOUS_SPACES, ActionSpace
 from entity_gym.env.vec_env import VecObs, VecSelectEntityActionMask
-from entity_gym.errors import InvalidObservation
+from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.ragged._arrays import Floats, Ints, sequence_of_rows, starts_of, sum_by_sequence
 from entity_gym.ragged._backend import lengths_of, values_of, wrap_f32, wrap_i64
 
@@ -19,6 +19,8 @@ def random_actions(
 
     A continuous dimension with an infinite bound is drawn from a normal distribution instead.
     """
+    if not isinstance(rng, np.random.Generator | np.random.RandomState):
+        raise InvalidArgument(f"rng must be a NumPy Generator, got {rng!r}")
     actions: dict[str, Any] = {}
     for name, space in action_space.items():
         mask = batch.action_masks[name]

@@ -3,6 +3,7 @@
 import operator
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from hashlib import blake2b
 from typing import Any, Generic, TypeVar
@@ -30,6 +31,12 @@ def derive_seed(seed: int, purpose: int | str) -> int:
     return int.from_bytes(blake2b(f"{seed}/{purpose}".encode(), digest_size=8).digest(), "little")
 
 
+def seed_global_generators(seed: int) -> None:
+    """For games that draw from `random` or `np.random`."""
+    random.seed(seed)
+    np.random.seed([seed >> 32, seed & 0xFFFFFFFF])
+
+
 def build_seeded(create: Callable[[], T], seed: int | None) -> T:
     """Call a factory so that its draws from `self.rng` and `self.np_rng` follow `seed`."""
     if seed is None:
@@ -45,6 +52,8 @@ class Streams:
     """One environment's generators, made on first use: most environments need one or none."""
 
     def __init__(self, seed: int) -> None:
+        #: Set by `reseed`, as opposed to drawn for want of a seed.
+        self.chosen = False
         self._seed = seed
         self._python: random.Random | None = None
         self._numpy: np.random.Generator | None = None
@@ -72,7 +81,16 @@ class Streams:
 
 
 def reseed_streams(owner: object, seed: int) -> None:
-    vars(owner).setdefault(_STREAMS, Streams(seed)).reseed(seed)
+    streams = vars(owner).setdefault(_STREAMS, Streams(seed))
+    streams.reseed(seed)
+    streams.chosen = True
+
+
+def redraw_unchosen_seed(owner: object) -> None:
+    """Copies of one environment that nobody has seeded must not all play the same game."""
+    streams = getattr(owner, "__dict__", {}).get(_STREAMS)
+    if streams is not None and not streams.chosen:
+        streams.reseed(random.getrandbits(64))
 
 
 class LazyStream(Generic[T]):
@@ -88,6 +106,9 @@ class LazyStream(Generic[T]):
         if instance is None:
             # Or a dataclass field of the same name would take this object for its default.
             raise AttributeError(f"{self._name} belongs to an environment, not to its class")
+        if hasattr(owner, "__getattr__"):  # A wrapper that passes attributes on has first say.
+            with suppress(AttributeError):
+                return instance.__getattr__(self._name)  # type: ignore[attr-defined,no-any-return]
         attributes = vars(instance)
         if _STREAMS not in attributes:
             attributes[_STREAMS] = Streams((_construction_seeds.get() or random).getrandbits(64))

@@ -1,7 +1,6 @@
 """The worker's side of a sharded vectorizer: it builds shards and runs calls on them."""
 
 import pickle
-import random
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ import numpy as np
 
 from entity_gym._ipc.packing import Arrays
 from entity_gym.env._flat import Flat, flatten_batch, unflatten_buffers
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._seeding import derive_seed, seed_global_generators
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env._vectorizer import Vectorizer
 from entity_gym.env.vec_env import VecEnv, VecObs
@@ -88,7 +87,7 @@ class ShardHost:
 
     def load(self, _: int, pickled_factory: bytes, global_seed: int) -> None:
         self._create = pickle.loads(pickled_factory)
-        _seed_global_generators(global_seed)
+        seed_global_generators(global_seed)  # Forked workers would all draw the same numbers.
 
     def build(self, first_id: int, shard: Shard) -> bytes:
         import cloudpickle  # A space may be of a class from the main script.
@@ -123,7 +122,7 @@ class ShardHost:
 
     def reset(self, first_id: int) -> VecObs:
         if self._global_seed is not None:
-            _seed_global_generators(self._global_seed)
+            seed_global_generators(self._global_seed)
             self._global_seed = None
         return self._shards[first_id].reset(self._filter)
 
@@ -148,9 +147,3 @@ class ShardHost:
             if batch.final is not None:
                 batch.final.env_ids = batch.final.env_ids + shift
         return batch
-
-
-def _seed_global_generators(seed: int) -> None:
-    """For games that use them: forked workers would otherwise all draw the same numbers."""
-    random.seed(seed)
-    np.random.seed([seed >> 32, seed & 0xFFFFFFFF])

@@ -114,8 +114,7 @@ class ShardedVectorizer(Vectorizer):
         return len(self._active())
 
     def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
-        if self._blocked:
-            raise self._cannot("act")
+        self._require_ready("act")
         posts = self._active()
         shares = self._checked_shares(actions, posts)
         if obs_space is not None:
@@ -293,8 +292,8 @@ class ShardedVectorizer(Vectorizer):
         for _, action_space, players in spaces:
             if players != self.num_players:
                 raise InvalidArgument(f"games have {self.num_players} and {players} players")
-            if action_space != self._actions:
-                message = f"workers differ in their actions: {self._actions} and {action_space}"
+            if action_space != self._own_actions:
+                message = f"workers differ in their actions: {self._own_actions} and {action_space}"
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _with_seed(self, ids: range, method: str, *arguments: Any) -> list[tuple[str, Any]]:
@@ -309,7 +308,7 @@ class ShardedVectorizer(Vectorizer):
             self._ask("use_filter", wanted, resetting)
             self._filter = wanted
 
-    def _reset(self) -> VecObs:
+    def _reset_all(self) -> VecObs:
         replies = self._call(lambda ids: self._with_seed(ids, "reset"))
         return self._join(replies, restarts_end_episodes=False)
 

@@ -1,7 +1,8 @@
 """A batch of observations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from entity_gym.errors import InvalidArgument
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
 from entity_gym.ragged._arrays import Bools, Floats, Ints
 from entity_gym.ragged._backend import empty_like, lengths_of
+
+# Where a batch that was indexed or extended notes which slots are in `final`: its ids may repeat.
+_ENDED = "_slots_in_final"
 
 
 class VisibleFlags(dict[EntityName, RaggedBufferBool]):
@@ -53,6 +57,7 @@ class VecObs(EqualByValue):
     reward: Floats
     done: Bools
     metrics: dict[str, Metric]
+    _: KW_ONLY  # So that a dataclass that extends this one can have required fields.
     truncated: Bools = None  # type: ignore[assignment]
     final: "VecObs | None" = None
     env_ids: Ints = None  # type: ignore[assignment]
@@ -75,9 +80,19 @@ class VecObs(EqualByValue):
         self.reward = reward
         self.done = done
         self.metrics = metrics
-        self.truncated = np.zeros(len(done), np.bool_) if truncated is None else truncated
+        self.truncated = truncated  # type: ignore[assignment]
         self.final = final
-        self.env_ids = np.arange(len(done), dtype=np.int64) if env_ids is None else env_ids
+        self.env_ids = env_ids  # type: ignore[assignment]
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        # Code for 0.1.10 may `replace` the six fields that it knows with ones of another length.
+        size = 0 if self.done is None else len(self.done)
+        if self.truncated is None or len(self.truncated) != size:
+            self.final = self.final if self.truncated is None else None
+            self.truncated = np.zeros(size, np.bool_)
+        if self.env_ids is None or len(self.env_ids) != size:
+            self.env_ids = np.arange(size, dtype=np.int64)
 
     def __len__(self) -> int:
         return len(self.done)
@@ -93,8 +108,9 @@ class VecObs(EqualByValue):
         visible = visible_flags(features)
         visible.update({name: buffer[slots] for name, buffer in self.visible.items()})
         rows = self._final_rows()[slots]
-        rows = rows[rows >= 0]
-        return VecObs(
+        ended = rows >= 0
+        rows = rows[ended]
+        selected = VecObs(
             features,
             visible,
             {name: mask[slots] for name, mask in self.action_masks.items()},
@@ -105,10 +121,13 @@ class VecObs(EqualByValue):
             self.final[rows] if self.final is not None and len(rows) else None,
             self.env_ids[slots],
         )
+        vars(selected)[_ENDED] = ended
+        return selected
 
     def extend(self, b: "VecObs") -> None:
         """Append the slots of ``b`` in place. What only one side has is padded on the other."""
-        self._require_same_widths(b)
+        self._require_same_layout(b)
+        vars(self)[_ENDED] = np.concatenate([self._final_rows(), b._final_rows()]) >= 0
         order = _merged_order(list(self.features), list(b.features))
         # A copy, so that later changes to this batch leave `b` alone.
         other = b._clone()
@@ -150,7 +169,20 @@ class VecObs(EqualByValue):
             np.array(self.env_ids),
         )
 
-    def _require_same_widths(self, other: "VecObs") -> None:
+    def _require_same_layout(self, other: "VecObs") -> None:
+        orders = [
+            [name for name in a.features if name in b.features]
+            for a, b in permutations([self, other])
+        ]
+        if orders[0] != orders[1]:
+            raise InvalidArgument(f"the types are ordered {orders[0]} here and {orders[1]} there")
+        for name in self.action_masks.keys() & other.action_masks.keys():
+            masks = self.action_masks[name], other.action_masks[name]
+            widths = {m.size2() for each in masks if (m := getattr(each, "mask", None)) is not None}
+            if type(masks[0]) is not type(masks[1]) or len(widths) > 1:
+                raise InvalidArgument(
+                    f'action "{name}" differs in kind or in its number of choices'
+                )
         for name in self.features.keys() & other.features.keys():
             mine, theirs = self.features[name].size2(), other.features[name].size2()
             if mine != theirs:
@@ -174,12 +206,17 @@ class VecObs(EqualByValue):
         rows = np.full(len(self), -1, np.int64)
         if self.final is None:
             return rows
-        ended = np.flatnonzero(self.done)
-        if len(ended) != len(self.final):
-            # Without autoreset, slots that ended on earlier steps are still done.
-            waiting = iter(ended)
-            ids = self.final.env_ids
-            ended = np.array([next(s for s in waiting if self.env_ids[s] == i) for i in ids], int)
+        # Slots that wait for a reset are still done, and the caller may have changed `done`.
+        for guess in (
+            vars(self).get(_ENDED, ()),
+            self.done,
+            np.isin(self.env_ids, self.final.env_ids),
+        ):
+            ended = np.flatnonzero(guess)
+            if len(guess) == len(self) and len(ended) == len(self.final):
+                break
+        else:
+            raise InvalidArgument("final matches neither done nor env_ids; set it to None")
         rows[ended] = np.arange(len(ended))
         return rows
 

@@ -50,10 +50,11 @@ class Vectorizer(VecEnv):
         self._strict = strict
         self._obs_space, self._action_space = obs_space, action_space
         # Callers edit the spaces that they are handed, for one to make a filter.
-        self._full_space, self._actions = deepcopy(obs_space), deepcopy(dict(action_space))
+        self._full_space, self._own_actions = deepcopy(obs_space), deepcopy(dict(action_space))
+        self._wanted = self._full_space
         self._full_layout = layout_of(obs_space)
         self._filter_layout: list[list[str]] | None = None
-        self._action_checker = ActionChecker(self._actions)
+        self._action_checker = ActionChecker(self._own_actions)
         self._first_id = first_id
         self._set_length(num_envs)
         self._blocked: str | None = NOT_RESET
@@ -69,21 +70,20 @@ class Vectorizer(VecEnv):
 
     def reset(self, obs_space: ObsSpace | None = None) -> VecObs:
         self._require_open("reset")
+        self._catch_up(resetting=True)
         self._use_filter(self._full_space if obs_space is None else obs_space, resetting=True)
-        return self._run(self._reset)
+        return self._run(self._reset_all)
 
     @abstractmethod
     def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs: ...
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
-        if self._blocked:
-            raise self._cannot("reset_where")
+        self._require_ready("reset_where")
         slots = chosen_slots(indices_or_mask, len(self), self.num_players).tolist()
         return self._run(self._reset_where, slots)
 
     def resize(self, num_envs: int) -> VecObs:
-        if self._blocked:
-            raise self._cannot("resize")
+        self._require_ready("resize")
         num_envs = at_least(1, "num_envs", num_envs)
         return self._run(self._resize, num_envs)
 
@@ -107,6 +107,14 @@ class Vectorizer(VecEnv):
         if self._blocked == CLOSED:
             raise self._cannot(method)
 
+    def _require_ready(self, method: str) -> None:
+        if self._blocked:
+            raise self._cannot(method)
+        self._catch_up(resetting=False)
+
+    def _catch_up(self, resetting: bool) -> None:
+        """Take in what the caller has changed in public attributes since the last call."""
+
     def _use_filter(self, wanted: ObsSpace, resetting: bool) -> None:
         try:
             layout = layout_of(wanted)
@@ -116,7 +124,10 @@ class Vectorizer(VecEnv):
         if layout != self._filter_layout:
             check_spaces(wanted, {})
             self._set_filter(None if layout == self._full_layout else deepcopy(wanted), resetting)
-            self._filter_layout = layout
+            self._filter_layout, self._wanted = layout, deepcopy(wanted)
+
+    def _filter_in_force(self) -> ObsSpace:
+        return deepcopy(self._wanted)
 
     def _set_length(self, num_envs: int) -> None:
         first, players = self._first_id, self.num_players
@@ -138,7 +149,7 @@ class Vectorizer(VecEnv):
         """Filter the batches from now on, or raise and change nothing. None keeps everything."""
 
     @abstractmethod
-    def _reset(self) -> VecObs: ...
+    def _reset_all(self) -> VecObs: ...
 
     @abstractmethod
     def _reset_where(self, slots: list[int]) -> VecObs: ...

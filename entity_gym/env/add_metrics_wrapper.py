@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym.env._arguments import whole_games
+from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.env.vec_env import Metric, VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
@@ -33,6 +34,12 @@ class AddMetricsWrapper(VecEnvWrapper):
         self.total_reward = np.zeros(size, np.float64)
         self.total_steps = np.zeros(size, np.int64)
         self._running = np.ones(size, np.bool_)
+        # What the batch on its way to `track_metrics` is the result of.
+        self._restarted: Ints | None = None
+        self._stepped: Ints | None = None
+        self.entity_types = list(env.obs_space().entities)
+        if self.has_global_entity():
+            self.entity_types.append(GLOBAL_ENTITY)
 
     def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
         size = len(batch.done)
@@ -41,14 +48,31 @@ class AddMetricsWrapper(VecEnvWrapper):
             self._running = _resized(self._running, size, True)
             self.total_reward = _resized(self.total_reward, size, 0)
             self.total_steps = _resized(self.total_steps, size, 0)
-        self.total_reward[slots] = self.total_steps[slots] = 0
-        self._running[slots] = True
-        counted = np.zeros(size, np.bool_)
-        counted[slots] = self.filter[slots]
-        self._add_metrics(batch, np.arange(size), counted, ended=slots[:0])
-        return batch
+        self._restarted = slots
+        return self.track_metrics(batch)
 
     def after_step(self, batch: VecObs, slots: Ints) -> VecObs:
+        self._stepped = slots
+        return self.track_metrics(batch)
+
+    def track_metrics(self, obs: VecObs) -> VecObs:
+        """Add the metrics to a batch. Every batch passes through here; override it to add more."""
+        restarted, stepped = self._restarted, self._stepped
+        self._restarted = self._stepped = None
+        if restarted is not None:
+            self._track_restart(obs, restarted)
+        else:
+            self._track_step(obs, np.arange(len(obs.done)) if stepped is None else stepped)
+        return obs
+
+    def _track_restart(self, batch: VecObs, slots: Ints) -> None:
+        self.total_reward[slots] = self.total_steps[slots] = 0
+        self._running[slots] = True
+        counted = np.zeros(len(self.filter), np.bool_)
+        counted[slots] = self.filter[slots]
+        self._add_metrics(batch, np.arange(len(counted)), counted, ended=slots[:0])
+
+    def _track_step(self, batch: VecObs, slots: Ints) -> None:
         running = self._running[slots]
         self.total_reward[slots] += batch.reward
         self.total_steps[slots] += running
@@ -59,11 +83,6 @@ class AddMetricsWrapper(VecEnvWrapper):
             self._running[ended] = False
             if self.autoreset:
                 self._running[slots[whole_games(np.asarray(batch.done), self.num_players)]] = True
-        return batch
-
-    def track_metrics(self, obs: VecObs) -> VecObs:
-        """Count ``obs`` as one step of every environment, and add the metrics to it."""
-        return self.after_step(obs, np.arange(len(obs.done)))
 
     def _add_metrics(self, batch: VecObs, slots: Ints, counted: Bools, ended: Ints) -> None:
         rows = slice(None) if counted.all() else counted

@@ -1,15 +1,17 @@
 """Python environments, stepped one after another in this process."""
 
+import pickle
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
+from functools import partial
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._action_checks import ActionChecker, requests_of
 from entity_gym.env._arguments import at_least
 from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
 from entity_gym.env._checks import one_per_player
@@ -19,22 +21,21 @@ from entity_gym.env._local_vectorizer import LocalVectorizer
 from entity_gym.env._mask_batching import Roles
 from entity_gym.env._observation import replaced
 from entity_gym.env._seeding import build_seeded, checked_seed, derive_seed
+from entity_gym.env._single_decoding import action_index_to_actions
 from entity_gym.env._spaces import entity_types, layout_of
+from entity_gym.env._vectorizer import INTERRUPTED
 from entity_gym.env.environment import (
-    Action,
-    ActionName,
-    ActionSpace,
     Environment,
     Observation,
     ObsSpace,
 )
 from entity_gym.env.validator import ValidatingEnv
-from entity_gym.env.vec_env import VecActions, VecObs
+from entity_gym.env.vec_env import VecEnv, VecObs, batch_obs
 from entity_gym.env.wrappers import filters_itself, players_of, reseed_env
-from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation, InvalidState
+from entity_gym.errors import InvalidArgument, InvalidObservation, InvalidState
 from entity_gym.ragged._arrays import Array
 
-__all__ = ["EnvList", "action_index_to_actions"]
+__all__ = ["EnvList", "VecEnv", "VecObs", "action_index_to_actions", "batch_obs"]
 
 _Turn = tuple[int, Environment, Any]  # A game's place in `envs`, the game and its actions.
 
@@ -51,6 +52,8 @@ class EnvList(LocalVectorizer):
     :param first_id: The id of the first environment, for a list that is one shard of many.
     """
 
+    # The list that `last_obs` has handed out, and what it held then.
+    _lent: tuple[list[Observation], list[Observation]] | None = None
     # Batching reads each observation many times, which is twice as fast while all fit the cache.
     _block_size = 256
 
@@ -67,7 +70,7 @@ class EnvList(LocalVectorizer):
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
         num_envs = at_least(1, "num_envs", num_envs)
         self._create_env = create_env
-        self._seed = None if seed is None else checked_seed(seed)
+        self._base_seed = None if seed is None else checked_seed(seed)
         self._first_id = at_least(0, "first_id", first_id)
         #: The environments, in the order of their slots.
         self.envs: list[Environment] = []
@@ -80,6 +83,7 @@ class EnvList(LocalVectorizer):
         self._filter: ObsSpace | None = None
         self._spaces_differ = False
         self._build(num_envs)
+        self._known_envs = list(self.envs)
         try:
             first = self.envs[0]
             spaces = first.obs_space(), first.action_space()
@@ -92,15 +96,55 @@ class EnvList(LocalVectorizer):
 
     @property
     def last_obs(self) -> list[Observation]:
-        """The observation behind each slot of the last batch, as its environment returned it.
+        """The observation behind each slot of the last batch, filtered as the batch was.
 
-        After an automatic reset it carries the last step's reward, ``done`` and metrics.
+        After an automatic reset it carries the last step's reward, ``done`` and metrics. If you
+        reset one of ``envs`` yourself, put its observation here: the next actions answer it.
         """
-        shown = list(self._observations)
-        for slot, reward, truncated, metrics in zip(*[iter(self._carried)] * 4):
-            results = {"reward": reward, "truncated": truncated, "metrics": metrics or {}}
-            shown[slot] = replaced(shown[slot], done=True, **results)
-        return shown
+        if self._lent is None:
+            shown = list(self._observations)
+            if shown and self._obs_filter is not None:
+                shown = list(map(self._obs_filter.apply, shown))
+            for slot, reward, truncated, metrics in zip(*[iter(self._carried)] * 4):
+                results = {"reward": reward, "truncated": truncated, "metrics": metrics or {}}
+                shown[slot] = replaced(shown[slot], done=True, **results)
+            self._lent = shown, shown.copy()
+        return self._lent[0]
+
+    @last_obs.setter
+    def last_obs(self, observations: list[Observation]) -> None:
+        before = self.last_obs if self._lent is None else self._lent[1]
+        self._lent = observations, before
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The factory is often a lambda, which pickle refuses."""
+        import cloudpickle
+
+        state = {**vars(self), "_create_env": None}
+        with suppress(pickle.PicklingError, TypeError):
+            state["_create_env"] = partial(_call_pickled, cloudpickle.dumps(self._create_env))
+        return state
+
+    def _catch_up(self, resetting: bool) -> None:
+        lent, self._lent = self._lent, None
+        envs, known = self.envs, self._known_envs
+        if len(envs) != len(known) or not all(map(is_, envs, known)):
+            if len(envs) != len(known) and not (resetting and envs):
+                self._lent = lent
+                raise self._cannot("go on", f"envs now holds {len(envs)} environments; call reset")
+            self._set_length(len(envs))
+            self._compare_spaces(0)
+            self._prepare(self._filter)
+        if lent is None or resetting:
+            return
+        if len(lent[0]) != len(lent[1]):
+            raise InvalidArgument(f"last_obs needs {len(lent[1])} observations, got {len(lent[0])}")
+        if changed := [slot for slot, pair in enumerate(zip(*lent)) if not is_(*pair)]:
+            self._blocked = INTERRUPTED
+            for slot in changed:
+                self._observations[slot] = lent[0][slot]
+                self._finished.pop(slot, None)
+            self._run(self._reset_where, [])
 
     def _build(self, num_envs: int) -> None:
         with ExitStack() as on_failure:
@@ -110,14 +154,15 @@ class EnvList(LocalVectorizer):
                 if not hasattr(env, "act"):
                     raise InvalidArgument(f"create_env must build an environment, got {env!r}")
                 on_failure.callback(env.close)
-                if (seed := self._seed_of(slot)) is not None:
-                    reseed_env(env, seed)
+                reseed_env(env, self._seed_of(slot))
                 built.append(env)
             on_failure.pop_all()
         self.envs += built
 
     def _seed_of(self, slot: int) -> int | None:
-        return None if self._seed is None else derive_seed(self._seed, self._first_id + slot)
+        return (
+            None if self._base_seed is None else derive_seed(self._base_seed, self._first_id + slot)
+        )
 
     def _compare_spaces(self, first_slot: int) -> None:
         for slot, env in enumerate(self.envs[first_slot:], first_slot):
@@ -127,10 +172,10 @@ class EnvList(LocalVectorizer):
                     f"first has {self.num_players}"
                 )
             self._spaces_differ |= layout_of(env.obs_space()) != self._full_layout
-            if env.action_space() != self._actions:
+            if env.action_space() != self._own_actions:
                 warnings.warn(
                     f"env {self._first_id + slot} has the actions {env.action_space()}, but gets "
-                    f"those of the first environment: {self._actions}",
+                    f"those of the first environment: {self._own_actions}",
                     RuntimeWarning,
                     stacklevel=3,
                 )
@@ -157,14 +202,15 @@ class EnvList(LocalVectorizer):
             if validate := all(game is not None for game in inner):
                 games = inner
         if wanted is not None:
-            obs_filter = ObsFilter(space, self._actions, wanted)
-        self._batcher = Batcher(space, self._actions, obs_filter, thorough=validate)
-        self._games, self._passed_filter = games, passed_filter
+            obs_filter = ObsFilter(space, self._own_actions, wanted)
+        self._batcher = Batcher(space, self._own_actions, obs_filter, thorough=validate)
+        self._games, self._passed_filter, self._obs_filter = games, passed_filter, obs_filter
+        self._known_envs = list(self.envs)
 
-    def _reset(self) -> VecObs:
-        self._prepare(self._filter)  # The caller may have replaced some of `envs`.
+    def _reset_all(self) -> VecObs:
+        self._prepare(self._filter)  # The caller may have changed the methods of some.
         self._observations = [Observation.empty()] * len(self)
-        return super()._reset()
+        return super()._reset_all()
 
     def _restart(self, slots: list[int], reseed: bool) -> None:
         games, obs_filter = self._games, self._passed_filter
@@ -189,7 +235,7 @@ class EnvList(LocalVectorizer):
 
     def _play(self, block: range, values: dict[str, Array]) -> Outcome:
         start, stop = block.start, block.stop
-        actions = decode_actions(self._actions, values, self._roles[start], stop - start)
+        actions = decode_actions(self._own_actions, values, self._roles[start], stop - start)
         if not start:
             self._carried = []
         if self._players is None:
@@ -244,6 +290,7 @@ class EnvList(LocalVectorizer):
         return self._batcher.outcome(observations, self._ids_of(slots))
 
     def _scene(self, block: range) -> Scene:
+        self._lent = None
         observations = self._observations[block.start : block.stop]
         scene, self._roles[block.start] = self._batcher.scene(observations, self._ids_of(block))
         return scene
@@ -252,7 +299,12 @@ class EnvList(LocalVectorizer):
         last = list(map(self._observations.__getitem__, slots))
         if self.autoreset:
             for slot, obs in zip(slots, last):
-                self._carried += slot, obs.reward, obs.truncated, obs.metrics or None
+                self._carried += (
+                    slot,
+                    obs.reward,
+                    obs.truncated,
+                    dict(obs.metrics) if obs.metrics else None,
+                )
         return self._batcher.scene(last, self._ids_of(slots), final=True)[0]
 
     def _retire(self, slots: list[int]) -> None:
@@ -274,7 +326,7 @@ class EnvList(LocalVectorizer):
         self._prepare(self._filter)
 
     def _reseed(self, seed: int) -> None:
-        self._seed = seed
+        self._base_seed = seed
         self._awaiting_seed = set(range(len(self.envs)))
 
     def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
@@ -303,40 +355,12 @@ class _Seats(NamedTuple):
                 self.retire([slot])
 
 
+def _call_pickled(function: bytes) -> Any:
+    return pickle.loads(function)()
+
+
 def _close_all(envs: list[Environment]) -> None:
     """Close every environment, even if some raise."""
     with ExitStack() as stack:
         for env in reversed(envs):
             stack.callback(env.close)
-
-
-def action_index_to_actions(
-    obs_space: ObsSpace,
-    action_spaces: Mapping[ActionName, ActionSpace],
-    actions: VecActions,
-    last_obs: Observation,
-    index: int = 0,
-    probs: Mapping[ActionName, NDArray[np.float32]] | None = None,
-) -> dict[ActionName, Action]:
-    """Decode one environment's part of a batch of actions.
-
-    :param last_obs: The observation that the actions answer.
-    :param index: The environment's slot in ``actions``.
-    :param probs: This environment's probabilities, to attach to the actions.
-    """
-    env_ids = np.array([index], np.int64)
-    scene, roles = Batcher(obs_space, action_spaces).scene([last_obs], env_ids)
-    for name, buffer in actions.items():
-        if not 0 <= index < buffer.size0():
-            raise InvalidAction(f'action "{name}" has {buffer.size0()} sequences; no index {index}')
-    values = ActionChecker(action_spaces).check(
-        {name: buffer[index] for name, buffer in actions.items()},
-        requests_of(scene.action_masks, strict=False),
-        env_ids,
-    )
-    [decoded] = decode_actions(action_spaces, values, roles, 1)
-    for name, action in decoded.items():
-        if probs is not None and name in probs and hasattr(action, "probs"):
-            is_global = not hasattr(action, "actors")
-            action.probs = probs[name].reshape(-1) if is_global else probs[name]
-    return decoded

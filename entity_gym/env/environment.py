@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from entity_gym.env._filter import ObsFilter
 from entity_gym.env._observation import Observation, for_each_player
-from entity_gym.env._seeding import LazyStream, Streams, checked_seed, reseed_streams
+from entity_gym.env._overriding import overrides
+from entity_gym.env._seeding import LazyStream, Streams, checked_seed, derive_seed, reseed_streams
 from entity_gym.env._spaces import Entity, ObsSpace, layout_of
 from entity_gym.env.action import (
     Action,
@@ -63,6 +65,9 @@ __all__ = [
     "SelectEntityActionSpace",
 ]
 
+# Environments may refer to each other in a circle.
+_being_reseeded: ContextVar[tuple[int, ...]] = ContextVar("being_reseeded", default=())
+
 
 class Environment(ABC):
     """One game. Subclasses need not call ``super().__init__`` and may be dataclasses.
@@ -103,8 +108,23 @@ class Environment(ABC):
         return self._filter_obs(self.act(actions), obs_filter)
 
     def reseed(self, seed: int) -> None:
-        """Restart ``rng`` and ``np_rng`` from ``seed``. Override it to seed other generators."""
-        reseed_streams(self, checked_seed(seed))
+        """Restart ``rng`` and ``np_rng`` from ``seed``. Override it to seed other generators.
+
+        Environments that this one holds as attributes are reseeded too.
+        """
+        seed, busy = checked_seed(seed), _being_reseeded.get()
+        reseed_streams(self, seed)
+        parts = {
+            name: part
+            for name, part in vars(self).items()
+            if isinstance(part, Environment) and part is not self and id(part) not in busy
+        }
+        token = _being_reseeded.set((*busy, id(self), *map(id, parts.values())))
+        try:
+            for name, part in parts.items():
+                part.reseed(derive_seed(seed, name))
+        finally:
+            _being_reseeded.reset(token)
 
     def render(self, **kwargs: Any) -> NDArray[np.uint8]:
         """An image of the current state, height x width x RGB."""
@@ -124,13 +144,7 @@ class Environment(ABC):
 
     def _filters_itself(self) -> bool:
         """Whether vectorizers must call the `_filter` methods instead of filtering the batch."""
-        return self._overrides(Environment, "reset_filter", "act_filter")
-
-    def _overrides(self, base: type, *methods: str) -> bool:
-        return any(
-            getattr(getattr(self, name), "__func__", None) is not getattr(base, name)
-            for name in methods
-        )
+        return overrides(self, Environment, "reset_filter", "act_filter")
 
 
 class MultiAgentEnvironment(Environment):

@@ -4,6 +4,7 @@ from typing import Any
 
 from entity_gym.env._checks import ObservationChecker, one_per_player
 from entity_gym.env._filter import as_self_filtered
+from entity_gym.env._overriding import overrides
 from entity_gym.env._spaces import layout_of
 from entity_gym.env.environment import Environment, Observation, ObsSpace
 from entity_gym.env.wrappers import EnvWrapper, innermost, players_of
@@ -49,7 +50,7 @@ class ValidatingEnv(EnvWrapper):
     @staticmethod
     def _unwrap(env: Any) -> Any:
         """The game inside a plain ValidatingEnv, for a vectorizer that does the checking itself."""
-        if type(env) is ValidatingEnv and not env._overrides(EnvWrapper, "reset", "act"):
+        if type(env) is ValidatingEnv and not overrides(env, EnvWrapper, "reset", "act"):
             return env.env
         return None
 

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from entity_gym.env._arguments import at_least, chosen_slots
 from entity_gym.env._observation import for_each_player, replaced
-from entity_gym.env._seeding import checked_seed, derive_seed
+from entity_gym.env._overriding import is_ours, overrides
+from entity_gym.env._seeding import checked_seed, derive_seed, redraw_unchosen_seed, reseed_streams
 from entity_gym.env.environment import (
     Action,
     ActionName,
@@ -30,7 +31,18 @@ def filters_itself(env: Any) -> bool:
 
 
 def reseed_env(env: Any, seed: int | None) -> None:
-    if hasattr(env, "reseed"):
+    """With no seed, only make sure that the stream is not that of another environment."""
+    if seed is None:
+        parts = [env]
+        for part in parts:
+            redraw_unchosen_seed(part)
+            held = [
+                each
+                for each in getattr(part, "__dict__", {}).values()
+                if isinstance(each, Environment)
+            ]
+            parts += [each for each in held if not any(each is seen for seen in parts)]
+    elif hasattr(env, "reseed"):
         env.reseed(seed)
 
 
@@ -83,7 +95,7 @@ class EnvWrapper(Environment):
 
     def reseed(self, seed: int) -> None:
         # A stream of its own, or the wrapper would draw the same numbers as the game.
-        super().reseed(derive_seed(checked_seed(seed), f"wrapper {self._depth()}"))
+        reseed_streams(self, derive_seed(checked_seed(seed), f"wrapper {self._depth()}"))
         reseed_env(self.env, seed)
 
     def render(self, **kwargs: Any) -> NDArray[np.uint8]:
@@ -102,11 +114,11 @@ class EnvWrapper(Environment):
         return obs
 
     def _passes_filters_on(self) -> bool:
-        changes = self._overrides(EnvWrapper, "reset", "act", "obs_space")
+        changes = overrides(self, EnvWrapper, "reset", "act", "obs_space")
         return not changes and filters_itself(self.env)
 
     def _filters_itself(self) -> bool:
-        overridden = self._overrides(EnvWrapper, "reset_filter", "act_filter")
+        overridden = overrides(self, EnvWrapper, "reset_filter", "act_filter")
         return overridden or self._passes_filters_on()
 
 
@@ -171,15 +183,15 @@ class VecEnvWrapper(VecEnv):
 
     def reset(self, obs_config: ObsSpace | None = None) -> VecObs:
         # Vectorizers written for 0.1.10 need a filter in every call.
-        wanted = self.env.obs_space() if obs_config is None else obs_config
-        batch = self.env.reset(wanted)
-        self._filter, self._sent_actions = wanted, None
+        needs_one = obs_config is None and not is_ours(self.env.reset)
+        batch = self.env.reset(self.env.obs_space() if needs_one else obs_config)
+        self._filter, self._sent_actions = obs_config, None
         return self.after_reset(batch, np.arange(len(self.env)))
 
     def act(self, actions: VecActions, obs_filter: ObsSpace | None = None) -> VecObs:
-        wanted = self._filter_in_force() if obs_filter is None else obs_filter
-        batch = self.env.act(actions, wanted)
-        self._filter = wanted
+        batch = self.env.act(actions, self._filter_to_pass() if obs_filter is None else obs_filter)
+        if obs_filter is not None:
+            self._filter = obs_filter
         return self.after_step(batch, np.arange(len(batch.done)))
 
     def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
@@ -222,7 +234,12 @@ class VecEnvWrapper(VecEnv):
         return len(self.env)
 
     def _filter_in_force(self) -> ObsSpace:
-        return self.env.obs_space() if self._filter is None else self._filter
+        if self._filter is not None:
+            return self._filter
+        return self.env._filter_in_force() if isinstance(self.env, VecEnv) else self.env.obs_space()
+
+    def _filter_to_pass(self) -> ObsSpace | None:
+        return None if is_ours(self.env.act) else self._filter_in_force()
 
     def _splits_steps_itself(self) -> bool:
         """Whether passing `send` on would skip an `act` or lose the filter."""

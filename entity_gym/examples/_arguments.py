@@ -7,7 +7,7 @@ from typing import Any
 from entity_gym.env._arguments import at_least
 from entity_gym.errors import InvalidArgument
 
-__all__ = ["at_least", "flag", "real", "require"]
+__all__ = ["at_least", "flag", "real", "require", "step_limit"]
 
 
 def require(condition: bool, problem: str) -> None:
@@ -23,3 +23,11 @@ def flag(name: str, value: Any) -> bool:
 def real(name: str, value: Any) -> float:
     require(isinstance(value, Real) and isfinite(value), f"{name} must be a number, got {value!r}")
     return float(value)
+
+
+def step_limit(value: Any) -> Any:
+    """It may be a float, such as 1e3 or infinity."""
+    require(
+        isinstance(value, Real) and not value < 1, f"max_steps must be at least 1, got {value!r}"
+    )
+    return value

@@ -15,6 +15,7 @@ from entity_gym.env import (
     SelectEntityActionSpace,
 )
 from entity_gym.examples._arguments import at_least
+from entity_gym.examples._support import featureless, numbered_ids
 from entity_gym.rendering import RenderedEnv
 
 
@@ -29,7 +30,6 @@ class CherryPick(RenderedEnv):
 
     def __post_init__(self) -> None:
         at_least(2, "num_cherries", self.num_cherries)
-        self._ids = [("Cherry", i) for i in range(self.num_cherries)]
         self.total_reward = 0.0
 
     def obs_space(self) -> ObsSpace:
@@ -55,8 +55,11 @@ class CherryPick(RenderedEnv):
 
     def observe(self) -> Observation:
         return Observation(
-            features={"Cherry": np.array(self.cherries, np.float32)[:, None], "Player": [()]},
-            ids={"Cherry": self._ids[: len(self.cherries)], "Player": ["Player"]},
+            features={
+                "Cherry": np.array(self.cherries, np.float32)[:, None],
+                "Player": featureless(1),
+            },
+            ids={"Cherry": [*numbered_ids("Cherry", len(self.cherries))], "Player": ["Player"]},
             actions={
                 "Pick Cherry": SelectEntityActionMask(
                     actor_types=["Player"], actee_types=["Cherry"]

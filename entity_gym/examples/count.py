@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from entity_gym.dataclass_utils import obs_space_from_dataclasses
 from entity_gym.env import (
@@ -13,10 +18,15 @@ from entity_gym.env import (
     ObsSpace,
 )
 from entity_gym.examples._arguments import at_least, require
-from entity_gym.rendering import RenderedEnv
+from entity_gym.examples._support import FilterFirst, featureless
 
-# Entry n allows the answers whose bits are set in n.
-_SUBSETS = [tuple(bool(n >> answer & 1) for answer in range(10)) for n in range(1 << 10)]
+
+@cache
+def _masks(choices: int, answer: int, size: int) -> NDArray[np.bool_]:
+    """Every mask that allows `answer` and `size - 1` other answers below `choices`."""
+    wrong = [each for each in range(choices) if each != answer]
+    subsets = [(answer, *others) for others in combinations(wrong, size - 1)]
+    return np.array([[[each in subset for each in range(10)]] for subset in subsets])
 
 
 @dataclass
@@ -29,7 +39,7 @@ class Bean:
     pass
 
 
-class Count(RenderedEnv):
+class Count(FilterFirst):
     """Count the beans. A mask allows the right answer and some wrong ones."""
 
     def __init__(self, masked_choices: int = 10) -> None:
@@ -43,14 +53,15 @@ class Count(RenderedEnv):
     def action_space(self) -> dict[str, ActionSpace]:
         return {"count": CategoricalActionSpace([str(answer) for answer in range(10)])}
 
-    def reset(self) -> Observation:
-        self.count = int(self.rng.random() * self.masked_choices)
-        allowed = self.rng.getrandbits(self.masked_choices) | 1 << self.count
-        return self.observe(None, [_SUBSETS[allowed]])
+    def reset_filter(self, obs_space: ObsSpace) -> Observation:
+        random, choices = self.rng.random, self.masked_choices
+        self.count = int(random() * choices)
+        masks = _masks(choices, self.count, 1 + int(random() * choices))
+        return self.observe(obs_space, masks[int(random() * len(masks))].copy())
 
-    def act(self, actions: Mapping[str, Any]) -> Observation:
-        right = int(actions["count"].indices[0]) == self.count
-        return self.observe(None, None, True, 1.0 if right else 0.0)
+    def act_filter(self, action: Mapping[str, Any], obs_filter: ObsSpace) -> Observation:
+        right = int(action["count"].indices[0]) == self.count
+        return self.observe(obs_filter, None, True, 1.0 if right else 0.0)
 
     def observe(
         self,
@@ -60,10 +71,10 @@ class Count(RenderedEnv):
         reward: float = 0.0,
     ) -> Observation:
         obs = Observation(
-            features={"Player": [()], "Bean": [()] * self.count},
+            features={"Player": featureless(1), "Bean": featureless(self.count)},
             ids={"Player": ["Player"]},
             actions={} if done else {"count": CategoricalActionMask(None, ["Player"], mask)},
             reward=reward,
             done=done,
         )
-        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)
+        return self._filtered(obs, obs_filter)

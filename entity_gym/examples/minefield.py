@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import chain, repeat
 from math import cos, dist, pi, sin, tau
 from typing import Any
+
+import numpy as np
 
 from entity_gym.dataclass_utils import obs_space_from_dataclasses
 from entity_gym.env import (
@@ -14,8 +16,9 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, flag, real, require
-from entity_gym.rendering import Bounds, RenderedEnv
+from entity_gym.examples._arguments import at_least, flag, real, require, step_limit
+from entity_gym.examples._support import FilterFirst
+from entity_gym.rendering import Bounds
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Mine:
 
 
 @dataclass
-class Minefield(RenderedEnv):
+class Minefield(FilterFirst):
     """Drive to the target, which pays 1, without coming near a mine."""
 
     vehicle: Vehicle = field(default_factory=Vehicle)
@@ -52,7 +55,7 @@ class Minefield(RenderedEnv):
 
     def __post_init__(self) -> None:
         at_least(0, "max_mines", self.max_mines)
-        at_least(1, "max_steps", self.max_steps)
+        step_limit(self.max_steps)
         flag("translate", self.translate)
         wide_enough = real("width", self.width) > 5
         require(wide_enough, f"width must exceed 5, the reach of the target; got {self.width}")
@@ -65,7 +68,7 @@ class Minefield(RenderedEnv):
     def action_space(self) -> dict[str, ActionSpace]:
         return {"move": CategoricalActionSpace(["turn left", "move forward", "turn right"])}
 
-    def reset(self) -> Observation:
+    def reset_filter(self, obs_space: ObsSpace) -> Observation:
         start = target = (0.0, 0.0)
         while dist(start, target) <= 5:
             start, target = self._random_point(), self._random_point()
@@ -78,34 +81,35 @@ class Minefield(RenderedEnv):
         self.target = Target(*target)
         self.mines = [Mine(*point) for point in taken[2:]]
         self.step = 0
-        return self.observe()
+        return self.observe(obs_space)
 
-    def act(self, actions: Mapping[str, Any]) -> Observation:
-        vehicle, move = self.vehicle, int(actions["move"].indices[0])
+    def act_filter(self, action: Mapping[str, Any], obs_filter: ObsSpace) -> Observation:
+        vehicle, move = self.vehicle, int(action["move"].indices[0])
         if move == 1:
             vehicle.x_pos += 3 * cos(vehicle.direction)
             vehicle.y_pos += 3 * sin(vehicle.direction)
         else:
             vehicle.direction = (vehicle.direction + (move - 1) * pi / 8) % tau
         self.step = vehicle.step = self.step + 1
-        return self.observe()
+        return self.observe(obs_filter)
 
     def observe(self, obs_filter: ObsSpace | None = None, done: bool = False) -> Observation:
         vehicle = self.vehicle
-        x, y = position = vehicle.x_pos, vehicle.y_pos
+        position = vehicle.x_pos, vehicle.y_pos
         target = self.target.x_pos, self.target.y_pos
         mines = [(mine.x_pos, mine.y_pos) for mine in self.mines]
         arrived = dist(position, target) < 5
         ended = done or arrived or min(map(dist, mines, repeat(position)), default=5) < 5
         out_of_time = not ended and self.step >= self.max_steps
+        points = np.fromiter(chain(target, *mines), np.float64).reshape(-1, 2)
         if self.translate:
-            mines = [(mine_x - x, mine_y - y) for mine_x, mine_y in mines]
-            target, position = (target[0] - x, target[1] - y), (0.0, 0.0)
+            points, position = points - position, (0.0, 0.0)
+        others = points.astype(np.float32)
         obs = Observation(
             features={
-                "Vehicle": [(*position, vehicle.direction, vehicle.step)],
-                "Mine": mines,
-                "Target": [target],
+                "Vehicle": np.array([(*position, vehicle.direction, vehicle.step)], np.float32),
+                "Mine": others[1:],
+                "Target": others[:1],
             },
             ids={"Vehicle": ["Vehicle"]},
             actions={"move": CategoricalActionMask(actor_types=["Vehicle"])},
@@ -113,7 +117,7 @@ class Minefield(RenderedEnv):
             done=ended or out_of_time,
             truncated=out_of_time,
         )
-        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)
+        return self._filtered(obs, obs_filter)
 
     def board_bounds(self) -> Bounds:
         edge = float(max(self.width / 2, abs(self.vehicle.x_pos), abs(self.vehicle.y_pos)))

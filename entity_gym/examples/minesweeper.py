@@ -1,8 +1,9 @@
 """Masks and a select-entity action in one game."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
+
+import numpy as np
 
 from entity_gym.env import (
     ActionSpace,
@@ -15,6 +16,7 @@ from entity_gym.env import (
     SelectEntityActionSpace,
 )
 from entity_gym.examples._arguments import at_least, flag, require
+from entity_gym.examples._support import draw_distinct, numbered_ids
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]
@@ -66,7 +68,7 @@ class MineSweeper(RenderedEnv):
         }
 
     def reset(self) -> Observation:
-        drawn = self.rng.sample(range(self.width * self.height), self.nmines + self.nrobots)
+        drawn = draw_distinct(self.rng, self.width * self.height, self.nmines + self.nrobots)
         cells = [divmod(cell, self.height) for cell in drawn]
         self.mines, self.robots = cells[: self.nmines], cells[self.nmines :]
         self.orbital_cannon_cooldown = self.cooldown_period
@@ -87,7 +89,7 @@ class MineSweeper(RenderedEnv):
             self.orbital_cannon_cooldown -= 1
 
         move = actions["Move"]
-        for (_, index), choice in zip(move.actors, move.indices.tolist(), strict=True):
+        for (_, index), choice in zip(move.actors, np.asarray(move.indices).tolist(), strict=True):
             x, y = robots[index]
             if choice != DEFUSE:
                 dx, dy = MOVES[choice]
@@ -103,20 +105,24 @@ class MineSweeper(RenderedEnv):
     def observe(self) -> Observation:
         mines, robots = self.mines, self.robots
         features: dict[str, Any] = {"Mine": mines.copy(), "Robot": robots.copy()}
-        ids = {"Mine": [*_ids("Mine", len(mines))], "Robot": [*_ids("Robot", len(robots))]}
+        ids = {
+            "Mine": [*numbered_ids("Mine", len(mines))],
+            "Robot": [*numbered_ids("Robot", len(robots))],
+        }
         legal_moves = [self.valid_moves(x, y) for x, y in robots]
-        actions: dict[str, Any] = {"Move": CategoricalActionMask(None, ["Robot"], legal_moves)}
         if self.orbital_cannon:
             features["Orbital Cannon"] = [(self.orbital_cannon_cooldown,)]
             ids["Orbital Cannon"] = [("Orbital Cannon", 0)]
-            if self.orbital_cannon_cooldown == 0:
-                actions["Fire Orbital Cannon"] = SelectEntityActionMask(
-                    actor_types=["Orbital Cannon"], actee_types=["Mine", "Robot"]
-                )
+        ready = self.orbital_cannon and self.orbital_cannon_cooldown == 0
         return Observation(
             features=features,
             ids=ids,
-            actions=actions,
+            actions={
+                "Move": CategoricalActionMask(actor_types=["Robot"], mask=legal_moves),
+                "Fire Orbital Cannon": SelectEntityActionMask(
+                    actor_types=["Orbital Cannon"] if ready else [], actee_types=["Mine", "Robot"]
+                ),
+            },
             reward=0.0 if mines else 1.0,
             done=not mines or not robots,
         )
@@ -126,8 +132,3 @@ class MineSweeper(RenderedEnv):
 
     def board_bounds(self) -> Bounds:
         return Bounds(0, 0, self.width - 1, self.height - 1)
-
-
-@cache
-def _ids(kind: str, count: int) -> tuple[tuple[str, int], ...]:
-    return tuple((kind, index) for index in range(count))

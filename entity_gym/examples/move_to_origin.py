@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from math import cos, hypot, sin, tau
 from typing import Any
 
+import numpy as np
+
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -70,8 +72,9 @@ class MoveToOrigin(RenderedEnv):
 
     def observe(self, done: bool = False) -> Observation:
         x, y = self.x_pos, self.y_pos
+        row = x, y, self.x_velocity, self.y_velocity, self.step
         return Observation(
-            features={"Spaceship": [(x, y, self.x_velocity, self.y_velocity, self.step)]},
+            features={"Spaceship": np.array([row], np.float32)},
             ids={"Spaceship": [0]},
             # With neither ids nor types, every entity acts.
             actions={

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -12,7 +14,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, require
+from entity_gym.examples._arguments import at_least, require, step_limit
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]
@@ -46,7 +48,7 @@ class MultiSnake(RenderedEnv):
         self.num_snakes = at_least(1, "num_snakes", num_snakes)
         self.num_players = at_least(1, "num_players", num_players)
         self.max_snake_length = at_least(2, "max_snake_length", max_snake_length)
-        self.max_steps = at_least(1, "max_steps", max_steps)
+        self.max_steps = step_limit(max_steps)
         require(
             num_snakes % num_players == 0,
             f"num_snakes must be a multiple of num_players, got {num_snakes} and {num_players}",
@@ -84,7 +86,7 @@ class MultiSnake(RenderedEnv):
         occupied = {cell for snake in self.snakes for cell in snake.segments}
         food_at = {food.position: food for food in self.food}
         heads = []
-        for actor, choice in zip(move.actors, move.indices.tolist(), strict=True):
+        for actor, choice in zip(move.actors, np.asarray(move.indices).tolist(), strict=True):
             (x, y), (dx, dy) = self.snakes[actor].segments[-1], MOVES[choice]
             heads.append((x + dx, y + dy))
         for actor, head in zip(move.actors, heads, strict=True):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -12,6 +14,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
+from entity_gym.examples._support import featureless
 from entity_gym.rendering import RenderedEnv
 
 
@@ -40,7 +43,7 @@ class NotHotdog(RenderedEnv):
 
     def reset(self) -> Observation:
         self.step = 0
-        self.is_hotdog = self.rng.getrandbits(1)
+        self.is_hotdog = int(self.rng.random() < 0.5)
         self.hotdog_object = self.rng.random() < 0.5
         return self.observe()
 
@@ -50,16 +53,20 @@ class NotHotdog(RenderedEnv):
         return self.observe(True, 1.0 if said_hotdog == self.is_hotdog else 0.0)
 
     def observe(self, done: bool = False, reward: float = 0.0) -> Observation:
-        features: dict[str, Any] = {"Player": [(self.step,)]}
-        if self.is_hotdog and self.hotdog_object:
-            features["Hotdog"] = [()]
-        else:
-            features["Object"] = [(self.is_hotdog,)]
+        as_hotdog = int(self.is_hotdog and self.hotdog_object)
+        values = np.array([[self.step], [self.is_hotdog]], np.float32)
+        actions = {
+            "classify": CategoricalActionMask(actor_types=["Player"]),
+            "unused_action": CategoricalActionMask(actor_types=[]),
+        }
         return Observation(
-            features=features,
+            features={
+                "Player": values[:1],
+                "Object": values[1 : 2 - as_hotdog],
+                "Hotdog": featureless(as_hotdog),
+            },
             ids={"Player": [0]},
-            # An action that is left out has no actors.
-            actions={} if done else {"classify": CategoricalActionMask(actor_types=["Player"])},
+            actions={} if done else actions,
             reward=reward,
             done=done,
         )

@@ -15,6 +15,7 @@ from entity_gym.env import (
     SelectEntityActionSpace,
 )
 from entity_gym.examples._arguments import at_least, flag
+from entity_gym.examples._support import featureless
 from entity_gym.rendering import RenderedEnv
 
 COLORS = 6
@@ -51,8 +52,9 @@ class PickMatchingBalls(RenderedEnv):
         return {"Pick Ball": SelectEntityActionSpace()}
 
     def reset(self) -> Observation:
-        count = self.rng.randint(3, self.max_balls) if self.randomize else self.max_balls
-        self.balls = list(map(Ball, self.rng.choices(range(COLORS), k=count)))
+        random = self.rng.random
+        count = 3 + int(random() * (self.max_balls - 2)) if self.randomize else self.max_balls
+        self.balls = [Ball(int(random() * COLORS)) for _ in range(count)]
         return self.observe()
 
     def act(self, actions: Mapping[str, Any]) -> Observation:
@@ -76,7 +78,7 @@ class PickMatchingBalls(RenderedEnv):
         rows = (_ONE_HOT if self.one_hot else _NUMBERED).take(kinds, axis=0)
         pick = SelectEntityActionMask(actor_types=["Player"], actee_ids=unselected)
         return Observation(
-            features={"Ball": rows, "Player": [()]},
+            features={"Ball": rows, "Player": featureless(1)},
             ids={"Ball": list(range(len(balls))), "Player": [len(balls)]},
             actions={} if done else {"Pick Ball": pick},
             reward=reward,

@@ -12,7 +12,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least
+from entity_gym.examples._arguments import step_limit
 from entity_gym.rendering import Bounds, RenderedEnv
 
 SPEED = 0.1
@@ -23,7 +23,7 @@ class ReachTarget(RenderedEnv):
     """Fly a drone to a target at distance 1. A step pays the distance gained."""
 
     def __init__(self, max_steps: int = 32) -> None:
-        self.max_steps = at_least(1, "max_steps", max_steps)
+        self.max_steps = step_limit(max_steps)
         self.drone, self.target = (0.0, 0.0), (1.0, 0.0)
         self.step = 0
 

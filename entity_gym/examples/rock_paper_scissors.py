@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from entity_gym.dataclass_utils import obs_space_from_dataclasses
 from entity_gym.env import (
     ActionSpace,
@@ -13,7 +15,7 @@ from entity_gym.env import (
     ObsSpace,
 )
 from entity_gym.examples._arguments import flag
-from entity_gym.rendering import RenderedEnv
+from entity_gym.examples._support import FilterFirst, featureless
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Opponent:
     scissors: float = 0.0
 
 
-class RockPaperScissors(RenderedEnv):
+class RockPaperScissors(FilterFirst):
     """Beat an opponent who favours rock. Its throw is hidden, unless you cheat. A win pays 2."""
 
     def __init__(self, cheat: bool = False) -> None:
@@ -41,15 +43,15 @@ class RockPaperScissors(RenderedEnv):
     def action_space(self) -> dict[str, ActionSpace]:
         return {"throw": CategoricalActionSpace(["rock", "paper", "scissors"])}
 
-    def reset(self) -> Observation:
+    def reset_filter(self, obs_space: ObsSpace) -> Observation:
         draw = self.rng.random()
         self.opponent = Opponent(float(draw < 0.5), float(0.5 <= draw < 0.8), float(draw >= 0.8))
-        return self.observe()
+        return self.observe(obs_space)
 
-    def act(self, actions: Mapping[str, Any]) -> Observation:
+    def act_filter(self, action: Mapping[str, Any], obs_filter: ObsSpace) -> Observation:
         opponent = self.opponent
         beaten_by_throw = opponent.scissors, opponent.rock, opponent.paper
-        return self.observe(None, True, 2 * beaten_by_throw[actions["throw"].indices[0]])
+        return self.observe(obs_filter, True, 2 * beaten_by_throw[action["throw"].indices[0]])
 
     def observe(
         self, obs_filter: ObsSpace | None = None, done: bool = False, reward: float = 0.0
@@ -57,8 +59,10 @@ class RockPaperScissors(RenderedEnv):
         opponent = self.opponent
         obs = Observation(
             features={
-                "Player": [()],
-                "Opponent": [(opponent.rock, opponent.paper, opponent.scissors)],
+                "Player": featureless(1),
+                "Opponent": np.array(
+                    [(opponent.rock, opponent.paper, opponent.scissors)], np.float32
+                ),
             },
             ids={"Player": [0]},
             visible={"Opponent": [self.cheat]},
@@ -66,4 +70,4 @@ class RockPaperScissors(RenderedEnv):
             reward=reward,
             done=done,
         )
-        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)
+        return self._filtered(obs, obs_filter)

@@ -38,10 +38,6 @@ class SnakeDuel(MultiAgentEnvironment):
     def action_space(self) -> dict[str, ActionSpace]:
         return self.game.action_space()
 
-    def reseed(self, seed: int) -> None:
-        super().reseed(seed)
-        self.game.reseed(seed)
-
     def reset(self) -> list[Observation]:  # type: ignore[override]
         return self._views(self.game.reset())
 

@@ -11,10 +11,11 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least
+from entity_gym.examples._arguments import step_limit
+from entity_gym.examples._support import draw_distinct
 from entity_gym.rendering import Bounds, RenderedEnv
 
-MOVES = ((0, 1), (0, -1), (-1, 0), (1, 0))
+MOVES = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
 FREE_CELLS = [(x, y) for x in range(-5, 6) for y in range(-5, 6) if (x, y) != (0, 0)]
 
 
@@ -24,7 +25,7 @@ class TreasureHunt(RenderedEnv):
     max_steps = 1000  # For subclasses that do not call this constructor.
 
     def __init__(self, max_steps: int = 1000) -> None:
-        self.max_steps = at_least(1, "max_steps", max_steps)
+        self.max_steps = step_limit(max_steps)
         self._start([])
 
     def obs_space(self) -> ObsSpace:
@@ -34,15 +35,15 @@ class TreasureHunt(RenderedEnv):
         )
 
     def action_space(self) -> dict[str, ActionSpace]:
-        return {"move": GlobalCategoricalActionSpace(["up", "down", "left", "right"])}
+        return {"move": GlobalCategoricalActionSpace(list(MOVES))}
 
     def reset(self) -> Observation:
-        self._start(self.rng.sample(FREE_CELLS, 10))
+        self._start([FREE_CELLS[i] for i in draw_distinct(self.rng, len(FREE_CELLS), 10)])
         return self.observe()
 
     def act(self, actions: Mapping[str, Any]) -> Observation:
         self.steps += 1
-        dx, dy = MOVES[actions["move"].index]
+        dx, dy = MOVES[actions["move"].label]
         if -10 <= self.x_pos + dx <= 10 and -10 <= self.y_pos + dy <= 10:
             self.x_pos += dx
             self.y_pos += dy

@@ -12,7 +12,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.rendering import RenderedEnv
+from entity_gym.examples._support import FilterFirst
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Input:
     is_set: float
 
 
-class Xor(RenderedEnv):
+class Xor(FilterFirst):
     """Give the xor of two input entities and a global feature."""
 
     bit1 = bit2 = negate = 0
@@ -31,23 +31,23 @@ class Xor(RenderedEnv):
     def action_space(self) -> dict[str, ActionSpace]:
         return {"output": GlobalCategoricalActionSpace(["0", "1"])}
 
-    def reset(self) -> Observation:
-        draw = self.rng.getrandbits
-        self.bit1, self.bit2, self.negate = draw(1), draw(1), draw(1)
-        return self.observe()
+    def reset_filter(self, obs_space: ObsSpace) -> Observation:
+        bits = int(self.rng.random() * 8)
+        self.bit1, self.bit2, self.negate = bits & 1, bits >> 1 & 1, bits >> 2
+        return self.observe(obs_space)
 
-    def act(self, actions: Mapping[str, Any]) -> Observation:
+    def act_filter(self, action: Mapping[str, Any], obs_filter: ObsSpace) -> Observation:
         answer = (self.bit1 + self.bit2 + self.negate) % 2
-        return self.observe(None, True, 1.0 if actions["output"].index == answer else 0.0)
+        return self.observe(obs_filter, True, 1.0 if action["output"].index == answer else 0.0)
 
     def observe(
         self, obs_filter: ObsSpace | None = None, done: bool = False, reward: float = 0.0
     ) -> Observation:
         obs = Observation(
             global_features=[self.negate],
-            features={"Input": [(self.bit1,), (self.bit2,)]},
+            features={"Input": [[self.bit1], [self.bit2]]},
             actions={} if done else {"output": GlobalCategoricalActionMask()},
             reward=reward,
             done=done,
         )
-        return obs if obs_filter is None else self._filter_obs(obs, obs_filter)
+        return self._filtered(obs, obs_filter)

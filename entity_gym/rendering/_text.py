@@ -58,7 +58,7 @@ def describe_entities(obs: Observation, space: ObsSpace, bounds: Bounds | None) 
             ids = given_ids(obs, name)
             rows = [[name, *features, *([] if ids is None else ["id"])]]
             for sprite in shown:
-                rows.append([str(sprite.row), *map(number, sprite.features.values())])
+                rows.append([str(sprite.row), *(number(sprite.features[f]) for f in features)])
                 rows[-1] += [] if ids is None else [str(ids[sprite.row])]
             lines += table(rows)
     if placed := [sprite for sprite in sprites if sprite.position]:

@@ -147,3 +147,30 @@ def test_random_actions_need_a_legal_choice():
     stuck = obs(1, actions={"Move": CategoricalActionMask(mask=[[0, 0, 0]])})
     with pytest.raises(InvalidObservation, match='env 1: action "Move".*all false'):
         random_actions(batch_obs([movers(1), stuck], SPACE, MOVE), MOVE, np.random.default_rng(0))
+
+
+def test_finals_stay_with_their_slots_in_a_batch_of_several_steps():
+    vec = EnvList(lambda: Counter(1), 1, autoreset=False)
+    _, ending, waiting = rollout(vec, 2)
+    vec.reset_where([0])
+    ending.extend(waiting)
+    ending.extend(vec.act({"Move": choices([0])}))
+    assert [ending[slot].final is not None for slot in range(3)] == [True, False, True]
+
+
+def test_finals_stay_with_their_slots_when_done_is_edited():
+    batch = staggered_batch()
+    batch.done[:] = False
+    assert batch[2].final.env_ids.tolist() == [2]
+
+
+def test_extend_refuses_other_orders_and_kinds():
+    backwards = ObsSpace(entities=dict(reversed(SPACE.entities.items())))
+    for spaces, message in [
+        ((backwards, MOVE), "ordered"),
+        ((SPACE, {"Move": PICK["Pick"]}), "kind"),
+    ]:
+        batch = batch_obs([obs(1)], SPACE, MOVE)
+        with pytest.raises(InvalidArgument, match=message):
+            batch.extend(batch_obs([obs(1)], *spaces))
+        assert batch == batch_obs([obs(1)], SPACE, MOVE)

@@ -94,7 +94,7 @@ def test_ball_features_and_counts():
 def test_minefield_moves_and_ends():
     env = start("Minefield", max_steps=3)
     env.vehicle, env.target, env.mines = Vehicle(), Target(50, 0), [Mine(0, 50)]
-    assert play(env, move=["move forward"]).features["Vehicle"] == [(3, 0, 0, 1)]
+    assert play(env, move=["move forward"]).features["Vehicle"].tolist() == [[3, 0, 0, 1]]
     play(env, move=["turn left"])
     assert env.vehicle.direction == pytest.approx(math.tau - math.pi / 8)
     assert result(play(env, move=["turn right"])) == (0, True, True)
@@ -110,9 +110,9 @@ def test_minefield_starts():
         shown = env.reset()
         x, y = env.vehicle.x_pos, env.vehicle.y_pos
         assert max(abs(x), abs(y)) <= 20
-        assert (shown.done, shown.features["Vehicle"][0][:2]) == (False, (0, 0))
+        assert (shown.done, shown.features["Vehicle"][0, :2].tolist()) == (False, [0, 0])
         [target], mines = shown.features["Target"], shown.features["Mine"]
-        assert target == (env.target.x_pos - x, env.target.y_pos - y)
+        assert target == pytest.approx((env.target.x_pos - x, env.target.y_pos - y))
         pairs = [*itertools.combinations(mines, 2), *itertools.product(mines, [target, (0, 0)])]
         assert all(math.dist(*pair) >= 15 for pair in pairs)
 
@@ -194,7 +194,7 @@ def test_not_hotdog():
     for shown, results in one_step_games("NotHotdog"):
         seen.append("Hotdog" if shown.num_entities("Hotdog") else shown.features["Object"][0][0])
         assert_only("hotdog" if seen[-1] else "not_hotdog", results)
-        assert "unused_action" not in shown.actions
+        assert shown.actions["unused_action"].actor_types == []
     assert_frequencies(seen, {"Hotdog": 0.25, 1: 0.25, 0: 0.5})
 
 
@@ -208,22 +208,24 @@ def test_xor():
 
 
 def test_count():
-    seen, masks = [], set()
+    seen, masks = [], []
     for shown, results in one_step_games("Count", masked_choices=4):
         seen.append(shown.num_entities("Bean"))
         [mask] = shown.actions["count"].mask
-        masks.add(mask)
+        masks.append(tuple(mask))
         assert (mask[seen[-1]], any(mask[4:])) == (True, False)
         assert_only(str(seen[-1]), results)
     assert_frequencies(seen, dict.fromkeys(range(4), 0.25))
-    assert len(masks) == 15
+    assert len(set(masks)) == 15
+    assert_frequencies(list(map(sum, masks)), dict.fromkeys(range(1, 5), 0.25))
 
 
 def test_floor_is_lava():
     seen, directions = [], []
     for shown, results in one_step_games("FloorIsLava"):
-        [(x, y)], [safe] = shown.features["Player"], shown.features["HighGround"]
-        cells = {safe, *shown.features["Lava"]}
+        cells = {name: block.astype(int).tolist() for name, block in shown.features.items()}
+        [(x, y)], [safe] = cells["Player"], cells["HighGround"]
+        cells = set(map(tuple, [safe, *cells["Lava"]]))
         assert {max(abs(cx - x), abs(cy - y)) for cx, cy in cells} == {1}
         assert (max(abs(x), abs(y)) <= 1000, list(shown.ids)) == (True, ["Player"])
         directions.append(["s", "", "n"][safe[1] - y + 1] + ["w", "", "e"][safe[0] - x + 1])
@@ -237,7 +239,7 @@ def test_floor_is_lava():
 def test_rock_paper_scissors(cheat):
     seen = []
     for shown, results in one_step_games("RockPaperScissors", cheat=cheat):
-        seen.append(shown.features["Opponent"][0].index(1))
+        seen.append(shown.features["Opponent"][0].tolist().index(1))
         assert shown.visible == {"Opponent": [cheat]}
         assert_only(["paper", "scissors", "rock"][seen[-1]], results, (2, True, False))
     assert_frequencies(seen, {0: 0.5, 1: 0.3, 2: 0.2})
