@@ -3,6 +3,7 @@
 import multiprocessing
 import multiprocessing.connection
 import os
+import select
 import signal
 import threading
 import time
@@ -18,7 +19,7 @@ from entity_gym._ipc.channel import Channel
 from entity_gym._ipc.packing import Arrays
 from entity_gym._ipc.worker import Worker, WorkerLost
 
-_SPIN_SECONDS = 0.001
+_SPIN_SECONDS = 0.002
 _ORPHAN_GRACE_SECONDS = 2.0
 
 
@@ -44,6 +45,7 @@ class ProcessWorker(Worker):
         )
         with closing(theirs):
             self.process.start()
+        self._signals = _waitable(ours), self.process.sentinel
 
     def post(self, message: Any, arrays: Arrays) -> None:
         self.torn = self.busy = True
@@ -72,14 +74,14 @@ class ProcessWorker(Worker):
     ) -> list["ProcessWorker"]:
         # Under fork, a child of the game holds the sentinel open too, so ask now and then.
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        signals = [each for w in workers for each in (w._channel.pipe, w.process.sentinel)]
+        signals = [each for worker in workers for each in worker._signals]
         while True:
             left = max(0.0, deadline - time.monotonic())
-            ready = multiprocessing.connection.wait(signals, min(left, 0.5))
+            ready = _readable(signals, min(left, 0.5))
             for worker in workers:
-                worker._replied = worker._channel.pipe in ready
+                worker._replied = worker._signals[0] in ready
             if ready:
-                return [w for w in workers if w._replied or w.process.sentinel in ready]
+                return [w for w in workers if w._replied or w._signals[1] in ready]
             if (dead := [w for w in workers if not w.process.is_alive()]) or not left:
                 return dead
 
@@ -119,6 +121,20 @@ class ProcessWorker(Worker):
         )
 
 
+def _waitable(pipe: Connection) -> Any:
+    return pipe.fileno() if hasattr(select, "poll") else pipe
+
+
+def _readable(signals: list[Any], timeout: float) -> list[Any]:
+    if not hasattr(select, "poll"):
+        return multiprocessing.connection.wait(signals, timeout)
+    # The same as above, without building a selector on every step.
+    poller = select.poll()
+    for descriptor in signals:
+        poller.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poller.poll(timeout * 1000)]
+
+
 def _serve(
     pipe: Connection, arena_file: Connection | None, create_handler: Callable[[], Any], spin: bool
 ) -> None:
@@ -136,7 +152,7 @@ def _serve(
 
 def _spin_until_readable(pipe: Connection) -> None:
     deadline = time.perf_counter() + _SPIN_SECONDS
-    while not pipe.poll() and time.perf_counter() < deadline:
+    while not _readable([_waitable(pipe)], 0) and time.perf_counter() < deadline:
         os.sched_yield()
 
 

@@ -13,13 +13,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from entity_gym._ipc.packing import Arrays
 from entity_gym._ipc.worker import Worker
 from entity_gym.env._action_checks import Request, requests_of
 from entity_gym.env._arguments import at_least
-from entity_gym.env._flat import Flat, unflatten_batch
+from entity_gym.env._flat import Flat, flatten_batch, unflatten_batch
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._shard_host import Call, Shard, prefix_of
-from entity_gym.env._sharding import join_batches, join_requests, level_out, split_values
+from entity_gym.env._sharding import join_flat_batches, level_out, split_values
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env._vectorizer import CLOSED, INTERRUPTED, SENT, Vectorizer
 from entity_gym.env._worker_pool import Post, Replies, WorkerPool
@@ -50,6 +51,10 @@ def _act_calls(ids: range) -> list[Any]:
 
 def _no_calls(ids: range) -> list[Any]:
     return []
+
+
+def _part_of(arrays: Arrays, first_id: int) -> Arrays:
+    return {key: array for key, array in arrays.items() if key.startswith(prefix_of(first_id))}
 
 
 class ShardedVectorizer(Vectorizer):
@@ -87,9 +92,10 @@ class ShardedVectorizer(Vectorizer):
         Finalize(self, self._pool.close, exitpriority=10)
         self._max_workers = max_workers
         self._stepping: list[Post] = []
-        # These three are keyed by the first id of a shard.
-        self._shard_requests: dict[int, dict[str, Request]] = {}
-        self._last_batches: dict[int, VecObs] = {}
+        # What the last batch asked for, and the first id of each of its shards.
+        self._last_requests: tuple[list[int], dict[str, Request]] = [], {}
+        # These two are keyed by the first id of a shard.
+        self._last_flats: dict[int, Arrays] = {}
         self._unsent_seeds: dict[int, int] = {}
         try:
             spaces = self._add_shards(0, num_envs)
@@ -176,17 +182,17 @@ class ShardedVectorizer(Vectorizer):
 
     def _checked_shares(self, actions: VecActions, posts: Sequence[Post]) -> dict[Post, Flat]:
         shards = self._shards_of(posts)
-        own = [self._shard_requests[ids.start] for ids, _ in shards]
         slots = [self._slots(ids) for ids, _ in shards]
-        requests = join_requests(own)
+        requests = self._requests_of([ids.start for ids, _ in shards])
         values = self._action_checker.check(actions, requests, np.concatenate(slots))
         shares: dict[Post, Flat] = {post: {} for post in posts}
         split = split_values(values, requests, list(map(len, slots)))
-        for (ids, post), asked, share in zip(shards, own, split, strict=True):
-            prefix = prefix_of(ids.start)
+        end = 0
+        for (ids, post), own, share in zip(shards, slots, split, strict=True):
+            prefix, start, end = prefix_of(ids.start), end, end + len(own)
             for name, rows in share.items():
                 shares[post][f"{prefix}actions/{name}"] = rows if rows.ndim > 1 else rows[:, None]
-                shares[post][f"{prefix}actions.lengths/{name}"] = asked[name].actors
+                shares[post][f"{prefix}actions.lengths/{name}"] = requests[name].actors[start:end]
         return shares
 
     def _start_step(self, posts: Sequence[Post], shares: Mapping[Post, Flat]) -> None:
@@ -247,25 +253,36 @@ class ShardedVectorizer(Vectorizer):
         return self._guarded(partial(self._pool.collect, may_restart=False), [post])[post]
 
     def _join(self, replies: Replies, restarts_end_episodes: bool = True) -> VecObs:
-        batches = {}
         for post, reply in replies.items():
             restarted, post.lost = post.lost, False
             if restarted or reply is None:
                 self._post(post, lambda ids: [("reset", ())])
                 reply = self._only_reply(post)
             for ids in post.shards:
-                batch = unflatten_batch(reply.arrays, prefix_of(ids.start))
+                flat = reply.arrays if len(post.shards) == 1 else _part_of(reply.arrays, ids.start)
                 if restarted and restarts_end_episodes:
-                    self._report_truncation(batch, self._last_batches.get(ids.start))
-                if self._pool.restart:
-                    self._last_batches[ids.start] = batch._clone()
-                self._shard_requests[ids.start] = requests_of(batch.action_masks, self._strict)
-                batches[ids.start] = batch
-        return join_batches([batches[first_id] for first_id in sorted(batches)])
+                    fresh = unflatten_batch(flat, prefix_of(ids.start))
+                    self._report_truncation(fresh, self._last_batch(ids.start))
+                    flat = flatten_batch(fresh, prefix_of(ids.start))
+                self._last_flats[ids.start] = flat
+        first_ids = [ids.start for ids, _ in self._shards_of(list(replies))]
+        batch = join_flat_batches([(self._last_flats[i], prefix_of(i)) for i in first_ids])
+        self._last_requests = first_ids, requests_of(batch.action_masks, self._strict)
+        return batch
+
+    def _last_batch(self, first_id: int) -> VecObs | None:
+        flat = self._last_flats.get(first_id)
+        return None if flat is None else unflatten_batch(flat, prefix_of(first_id))
+
+    def _requests_of(self, first_ids: list[int]) -> dict[str, Request]:
+        if first_ids != self._last_requests[0]:
+            batch = join_flat_batches([(self._last_flats[i], prefix_of(i)) for i in first_ids])
+            return requests_of(batch.action_masks, self._strict)
+        return self._last_requests[1]
 
     def _report_truncation(self, fresh: VecObs, last: VecObs | None) -> None:
         """The lost episodes end at the last observations that the caller saw."""
-        if last is None and not self._pool.restart:
+        if not self._pool.restart:  # An interruption cost a worker, and the caller has not reset.
             raise self._cannot("go on", INTERRUPTED)
         if last is None:  # A shard that `resize` has just added.
             return
@@ -342,7 +359,7 @@ class ShardedVectorizer(Vectorizer):
             self._post(post, calls_for)
             kept = [range(ids.start, min(ids.stop, num_envs)) for ids in post.shards]
             post.shards = list(filter(None, kept))
-        for by_shard in (self._shard_requests, self._last_batches, self._unsent_seeds):
+        for by_shard in (self._last_flats, self._unsent_seeds):
             for first_id in [key for key in by_shard if key >= num_envs]:
                 del by_shard[first_id]
         self._set_length(num_envs)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env._action_checks import Request
+from entity_gym.env._flat import unflatten_batch
 from entity_gym.env._metric import Metric, merge_metrics
 from entity_gym.env._vec_masks import VecActionMask, all_true
 from entity_gym.env._vec_obs import VecObs, visible_flags
@@ -49,27 +50,26 @@ def split_values(
     return split
 
 
-def join_requests(parts: Sequence[dict[str, Request]]) -> dict[str, Request]:
-    if len(parts) == 1:
-        return parts[0]
+def join_flat_batches(parts: Sequence[tuple[Mapping[str, Array], str]]) -> VecObs:
+    """One new batch from flat forms, each with the prefix of its keys. One copy per field."""
+    columns: dict[str, list[Array]] = {}
+    for flat, prefix in parts:
+        skip = len(prefix)
+        for key, array in flat.items():
+            columns.setdefault(key[skip:], []).append(array)
     joined = {}
-    for name in parts[0]:
-        requests = [part[name] for part in parts]
-        actors = np.concatenate([request.actors for request in requests])
-        selects = [request.actees for request in requests if request.actees is not None]
-        masks = [request.allowed for request in requests if request.allowed is not None]
-        allowed = None
-        if masks:
-            allowed = np.concatenate([_allowed(request, masks[0].shape[1]) for request in requests])
-        joined[name] = Request(actors, np.concatenate(selects) if selects else None, allowed)
-    return joined
-
-
-def _allowed(request: Request, width: int) -> Array:
-    if request.allowed is not None:
-        return request.allowed
-    rows = request.actors if request.actees is None else request.actors * request.actees
-    return np.ones((rows.sum(), width), np.bool_)
+    finals = len(columns.get("final.done", ()))
+    for key, arrays in columns.items():
+        if key.startswith(("metrics/", "final.metrics/")):
+            counts, sums, smallest, largest = zip(
+                *[array.tolist() for array in arrays], strict=True
+            )
+            joined[key] = np.array([sum(counts), sum(sums), min(smallest), max(largest)])
+        elif len(arrays) == (finals if key.startswith("final.") else len(parts)):
+            joined[key] = np.concatenate(arrays)
+        else:  # Only some have this mask or these flags, so the others need all-true rows.
+            return join_batches([unflatten_batch(*part)._clone() for part in parts])
+    return unflatten_batch(joined)
 
 
 def join_batches(batches: Sequence[VecObs]) -> VecObs:

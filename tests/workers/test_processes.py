@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import selectors
 import signal
 import subprocess
 import sys
@@ -203,5 +204,7 @@ def test_a_small_shared_memory_falls_back_with_a_warning(program, size):
 @pytest.mark.parametrize("change", [("AVAILABLE", False), ("_MEMORY_FOLDER", "missing")])
 def test_the_paths_of_windows_and_macos(monkeypatch, change):
     monkeypatch.setattr(arena, *change)
+    monkeypatch.delattr("select.poll")
+    monkeypatch.setattr("multiprocessing.connection._WaitSelector", selectors.SelectSelector)
     with ParallelEnvList(Counter, 3, 2, seed=0) as vec:
         assert rollout(vec, 4) == rollout(EnvList(Counter, 3, seed=0), 4)

@@ -60,7 +60,7 @@ class Reporter(Counter):
         return os.environ["RAY_USAGE_STATS_ENABLED"], resources["CPU"]
 
 vec = RayEnvList(Reporter, 1, 1, actor_options={"num_cpus": 0.5})
-assert vec.render().tolist() == ["0", "0.5"], vec.render()
+assert vec.render().tolist() == [["0", "0.5"]]
 assert not ray.init(ignore_reinit_error=True).dashboard_url
 """
 

@@ -1,0 +1,73 @@
+"""ParallelEnvList and RayEnvList. Run it with Python 3.10 on Linux; it installs what it needs."""
+
+import argparse
+from functools import partial
+
+from harness import HERE, OURS, PEER, Report, Side, compare, python_with
+
+PARTS = ["speed-up", "peer", "gymnasium", "first-ready", "memory", "ray"]
+
+
+def show(title, first, second, runs):
+    before, after, ratio = compare(first, second, runs)
+    print(f"{title}: {before * 1e6:.2f} against {after * 1e6:.2f} us per step", flush=True)
+    return ratio
+
+
+def fastest(title, timers):
+    best = min(timers, key=lambda num_envs: min(timers[num_envs](), timers[num_envs]()))
+    print(f"{title} is fastest with {best} environments")
+    return timers[best]
+
+
+def measure(part, ours, runs, report):
+    time = partial(partial, ours, "spreading.step_time")
+    if part == "speed-up":
+        title = "2 workers against EnvList, 1,024 environments"
+        report.at_least(title, show(title, time(1024, 0, 8), time(1024, 2, 16), runs), 1.7, 1.9)
+        title = "8 workers against 2, 1,024 environments"
+        print(f"  ratio {show(title, time(1024, 2, 16), time(1024, 8, 16), min(runs, 9)):.2f}")
+    elif part == "peer":
+        title = "Against ParallelEnvList of 0.1.10, 256 environments"
+        with Side(python_with("peer", PEER)) as peer:
+            theirs = partial(peer, "spreading.step_time", 256, 2, 16)
+            report.at_least(title, show(title, theirs, time(256, 2, 48), runs), 3, 5)
+    elif part == "gymnasium":
+        gymnasium = partial(partial, ours, "spreading.gymnasium_step_time")
+        theirs = fastest("AsyncVectorEnv", {n: gymnasium(n, 3200 // n) for n in (2, 8, 32)})
+        best = fastest("ParallelEnvList", {n: time(n, 2, 20000 // n) for n in (256, 1024, 4096)})
+        title = "Against Gymnasium's AsyncVectorEnv"
+        report.at_least(title, show(title, theirs, best, min(runs, 5)), 3, 10)
+    elif part == "first-ready":
+        title = "First-ready against lock-step, 4 workers, 16 environments"
+        modes = [partial(ours, "spreading.stuttering_step_time", 16, 4, 2, k) for k in (4, 1)]
+        report.at_least(title, show(title, *modes, min(runs, 3)), 1.3)
+    elif part == "memory":
+        early, late = ours("spreading.resident_memory", 4, 2, [10_000, 100_000])
+        print(f"Resident memory: {early / 2**20:.1f} MiB, then {late / 2**20:.1f} MiB")
+        report.at_most("Memory at step 100,000 against 10,000", late / early, 1.02)
+    else:
+        for num_envs, steps in ((2, 300), (1024, 60)):
+            on_ray = time(num_envs, 2, steps, ray=True)
+            times = compare(on_ray, time(num_envs, 2, steps), min(runs, 5))[:2]
+            ray, local = (each * num_envs * 1e3 for each in times)
+            print(f"A step of {num_envs} environments: Ray {ray:.2f} ms, processes {local:.2f} ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=31)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    python = python_with("workers", [*OURS, "gymnasium", "ray"])
+    report = Report()
+    for part in options.only:
+        # Ray probes the network as it starts.
+        sandbox = [HERE.parent / ".ci" / "without-network"] if part == "ray" else []
+        with Side(*sandbox, python, ENTITY_GYM_RAGGED="numpy") as ours:
+            measure(part, ours, options.runs, report)
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()
