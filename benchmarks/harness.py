@@ -42,10 +42,16 @@ class Side:
         )
 
     def __call__(self, function, *args, **kwargs):
+        self.start(function, *args, **kwargs)
+        return self.result()
+
+    def start(self, function, *args, **kwargs):
         print(json.dumps([function, args, kwargs]), file=self._process.stdin, flush=True)
+
+    def result(self):
         reply = self._process.stdout.readline()
         if not reply:
-            sys.exit(f"{function}{args} failed")
+            sys.exit("a measurement failed")
         return json.loads(reply)
 
     def __enter__(self):

@@ -8,6 +8,11 @@ from harness import HERE, OURS, PEER, Report, Side, compare, python_with
 PARTS = ["speed-up", "peer", "gymnasium", "first-ready", "memory", "ray"]
 
 
+def start_ours(*sandbox):
+    python = python_with("workers", [*OURS, "gymnasium", "ray"])
+    return Side(*sandbox, python, ENTITY_GYM_RAGGED="numpy")
+
+
 def show(title, first, second, runs):
     before, after, ratio = compare(first, second, runs)
     print(f"{title}: {before * 1e6:.2f} against {after * 1e6:.2f} us per step", flush=True)
@@ -20,11 +25,22 @@ def fastest(title, timers):
     return timers[best]
 
 
+def unconnected_halves(sides):
+    """Two processes with 512 environments each that never talk: the most that two cores give."""
+    for side in sides:
+        side.start("spreading.step_time", 512, 0, 16)
+    return max(side.result() for side in sides) / 2
+
+
 def measure(part, ours, runs, report):
     time = partial(partial, ours, "spreading.step_time")
     if part == "speed-up":
         title = "2 workers against EnvList, 1,024 environments"
         report.at_least(title, show(title, time(1024, 0, 8), time(1024, 2, 16), runs), 1.7, 1.9)
+        with start_ours() as first, start_ours() as second:
+            title = "Two unconnected processes against EnvList"
+            halves = partial(unconnected_halves, [first, second])
+            print(f"  ratio {show(title, time(1024, 0, 8), halves, runs):.2f}")
         title = "8 workers against 2, 1,024 environments"
         print(f"  ratio {show(title, time(1024, 2, 16), time(1024, 8, 16), min(runs, 9)):.2f}")
     elif part == "peer":
@@ -59,12 +75,11 @@ def main():
     parser.add_argument("--runs", type=int, default=31)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
-    python = python_with("workers", [*OURS, "gymnasium", "ray"])
     report = Report()
     for part in options.only:
         # Ray probes the network as it starts.
         sandbox = [HERE.parent / ".ci" / "without-network"] if part == "ray" else []
-        with Side(*sandbox, python, ENTITY_GYM_RAGGED="numpy") as ours:
+        with start_ours(*sandbox) as ours:
             measure(part, ours, options.runs, report)
     report.finish()
 
