@@ -1,0 +1,82 @@
+"""The file that a recorder writes to. It never loses older data, and ends with a whole record."""
+
+import os
+import sys
+import warnings
+from contextlib import suppress
+from itertools import count
+
+from entity_gym.errors import InvalidState
+
+
+def holds_data(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def set_aside(path: str) -> None:
+    """Move a file that holds data to the first free name of PATH.1, PATH.2 and so on."""
+    if holds_data(path):
+        free = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}"))
+        os.rename(path, free)
+        message = f"{path} held data, which is now in {free}"
+        warnings.warn(message, RuntimeWarning, stacklevel=5)
+
+
+class Output:
+    """Appends, unbuffered. After a failed write it takes no more."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+        self._regular = os.path.isfile(path)
+        self.size = os.fstat(self._file.fileno()).st_size
+        self.failure: OSError | None = None
+        if sys.platform != "win32" and self._regular:
+            self._lock()
+
+    if sys.platform != "win32":
+
+        def _lock(self) -> None:
+            import fcntl
+
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._file.close()
+                raise InvalidState(f"another recorder is writing to {self.path}") from None
+            except OSError:
+                pass  # Some network file systems have no locks.
+
+        def _unlock(self) -> None:
+            import fcntl
+
+            # Closing is not enough while a forked worker still has the file open.
+            with suppress(OSError):
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def write(self, record: bytes) -> None:
+        if self.failure is None:
+            try:
+                rest = memoryview(record)
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+                self.size += len(record)
+                return
+            except BaseException as error:
+                with suppress(OSError):
+                    self.cut_to(self.size)
+                if not isinstance(error, OSError):
+                    raise
+                reason = f"{error.strerror}; the trace is readable up to offset {self.size}"
+                self.failure = OSError(error.errno, reason, self.path)
+        raise self.failure
+
+    def cut_to(self, size: int) -> None:
+        if self._regular:
+            self._file.truncate(size)
+            self.size = size
+
+    def close(self) -> None:
+        if sys.platform != "win32" and not self._file.closed:
+            self._unlock()
+        self._file.close()

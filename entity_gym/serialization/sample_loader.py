@@ -1,0 +1,181 @@
+"""Load a trace as samples, episodes or minibatches."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from entity_gym.env import ActionSpace, ObsSpace
+from entity_gym.env._arguments import at_least
+from entity_gym.env._collector import call_without_collector
+from entity_gym.errors import InvalidArgument, TraceFormatError
+from entity_gym.serialization._chunks import Chunks, StoredSamples
+from entity_gym.serialization._episodes import (
+    Episode,
+    build_episodes,
+    gather,
+    positions_of,
+    split_finals,
+    stream_episodes,
+)
+from entity_gym.serialization._frames import take_frames
+from entity_gym.serialization._ledger import episode_filter, follow_episodes
+from entity_gym.serialization._merged import MergedSamples, split_episodes
+from entity_gym.serialization._minibatches import FrameChoice, minibatches
+from entity_gym.serialization._reader import open_reader
+from entity_gym.serialization._sample import Sample
+from entity_gym.serialization._source import FileSource, MemorySource, Source
+
+__all__ = ["Episode", "MergedSamples", "Trace"]
+
+
+@dataclass
+class Trace:
+    """Recorded samples, and what they were recorded from.
+
+    :param samples: Those of a file are read on demand, each time as a new object.
+    :param subsample: One frame in this many was kept.
+    :param env_name: Like ``env_kwargs`` and ``seed``, what the recorder was told, or ``None``.
+    """
+
+    action_space: dict[str, ActionSpace]
+    obs_space: ObsSpace
+    samples: Sequence[Sample]
+    subsample: int = 1
+    env_name: str | None = None
+    env_kwargs: dict[str, Any] | None = None
+    seed: int | None = None
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], progress_bar: bool = False, recover: bool = False
+    ) -> "Trace":
+        """Open a file of any version. This checks it in one pass, and keeps only an index.
+
+        A file that was cut short loads up to its last whole record, with a warning. A damaged one
+        raises :class:`~entity_gym.errors.TraceFormatError`.
+
+        :param recover: Load the records before the damage instead, with a warning.
+        """
+        return cls._open(FileSource(path), progress_bar, recover)
+
+    @classmethod
+    def deserialize(cls, data: bytes, progress_bar: bool = False, recover: bool = False) -> "Trace":
+        """:meth:`load` for the contents of a file."""
+        return cls._open(MemorySource(data), progress_bar, recover)
+
+    @classmethod
+    def _open(cls, source: Source, progress_bar: bool, recover: bool) -> "Trace":
+        reader = open_reader(source, progress_bar, thorough=recover)
+        if reader.damage is not None:
+            if reader.damage.kind == "corrupt" and not recover:
+                raise TraceFormatError(
+                    f"{reader.describe_damage()}; recover=True loads the samples before it"
+                )
+            message = f"{reader.describe_damage()}; loaded the {reader.starts[-1]} samples before"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        header = reader.headers[0]
+        return cls(
+            cast(dict[str, ActionSpace], header.action_space),
+            cast(ObsSpace, header.obs_space),
+            StoredSamples(reader),
+            header.subsample,
+            header.env_name,
+            header.env_kwargs,
+            header.seed,
+        )
+
+    def episodes(
+        self,
+        include_incomplete: bool = False,
+        progress_bar: bool = False,
+        min_return: float | None = None,
+        max_return: float | None = None,
+    ) -> list[Episode]:
+        """All episodes, in memory and sorted by number.
+
+        :param include_incomplete: Also those whose end the trace does not show.
+        :param min_return: With ``max_return``, inclusive bounds on ``total_reward``.
+        """
+        wanted = episode_filter(include_incomplete, min_return, max_return)
+        chunks = self._chunks(progress_bar, needs_endings=not include_incomplete)
+
+        def build() -> list[Episode]:
+            frames, tallies = gather(
+                follow_episodes(chunks, self.subsample, "Reading", split_finals)
+            )
+            tallies = list(filter(wanted, tallies))
+            return build_episodes(take_frames(frames, positions_of(tallies)), tallies, copy=False)
+
+        return call_without_collector(build)
+
+    def iter_episodes(
+        self,
+        include_incomplete: bool = False,
+        progress_bar: bool = False,
+        min_return: float | None = None,
+        max_return: float | None = None,
+    ) -> Iterator[Episode]:
+        """The same as :meth:`episodes`, in the order in which they end.
+
+        Memory grows with the episodes that run at the same time, not with the file.
+        """
+        wanted = episode_filter(include_incomplete, min_return, max_return)
+        chunks = self._chunks(progress_bar, needs_endings=not include_incomplete)
+        stretches = follow_episodes(chunks, self.subsample, "Reading", split_finals)
+        return stream_episodes(stretches, wanted)
+
+    def batches(
+        self,
+        batch_size: int,
+        shuffle: bool = True,
+        seed: int | None = None,
+        *,
+        min_return: float | None = None,
+        max_return: float | None = None,
+        buffer_size: int = 32768,
+        progress_bar: bool = False,
+    ) -> Iterator[Sample]:
+        """Every frame once, as samples of ``batch_size`` frames. The last may have fewer.
+
+        :param shuffle: Read the file's records in random order, and mix their frames in a buffer.
+        :param seed: Makes the order repeatable.
+        :param min_return: With this or ``max_return``, only the frames of complete episodes whose
+            total reward is within the bounds.
+        :param buffer_size: The frames to mix at a time. Memory grows with it, not with the file.
+        """
+        batch_size = at_least(1, "batch_size", batch_size)
+        buffer_size = at_least(1, "buffer_size", buffer_size)
+        rng = np.random.default_rng(None if seed is None else at_least(0, "seed", seed))
+        wanted = episode_filter(False, min_return, max_return)
+        filtered = min_return is not None or max_return is not None
+        chunks = self._chunks(progress_bar, needs_endings=filtered)
+        choice = FrameChoice(chunks, self.subsample, wanted) if filtered else None
+        return minibatches(chunks, choice, batch_size, buffer_size, rng if shuffle else None)
+
+    def train_test_split(
+        self, test_frac: float = 0.1, progress_bar: bool = False, seed: int = 0
+    ) -> tuple[MergedSamples, MergedSamples]:
+        """All frames, in memory, as ``(train, test)``. No episode has frames in both.
+
+        :param test_frac: The share of the frames to test on, as near as whole episodes allow.
+        :param seed: Chooses the episodes to test on.
+        """
+        if not 0 <= test_frac <= 1:
+            raise InvalidArgument(f"test_frac must be from 0 to 1, got {test_frac}")
+        seed = at_least(0, "seed", seed)
+        stretches = follow_episodes(Chunks(self.samples, progress_bar), self.subsample, "Reading")
+        return split_episodes(*call_without_collector(gather, stretches), test_frac, seed)
+
+    def _chunks(self, progress_bar: bool, needs_endings: bool) -> Chunks:
+        if needs_endings and self.subsample > 1 and self.samples and not self.samples[0].result:
+            warnings.warn(
+                "this trace is subsampled and has no results, as in version 1, so it shows the end "
+                "of no episode; pass include_incomplete=True, and do not filter by return",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return Chunks(self.samples, progress_bar)
