@@ -1,0 +1,102 @@
+"""``entity-gym record``"""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import click
+import numpy as np
+
+from entity_gym import random_actions
+from entity_gym._loading import load
+from entity_gym.cli._options import env_options
+from entity_gym.cli._recording import append_option, encode_actions
+from entity_gym.cli._trace_files import TraceCommand, trace_to_write, wants_progress_bar
+from entity_gym.env import EnvList, VecActions, VecObs
+from entity_gym.env._observation import counted
+from entity_gym.env._seeding import build_seeded, derive_seed
+from entity_gym.errors import InvalidAction, InvalidArgument
+from entity_gym.registry import _Recipe
+from entity_gym.serialization import SampleRecordingVecEnv
+from entity_gym.serialization._progress import progress
+
+_Policy = Callable[[VecObs], VecActions]
+
+
+def _random_policy(games: EnvList, seed: int | None) -> _Policy:
+    rng = np.random.default_rng(seed)
+    return lambda batch: random_actions(batch, games.action_space(), rng)
+
+
+def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
+    """An agent for each environment, since an agent may have a memory."""
+    if ":" not in source:
+        raise InvalidArgument(
+            f'--agent takes package.module:Class or file.py:Class, got "{source}"'
+        )
+    factory = load(source)
+    try:
+        inspect.signature(factory).bind()
+    except TypeError as error:
+        raise InvalidArgument(f'"{source}" must need no arguments: {error}') from None
+    seeds = [None if seed is None else derive_seed(seed, f"agent {i}") for i in range(len(games))]
+    agents = [build_seeded(factory, each) for each in seeds]
+    if not hasattr(agents[0], "act"):
+        raise InvalidArgument(f'"{source}" must give an Agent, got {agents[0]!r}')
+
+    def policy(batch: VecObs) -> VecActions:
+        answers = []
+        for agent, obs in zip(agents, games.last_obs, strict=True):
+            answer = agent.act(obs)
+            if not isinstance(answer, tuple) or len(answer) != 2:
+                raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
+            answers.append((obs, answer[0]))
+        return encode_actions(answers, games.obs_space(), games.action_space())
+
+    return policy
+
+
+@click.command(cls=TraceCommand)
+@env_options(required=True)
+@click.option("--steps", type=click.IntRange(min=1), required=True, help="For each environment.")
+@click.option("--num-envs", type=click.IntRange(min=1), default=1, show_default=True)
+@click.option(
+    "--agent",
+    metavar="CLASS",
+    help="An Agent, as package.module:Class or file.py:Class.  [default: a random one]",
+)
+@click.option(
+    "--subsample", type=click.IntRange(min=1), default=1, help="Keep one frame in this many."
+)
+@append_option
+@click.argument("file", type=trace_to_write)
+def record(
+    name: str,
+    kwargs: dict[str, Any],
+    seed: int | None,
+    steps: int,
+    num_envs: int,
+    agent: str | None,
+    subsample: int,
+    append: bool,
+    file: str,
+) -> None:
+    """Record an agent's play to FILE. Ctrl-C stops, and keeps what was played."""
+    header: dict[str, Any] = {"env_name": name, "env_kwargs": kwargs, "seed": seed}
+    played = 0
+    with EnvList(_Recipe.of(name, "python", kwargs), num_envs, seed) as games:
+        policy = _random_policy(games, seed) if agent is None else _agent_policy(games, agent, seed)
+        with (
+            SampleRecordingVecEnv(games, file, subsample, append=append, **header) as vec,
+            suppress(KeyboardInterrupt),
+            progress(wants_progress_bar(), "Recording", steps, " steps") as bar,
+        ):
+            batch = vec.reset()
+            while played < steps:
+                batch = vec.act(policy(batch))
+                played += 1
+                bar.update(1)
+    click.echo(
+        f"Recorded {counted(played, 'step')} of {counted(num_envs, 'environment')} to {file}"
+    )

@@ -1,0 +1,138 @@
+"""``entity-gym replay``"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from math import isnan
+from typing import Any
+
+import click
+import numpy as np
+
+from entity_gym._extras import needs_extra
+from entity_gym._prompts import Quit, _quit_if_asked, _read
+from entity_gym.cli._trace_files import (
+    TraceCommand,
+    recover_option,
+    trace_to_read,
+    trace_to_write,
+    wants_progress_bar,
+)
+from entity_gym.env import Observation, ObsSpace, VecSelectEntityActionMask
+from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.errors import InvalidArgument, TraceFormatError
+from entity_gym.rendering import Bounds, render_observation
+from entity_gym.rendering._sprites import bounds_around, features_by_type, visible_sprites
+from entity_gym.rendering._text import describe_entities, named_numbers, number
+from entity_gym.serialization import Episode, Trace
+from entity_gym.serialization._output import set_aside
+
+
+@click.command(cls=TraceCommand)
+@click.argument("file", type=trace_to_read)
+@click.option("--episode", "wanted", type=int, default=0, show_default=True, help="Its number.")
+@click.option("--gif", type=trace_to_write, help="Write an animation to this file instead.")
+@click.option("--size", type=click.IntRange(16, 2048), default=256, show_default=True)
+@click.option("--fps", type=click.FloatRange(0.01, 50), default=4.0, show_default=True)
+@recover_option
+def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recover: bool) -> None:
+    """Step through an episode of the trace FILE. Enter goes on; q quits."""
+    trace = Trace.load(file, wants_progress_bar(), recover)
+    if trace.obs_space is None or trace.action_space is None:
+        raise InvalidArgument(f"{file} was recorded without its spaces, so it cannot be shown")
+    episode = _find(trace, wanted)
+    scenes = list(_scenes(episode, trace.obs_space))
+    if not scenes:
+        raise InvalidArgument(f"subsampling kept no frame of episode {wanted}")
+    # One view for the whole episode, or the board would jump from step to step.
+    bounds = bounds_around([s for obs in scenes for s in visible_sprites(obs, trace.obs_space)])
+    if gif is None:
+        with suppress(Quit, KeyboardInterrupt):
+            _step_through(trace, episode, scenes, bounds)
+        return
+    with needs_extra("gif", "Writing a GIF"):
+        from PIL import Image
+    images = (Image.fromarray(render_observation(s, trace.obs_space, bounds, size)) for s in scenes)
+    set_aside(gif)
+    next(images).save(gif, "GIF", save_all=True, append_images=images, duration=1000 / fps, loop=0)
+    click.echo(f"Wrote episode {wanted} to {gif}")
+
+
+def _find(trace: Trace, wanted: int) -> Episode:
+    numbers: list[int] = []
+    for episode in trace.iter_episodes(include_incomplete=True, progress_bar=wants_progress_bar()):
+        if episode.number == wanted:
+            return episode
+        numbers = [min([*numbers, episode.number]), max([*numbers, episode.number])]
+    held = "its numbers go from {} to {}".format(*numbers) if numbers else "it has none"
+    raise InvalidArgument(f"the trace has no episode {wanted}; {held}")
+
+
+def _scenes(episode: Episode, space: ObsSpace) -> Iterator[Observation]:
+    for frame in range(episode.steps):
+        yield _observation(episode.entities, episode.visible, frame, space)
+    if episode.final is not None:
+        yield _observation(episode.final.features, episode.final.visible, 0, space)
+
+
+def _observation(
+    entities: Mapping[str, Any], visible: Mapping[str, Any], frame: int, space: ObsSpace
+) -> Observation:
+    features = {name: buffer[frame].as_array() for name, buffer in entities.items()}
+    for name, declared in features_by_type(space).items():
+        if len(features.get(name, ())) and features[name].shape[1] != len(declared):
+            raise TraceFormatError(f'the rows of "{name}" do not have the features {declared}')
+    return Observation(
+        done=False,
+        reward=0.0,
+        global_features=features.pop(GLOBAL_ENTITY, np.empty(0)).ravel(),
+        features=features,
+        visible={name: flags[frame].as_array().ravel() for name, flags in visible.items()},
+    )
+
+
+def _step_through(
+    trace: Trace, episode: Episode, scenes: list[Observation], bounds: Bounds
+) -> None:
+    assert episode.step_numbers is not None
+    assert episode.rewards is not None
+    for frame, obs in enumerate(scenes):
+        if frame:
+            _quit_if_asked(_read("Press Enter to go on, or q to quit.\n> "))
+        last = frame == episode.steps
+        click.secho(
+            "Final observation" if last else f"Step {episode.step_numbers[frame]}", bold=True
+        )
+        lines = [*describe_entities(obs, trace.obs_space, bounds), ""]
+        if not last:
+            reward = episode.rewards[frame]
+            lines += _describe_actions(trace, episode, frame)
+            lines += [f"Reward: {'not recorded' if isnan(reward) else number(reward)}", ""]
+        click.echo("\n".join(lines))
+    ending = "cut off by a limit" if episode.truncated else "over"
+    ending = ending if episode.complete else "incomplete"
+    click.secho(f"The episode is {ending}. Total reward: {number(episode.total_reward)}", bold=True)
+
+
+def _describe_actions(trace: Trace, episode: Episode, frame: int) -> Iterator[str]:
+    names = [
+        "" if entity == GLOBAL_ENTITY else f"{entity} {row}"
+        for entity, buffer in episode.entities.items()
+        for row in range(buffer.size1(frame))
+    ]
+    for name, buffer in episode.actions.items():
+        try:
+            space: Any = trace.action_space[name]
+            mask = episode.masks[name][frame]
+            actors = mask.actors.as_array().ravel().tolist()
+            for actor, row in zip(actors, buffer[frame].as_array().tolist(), strict=True):
+                if isinstance(mask, VecSelectEntityActionMask):
+                    choice = names[mask.actees.as_array().item(row[0])]
+                elif hasattr(space, "labels"):
+                    choice = named_numbers(dict(zip(space.labels, row, strict=True)))
+                else:
+                    choice = space.index_to_label[row[0]]
+                yield (
+                    f"{name} for {names[actor]}: {choice}" if names[actor] else f"{name}: {choice}"
+                )
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise TraceFormatError(f'the action "{name}" does not fit its space or mask') from None
