@@ -14,7 +14,7 @@ from entity_gym.ragged._arrays import Array, Ints, starts_of
 from entity_gym.serialization._chunks import Chunks, StoredSamples
 from entity_gym.serialization._frames import count_frames
 from entity_gym.serialization._header import header_as_map
-from entity_gym.serialization._ledger import Tally, follow_episodes
+from entity_gym.serialization._ledger import Ledger, follow_episodes
 from entity_gym.serialization._reader import Reader
 
 
@@ -53,13 +53,12 @@ class _Statistics:
         self.choices: dict[str, Counter[str]] = defaultdict(Counter)
         self.values: dict[str, dict[str, Metric]] = defaultdict(lambda: defaultdict(Metric))
 
-    def add_episodes(self, tallies: list[Tally]) -> None:
-        complete = [tally for tally in tallies if tally.complete]
-        self.episodes["complete"] += len(complete)
-        self.episodes["truncated"] += sum(tally.truncated for tally in complete)
-        self.episodes["incomplete"] += len(tallies) - len(complete)
-        self.returns += _metric(np.array([tally.total for tally in complete]))
-        self.lengths += _metric(np.array([tally.length for tally in complete]))
+    def add_episodes(self, ledger: Ledger) -> None:
+        self.episodes["complete"] += int(ledger.complete.sum())
+        self.episodes["truncated"] += int(ledger.truncated.sum())
+        self.episodes["incomplete"] += int((~ledger.complete).sum())
+        self.returns += _metric(ledger.total[ledger.complete])
+        self.lengths += _metric(ledger.length[ledger.complete])
 
     def add_frames(self, frames: Flat) -> None:
         self.frames += count_frames(frames)
@@ -102,9 +101,9 @@ def summarize(reader: Reader, progress_bar: bool) -> dict[str, Any]:
     header = reader.headers[0]
     statistics = _Statistics(header.action_space or {})
     chunks = Chunks(StoredSamples(reader), progress_bar)
-    for frames, closed in follow_episodes(chunks, header.subsample, "Reading"):
-        statistics.add_episodes(closed)
-        if frames is not None:
+    for parts, _, over in follow_episodes(chunks, header.subsample, "Reading"):
+        statistics.add_episodes(over)
+        for frames in parts:
             statistics.add_frames(frames)
     continuous = {
         name: {label: _spread(metric) for label, metric in columns.items()}

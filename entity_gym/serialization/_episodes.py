@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
 
 from entity_gym.env import VecActionMask, VecObs
-from entity_gym.env._flat import _MASK_FIELDS, _MASK_KINDS, _PER_SLOT, Flat
-from entity_gym.env._vec_obs import visible_flags
+from entity_gym.env._collector import call_without_collector
+from entity_gym.env._flat import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
-from entity_gym.ragged._arrays import Floats, Ints
-from entity_gym.ragged._backend import _WRAP_BY_DTYPE
-from entity_gym.serialization._frames import count_frames, join_frames, take_frames
-from entity_gym.serialization._ledger import Stretch, Tally
+from entity_gym.ragged._arrays import Floats
+from entity_gym.serialization._frames import count_frames, join_and_clear, take_frames
+from entity_gym.serialization._ledger import Ledger, Stretch
+from entity_gym.serialization._splitting import Splitter
+
+# Wrapping a short episode's few rows in buffers takes far longer than reading and sorting them.
+# So `Trace.episodes` leaves these fields until one is used, and then builds a block of episodes.
+_DEFERRED = (
+    *("entities", "visible", "masks", "actions", "logprobs", "logits"),
+    *("rewards", "step_numbers", "final"),
+)
+_BLOCK_EPISODES = 256
 
 
 @dataclass
@@ -46,6 +53,11 @@ class Episode:
     rewards: Floats | None = field(default=None, compare=False)
     step_numbers: list[int] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the table that a loaded episode's fields are cut from.
+        built = {name: getattr(self, name) for name in _DEFERRED}
+        return {k: v for k, v in vars(self).items() if k not in ("_table", "_row")} | built
+
     def __repr__(self) -> str:
         ending = "truncated" if self.truncated else "complete" if self.complete else "incomplete"
         return (
@@ -53,138 +65,102 @@ class Episode:
         )
 
 
-class _Splitter:
-    """Cuts frames into runs, a column at a time.
+class _Table:
+    """The frames of many episodes, each episode's in turn."""
 
-    :param copy: Give each run rows of its own, so that keeping one does not keep all.
-    """
+    def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
+        self._ledger, self._frames = ledger, Splitter(frames, ledger.frames, copy)
+        self._finals = None
+        if finals is not None:
+            self._finals = Splitter(finals, np.ones(count_frames(finals), np.int64), copy)
+        with np.errstate(over="ignore"):
+            self._rewards = ledger.rewards.astype(np.float32)
+        self._blocks: dict[int, list[tuple[Any, ...]]] = {}
 
-    def __init__(self, frames: Flat, sizes: Iterable[int], copy: bool) -> None:
-        self._frames, self._copy = frames, copy
-        self.edges = [0, *accumulate(sizes)]
+    def episodes(self) -> Iterator[Episode]:
+        """Their deferred fields are not set."""
+        ledger, new = self._ledger, object.__new__
+        columns = ledger.number, ledger.frames, ledger.total, ledger.complete, ledger.truncated
+        rows = zip(range(len(ledger.number)), *[c.tolist() for c in columns], strict=True)
+        for row, number, steps, total, complete, truncated in rows:
+            episode: Any = new(Episode)
+            episode.number = number
+            episode.steps = steps
+            episode.total_reward = total
+            episode.complete = complete
+            episode.truncated = truncated
+            episode._table = self
+            episode._row = row
+            yield episode
 
-    def _buffers(self, field: str, name: str) -> Iterable[Any]:
-        values = self._frames.get(f"{field}/{name}")
-        if values is None:
-            return repeat(None)
-        lengths = self._frames[f"{field}.lengths/{name}"]
-        row_edges = np.concatenate([[0], lengths.cumsum()])[self.edges].tolist()
-        rows, counts = self.cut(values, row_edges), self.cut(lengths, self.edges)
-        return map(_WRAP_BY_DTYPE[values.dtype], rows, counts)
+    def contents(self, row: int, in_order: bool = False) -> tuple[Any, ...]:
+        """The values of an episode's deferred fields. `in_order` forgets the earlier blocks."""
+        block, place = divmod(row, _BLOCK_EPISODES)
+        if block not in self._blocks:
+            if in_order:
+                self._blocks.clear()
+            self._blocks.setdefault(block, call_without_collector(self._build, row - place))
+        return self._blocks[block][place]
 
-    def cut(self, array: Any, edges: list[int]) -> Iterable[Any]:
-        if self._copy:
-            return (array[start:stop].copy() for start, stop in pairwise(edges))
-        return (array[start:stop] for start, stop in pairwise(edges))
-
-    def _by_name(self, columns: dict[str, Iterable[Any]]) -> list[dict[str, Any]]:
-        dicts: list[dict[str, Any]] = [{} for _ in self.edges[1:]]
-        for name, column in columns.items():
-            for each, value in zip(dicts, column, strict=True):
-                each[name] = value
-        return dicts
-
-    def field(self, field: str) -> list[dict[str, Any]]:
-        names = [key.partition("/")[2] for key in self._frames if key.startswith(f"{field}/")]
-        return self._by_name({name: self._buffers(field, name) for name in names})
-
-    def masks(self) -> list[dict[str, Any]]:
-        columns: dict[str, Iterable[Any]] = {}
-        for key in self._frames:
-            field, _, name = key.partition("/")
-            kind, _, role = field.partition(".")
-            if role == "actors":
-                parts = [self._buffers(f"{kind}.{part}", name) for part in _MASK_FIELDS[kind]]
-                columns[name] = map(_MASK_KINDS[kind], *parts)
-        return self._by_name(columns)
-
-    def scenes(self) -> tuple[list[Any], list[Any], list[Any]]:
-        features = self.field("features")
-        visible = list(map(visible_flags, features))
-        for flags, given in zip(visible, self.field("visible"), strict=True):
-            flags.update(given)
-        return features, visible, self.masks()
-
-
-def split_finals(frames: Flat) -> list[VecObs]:
-    splitter = _Splitter(frames, repeat(1, count_frames(frames)), copy=True)
-    reward, done, truncated, env_ids = (splitter.cut(frames[k], splitter.edges) for k in _PER_SLOT)
-    metrics: Iterable[Any] = iter(dict, None)
-    scenes = splitter.scenes()
-    return list(map(VecObs, *scenes, reward, done, metrics, truncated, repeat(None), env_ids))
-
-
-def positions_of(tallies: Iterable[Tally]) -> Ints:
-    return np.fromiter(chain.from_iterable(tally.positions for tally in tallies), np.int64)
-
-
-def build_episodes(frames: Flat, tallies: list[Tally], copy: bool) -> list[Episode]:
-    """`frames` holds those of each episode in turn."""
-    splitter = _Splitter(frames, (len(tally.steps) for tally in tallies), copy)
-    with np.errstate(over="ignore"):
-        rewards = np.fromiter(chain.from_iterable(tally.rewards for tally in tallies), np.float32)
-    columns = zip(
-        tallies,
-        *splitter.scenes(),
-        splitter.field("actions"),
-        splitter.field("probs"),
-        splitter.field("logits"),
-        splitter.cut(rewards, splitter.edges),
-        strict=True,
-    )
-    return [
-        Episode(
-            tally.number,
-            len(tally.steps),
-            entities,
-            visible,
-            actions,
-            masks,
-            logprobs,
-            logits,
-            tally.total,
-            tally.complete,
-            tally.truncated,
-            tally.final,
-            paid,
-            tally.steps,
+    def _build(self, first: int) -> list[tuple[Any, ...]]:
+        rows = np.arange(first, min(first + _BLOCK_EPISODES, len(self._ledger.number)))
+        frames, ends = self._frames, self._ledger.final[rows]
+        finals = iter(self._finals.batches(ends[ends >= 0]) if self._finals else ())
+        columns = zip(
+            *frames.scenes(rows),
+            *(frames.field(name, rows) for name in ("actions", "probs", "logits")),
+            frames.cut(self._rewards, rows),
+            [steps.tolist() for steps in frames.cut(self._ledger.steps, rows)],
+            [next(finals) if end >= 0 else None for end in ends.tolist()],
+            strict=True,
         )
-        for tally, entities, visible, masks, actions, logprobs, logits, paid in columns
-    ]
+        return list(columns)
 
 
-def gather(stretches: Iterable[Stretch]) -> tuple[Flat, list[Tally]]:
-    """All frames, and all episodes by number."""
-    parts, tallies = [], []
-    for frames, closed in stretches:
-        parts += [] if frames is None else [frames]
-        tallies += closed
-    tallies.sort(key=lambda tally: tally.number)
-    return join_frames(parts) if parts else {}, tallies
+class _Deferred:
+    """A field of a loaded episode. A value that is set on the episode hides this."""
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __get__(self, episode: Any, owner: type) -> Any:
+        return self if episode is None else episode._table.contents(episode._row)[self._index]
+
+
+for _index, _name in enumerate(_DEFERRED):
+    setattr(Episode, _name, _Deferred(_index))
+
+
+def all_episodes(stretch: Stretch, wanted: Callable[[Ledger], Ledger]) -> list[Episode]:
+    """`stretch` is a whole trace. Its episodes share their memory."""
+    ledger = wanted(stretch.over)
+    frames = take_frames(join_and_clear(stretch.frames), ledger.positions)
+    finals = join_and_clear(stretch.finals) if stretch.finals else None
+    return call_without_collector(list, _Table(frames, finals, ledger, copy=False).episodes())
 
 
 def stream_episodes(
-    stretches: Iterable[Stretch], wanted: Callable[[Tally], bool]
+    stretches: Iterable[Stretch], wanted: Callable[[Ledger], Ledger]
 ) -> Iterator[Episode]:
-    """Holds the frames of running episodes, and at most as many again."""
-    parts: list[Flat] = []
-    held = np.empty(0, np.int64)  # The positions of the frames in `parts[0]`, after a round.
-    first_new = new = 0
-    over: list[Tally] = []
-    for frames, closed in stretches:
-        over += closed
-        if frames is not None:
-            parts.append(frames)
-            new += count_frames(frames)
-        # Each round copies what is held, so waiting for as many new frames keeps the work linear.
-        if not over or (frames is not None and new < len(held)):
-            continue
-        pool = join_frames(parts)
-        held = np.concatenate([held, np.arange(first_new, first_new + new)])
-        first_new, new = first_new + new, 0
-        chosen = list(filter(wanted, over))
-        ready = take_frames(pool, held.searchsorted(positions_of(chosen)))
-        running = np.delete(np.arange(len(held)), held.searchsorted(positions_of(over)))
-        parts, held, over = [take_frames(pool, running)], held[running], []
+    """Holds the frames of running episodes. Each episode that it gives has memory of its own."""
+    running: list[Flat] = []
+    held = np.empty(0, np.int64)  # The positions of the frames in `running`.
+    frames_seen = finals_seen = 0
+    for added, finals, over in stretches:
+        new = sum(map(count_frames, added))
+        held = np.concatenate([held, np.arange(frames_seen, frames_seen + new)])
+        frames_seen += new
+        added[:0], running = running, []
+        pool, ledger = join_and_clear(added), wanted(over)
+        ready = take_frames(pool, held.searchsorted(ledger.positions))
+        kept = np.delete(np.arange(len(held)), held.searchsorted(over.positions))
+        running, held = [take_frames(pool, kept)], held[kept]
         del pool
-        yield from build_episodes(ready, chosen, copy=True)
+        ledger.final -= finals_seen
+        finals_seen += sum(map(count_frames, finals))
+        table = _Table(ready, join_and_clear(finals) if finals else None, ledger, copy=True)
+        for row, episode in enumerate(table.episodes()):
+            attributes = vars(episode)
+            del attributes["_table"], attributes["_row"]
+            attributes.update(zip(_DEFERRED, table.contents(row, in_order=True), strict=True))
+            yield episode

@@ -46,6 +46,13 @@ def join_frames(flats: Sequence[Flat]) -> Flat:
     return joined
 
 
+def join_and_clear(parts: list[Flat]) -> Flat:
+    """Joins what `join_frames` gave, and frees the parts."""
+    joined = parts[0] if len(parts) == 1 else join_frames(parts)
+    parts.clear()
+    return joined
+
+
 @lru_cache(maxsize=16)
 def _buffer_order(layouts: tuple[tuple[str, ...], ...]) -> list[str]:
     """Types keep their order, on which entity indices depend. Flags follow what they flag."""

@@ -1,158 +1,139 @@
 """Which episode each frame belongs to, what each episode paid, and how it ended."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from math import inf, nan
+from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
-from entity_gym.env import VecObs
+import numpy as np
+
 from entity_gym.env._flat import Flat
-from entity_gym.errors import InvalidArgument, TraceFormatError
-from entity_gym.serialization._checks import RESULT_KEYS, check_outline
+from entity_gym.errors import InvalidArgument
+from entity_gym.ragged._arrays import Array, Bools, Ints, ranges, starts_of
+from entity_gym.serialization._checks import check_outline
 from entity_gym.serialization._chunks import Chunks
+from entity_gym.serialization._events import (
+    ABANDONED,
+    AFTER_DONE,
+    BARE,
+    DONE,
+    FRAME,
+    PAID,
+    TRUNCATED,
+    EventReader,
+    Events,
+    join_events,
+)
 from entity_gym.serialization._frames import join_frames
-from entity_gym.serialization._keys import RESULT, RESULT_FINAL
+from entity_gym.serialization._keys import RESULT_FINAL
 
 
-@dataclass(slots=True, eq=False)
-class Tally:
-    """One episode. Its lists have an entry for each frame that the trace holds."""
-
-    number: int
-    positions: list[int] = field(default_factory=list)  # Among all frames of the trace.
-    steps: list[int] = field(default_factory=list)
-    rewards: list[float] = field(default_factory=list)
-    total: float = 0.0
-    #: The number of actions whose result is known.
-    length: int = 0
-    complete: bool = False
-    truncated: bool = False
-    final: VecObs | None = None
-    awaits_result: bool = False
-
-
+@dataclass
 class Ledger:
-    """Follows episodes through consecutive samples. It keeps only those that are still running."""
+    """Episodes as columns. The last three have an entry for each frame of each episode in turn."""
 
-    def __init__(self, subsample: int) -> None:
-        self._keeps_slots = subsample == 1
-        self._running: dict[int, Tally] = {}
-        self._closed: list[Tally] = []
-        # The episode in each slot of the last sample, if that did not store its result.
-        self._slots: list[Tally] = []
-        #: The episodes that ended with a final observation, in the order of those.
-        self.with_final: list[Tally] = []
-        self.frames = 0
+    number: Ints
+    total: Array
+    #: The number of actions whose result is known.
+    length: Ints
+    complete: Bools
+    truncated: Bools
+    #: The position of its final observation among all those of the trace, or -1.
+    final: Ints
+    frames: Ints
+    #: Among all frames of the trace.
+    positions: Ints
+    steps: Ints
+    rewards: Array
 
-    def take_closed(self) -> list[Tally]:
-        closed, self._closed, self.with_final = self._closed, [], []
-        return closed
+    def __getitem__(self, chosen: Array) -> "Ledger":
+        *by_episode, positions, steps, rewards = vars(self).values()
+        rows = ranges(starts_of(self.frames)[chosen], self.frames[chosen])
+        by_frame = positions[rows], steps[rows], rewards[rows]
+        return Ledger(*[*(column[chosen] for column in by_episode), *by_frame])
 
-    def close_all(self) -> list[Tally]:
-        self._closed += self._running.values()
-        self._running.clear()
-        return self.take_closed()
 
-    def add(self, flat: Flat) -> None:
-        numbers, steps = flat["episode"].tolist(), flat["step"].tolist()
-        has_result = RESULT + "episode" in flat
-        if has_result:
-            for number in flat[RESULT + "abandoned"].tolist():
-                self._close(number)
-        else:
-            self._infer_results(numbers, steps, flat["reward"].tolist(), flat["done"].tolist())
-        running, slots = self._running, []
-        for position, (number, step) in enumerate(zip(numbers, steps, strict=True), self.frames):
-            tally = running.get(number)
-            # 0.1.10 keeps the number through a reset, but its count of steps starts again.
-            if tally is None or (tally.steps and step <= tally.steps[-1]):
-                self._close(number)
-                tally = running[number] = Tally(number)
-            tally.positions.append(position)
-            tally.steps.append(step)
-            tally.rewards.append(nan)
-            tally.awaits_result = True
-            slots.append(tally)
-        self.frames += len(slots)
-        self._slots = [] if has_result or not self._keeps_slots else slots
-        if has_result:
-            self._add_results(flat)
+def _settle(events: Events, at_end: bool, by_number: bool) -> tuple[Ledger, Events]:
+    """The episodes that are over, and the events of the others."""
+    events = events.take(np.lexsort((events.time, events.episode)))
+    is_frame, counts_for = events.has(FRAME), events.has(PAID)
+    frames, closes = np.flatnonzero(is_frame), events.has(DONE | ABANDONED)
+    same_number = np.zeros(len(is_frame) + 1, np.bool_)
+    same_number[1:-1] = events.episode[1:] == events.episode[:-1]
+    opens = ~same_number
+    opens[1:] |= closes
+    # 0.1.10 keeps an episode's number through a reset, but its count of steps starts again.
+    follows = np.diff(opens.cumsum()[frames]) == 0
+    advance = np.diff(events.step[frames])
+    opens[frames[1:][follows & (advance <= 0)]] = True
+    edges = np.flatnonzero(opens)
+    first, last = edges[:-1], edges[1:] - 1
 
-    def _infer_results(
-        self, numbers: list[int], steps: list[int], rewards: list[float], dones: list[bool]
-    ) -> None:
-        """An observation's reward and `done` are the result of its slot's previous frame."""
-        aligned = len(self._slots) == len(numbers)
-        for slot, (number, done) in enumerate(zip(numbers, dones, strict=True)):
-            if done:
-                tally = self._slots[slot] if aligned else None
-                if tally is not None and self._running.get(tally.number) is tally:
-                    self._credit(tally, rewards[slot], done=True)
-                continue
-            tally = self._running.get(number)
-            if tally is not None and tally.steps and steps[slot] > tally.steps[-1]:
-                tally.awaits_result &= steps[slot] == tally.steps[-1] + 1
-                self._credit(tally, rewards[slot], done=False)
+    rewards = np.full(len(is_frame), np.nan)
+    results = np.flatnonzero(counts_for & ~opens[:-1])
+    rewards[results - 1] = events.reward[results]
+    shows_result = events.has(BARE)[frames[:-1]] & ~events.has(AFTER_DONE)[frames[1:]]
+    shows_result &= follows & (advance > 0)
+    counts_for[frames[1:][shows_result]] = True
+    adjacent = shows_result & (advance == 1)
+    rewards[frames[:-1][adjacent]] = events.reward[frames[1:][adjacent]]
 
-    def _add_results(self, flat: Flat) -> None:
-        columns = [flat[key] for key in RESULT_KEYS[:4]]
-        if any(column.shape != columns[0].shape for column in columns):
-            raise TraceFormatError("a result does not have one entry for each of its episodes")
-        ended = []
-        for number, reward, done, truncated in zip(*[c.tolist() for c in columns], strict=True):
-            tally = self._running.get(number)
-            if tally is None:
-                tally = self._running[number] = Tally(number)
-            self._credit(tally, reward, done)
-            if done:
-                tally.truncated = bool(truncated)
-                ended.append(tally)
-        if RESULT_FINAL + "done" in flat:
-            if len(flat[RESULT_FINAL + "done"]) != len(ended):
-                raise TraceFormatError("a result needs a final observation for each ended episode")
-            self.with_final += ended
-
-    def _credit(self, tally: Tally, reward: float, done: bool) -> None:
-        tally.total += reward
-        tally.length += 1
-        if tally.awaits_result:
-            tally.rewards[-1] = reward
-            tally.awaits_result = False
-        if done:
-            tally.complete = True
-            self._close(tally.number)
-
-    def _close(self, number: int) -> None:
-        if (tally := self._running.pop(number, None)) is not None:
-            self._closed.append(tally)
+    episode = np.arange(len(first)).repeat(np.diff(edges))
+    complete = events.has(DONE)[last]
+    ledger = Ledger(
+        events.episode[first],
+        np.bincount(episode[counts_for], events.reward[counts_for], len(first)).astype(float),
+        np.bincount(episode[counts_for], minlength=len(first)),
+        complete,
+        events.has(TRUNCATED)[last],
+        np.where(complete, events.position[last], -1),
+        np.bincount(episode[frames], minlength=len(first)),
+        events.position[frames],
+        events.step[frames],
+        rewards[frames],
+    )
+    over = closes[last] | same_number[last + 1] | at_end
+    chosen = np.flatnonzero(over & ((ledger.frames > 0) | (ledger.length > 0)))
+    if not by_number:
+        chosen = chosen[events.time[last[chosen]].argsort(kind="stable")]
+    return ledger[chosen], events.take(np.flatnonzero(~over[episode]))
 
 
 class Stretch(NamedTuple):
-    """The next frames of a trace, and the episodes that are over after them."""
+    """The next chunks of a trace, and the episodes that are over after them."""
 
-    frames: Flat | None
-    closed: list[Tally]
+    frames: list[Flat]
+    finals: list[Flat]
+    over: Ledger
 
 
 def follow_episodes(
-    chunks: Chunks,
-    subsample: int,
-    task: str,
-    split_finals: Callable[[Flat], Sequence[VecObs]] | None = None,
+    chunks: Chunks, subsample: int, task: str, at_once: bool = False
 ) -> Iterator[Stretch]:
-    """A stretch for each chunk, then one with no frames that closes what was still running."""
-    ledger = Ledger(subsample)
+    """Holds the events of running episodes, and at most a chunk or as many again.
+
+    :param at_once: Give one stretch, whose episodes are sorted by number and not by their end.
+    """
+    reader = EventReader(subsample)
+    events: list[Events] = []
+    frames: list[Flat] = []
+    finals: list[Flat] = []
+    held = new = 0
     for chunk, flats in chunks.read(task):
         with chunks.blaming(chunk):
-            frames = checked_frames(flats)
-            for flat in flats:
-                ledger.add(flat)
-            if split_finals and ledger.with_final:
-                finals = split_finals(join_frames(list(filter(None, map(_final_of, flats)))))
-                for tally, final in zip(ledger.with_final, finals, strict=True):
-                    tally.final = final
-        yield Stretch(frames, ledger.take_closed())
-    yield Stretch(None, ledger.close_all())
+            frames.append(checked_frames(flats))
+            added = reader.read(flats, frames[-1])
+            if ended := list(filter(None, map(_final_of, flats))):
+                finals.append(join_frames(ended))
+        events += added
+        new += sum(len(part.time) for part in added)
+        at_end = chunk == len(chunks) - 1
+        # Settling copies what is held, so waiting for as many new events keeps the work linear.
+        if at_end or (new >= held and not at_once):
+            over, running = _settle(join_events(events), at_end, by_number=at_once)
+            events, held, new = [running], len(running.time), 0
+            yield Stretch(frames, finals, over)
+            frames, finals = [], []
 
 
 def checked_frames(flats: Sequence[Flat]) -> Flat:
@@ -169,13 +150,16 @@ def _final_of(flat: Flat) -> Flat:
 
 def episode_filter(
     include_incomplete: bool, min_return: float | None, max_return: float | None
-) -> Callable[[Tally], bool]:
-    if min_return is None and max_return is None:
-        return lambda tally: include_incomplete or tally.complete
-    low, high = (
-        -inf if min_return is None else min_return,
-        inf if max_return is None else max_return,
-    )
+) -> Callable[[Ledger], Ledger]:
+    low = -inf if min_return is None else min_return
+    high = inf if max_return is None else max_return
     if not low <= high:
         raise InvalidArgument(f"expected min_return <= max_return, got {low} and {high}")
-    return lambda tally: (include_incomplete or tally.complete) and low <= tally.total <= high
+
+    def wanted(ledger: Ledger) -> Ledger:
+        keep = ledger.complete | include_incomplete
+        if min_return is not None or max_return is not None:
+            keep &= (low <= ledger.total) & (ledger.total <= high)
+        return ledger if keep.all() else ledger[keep]
+
+    return wanted

@@ -42,7 +42,8 @@ def bytes_claimed(shape: Any, itemsize: int) -> int:
             )
     if len(shape) > 2:
         require_within(MAX_RECORD_BYTES, prod(filter(None, shape)), "an array's shape")
-    return int(prod(shape) * itemsize or shape[0] * EMPTY_ROW_BYTES)
+    size: int = prod(shape) * itemsize or shape[0] * EMPTY_ROW_BYTES
+    return size
 
 
 def unpack(data: bytes) -> Any:

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._flat import Flat
 from entity_gym.env._vec_obs import visible_flags
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
 from entity_gym.ragged._backend import empty_like, lengths_of, values_of, wrap_f32
 from entity_gym.ragged_dict import RaggedActionDict, RaggedBatchDict
-from entity_gym.serialization._episodes import positions_of
-from entity_gym.serialization._frames import take_frames, widened
-from entity_gym.serialization._ledger import Tally
+from entity_gym.serialization._frames import join_and_clear, take_frames, widened
+from entity_gym.serialization._ledger import Stretch
 from entity_gym.serialization._sample import Sample, unflatten_sample
 
 
@@ -82,17 +80,19 @@ def _same_widths(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def split_episodes(
-    frames: Flat, tallies: list[Tally], test_frac: float, seed: int
+    stretch: Stretch, test_frac: float, seed: int
 ) -> tuple[MergedSamples, MergedSamples]:
-    tallies = [tally for tally in tallies if tally.positions]
-    order = np.random.default_rng(seed).permutation(len(tallies))
-    sizes = np.cumsum([0, *(len(tallies[index].positions) for index in order)])
+    """`stretch` is a whole trace."""
+    frames, ledger = join_and_clear(stretch.frames), stretch.over
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(ledger.frames))
+    sizes = np.concatenate([[0], ledger.frames[order].cumsum()])
     in_test = int(abs(sizes - test_frac * sizes[-1]).argmin())
-    if 0 < test_frac < 1 and len(tallies) > 1:
-        in_test = min(max(in_test, 1), len(tallies) - 1)
+    if 0 < test_frac < 1 and len(order) > 1:
+        in_test = min(max(in_test, 1), len(order) - 1)
     train, test = MergedSamples.empty(), MergedSamples.empty()
     for side, chosen in ((train, order[in_test:]), (test, order[:in_test])):
         if len(chosen):
-            positions = positions_of(tallies[index] for index in np.sort(chosen))
-            side.push_sample(unflatten_sample(take_frames(frames, positions)))
+            side.push_sample(
+                unflatten_sample(take_frames(frames, ledger[np.sort(chosen)].positions))
+            )
     return train, test

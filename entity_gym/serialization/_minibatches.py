@@ -7,24 +7,24 @@ import numpy as np
 from entity_gym.env._flat import Flat
 from entity_gym.ragged._arrays import Ints
 from entity_gym.serialization._chunks import Chunks
-from entity_gym.serialization._episodes import positions_of
-from entity_gym.serialization._frames import count_frames, join_frames, take_frames
-from entity_gym.serialization._ledger import Tally, checked_frames, follow_episodes
+from entity_gym.serialization._frames import count_frames, join_and_clear, take_frames
+from entity_gym.serialization._ledger import Ledger, checked_frames, follow_episodes
 from entity_gym.serialization._sample import Sample, unflatten_sample
 
 
 class FrameChoice:
     """The frames of the wanted episodes, found in one pass and kept as a bit each."""
 
-    def __init__(self, chunks: Chunks, subsample: int, wanted: Callable[[Tally], bool]) -> None:
+    def __init__(self, chunks: Chunks, subsample: int, wanted: Callable[[Ledger], Ledger]) -> None:
         self._bits = bytearray()
         self._starts = [0]
-        for frames, closed in follow_episodes(chunks, subsample, "Finding episodes"):
-            if frames is not None:
+        for parts, _, over in follow_episodes(chunks, subsample, "Finding episodes"):
+            for frames in parts:
                 self._starts.append(self._starts[-1] + count_frames(frames))
-                self._bits += bytes(self._starts[-1] // 8 + 1 - len(self._bits))
-            for position in positions_of(filter(wanted, closed)).tolist():
-                self._bits[position >> 3] |= 1 << (position & 7)
+            self._bits += bytes(self._starts[-1] // 8 + 1 - len(self._bits))
+            positions = wanted(over).positions
+            bits = (1 << (positions & 7)).astype(np.uint8)
+            np.bitwise_or.at(np.frombuffer(self._bits, np.uint8), positions >> 3, bits)
 
     def rows_in(self, chunk: int) -> Ints:
         positions = np.arange(self._starts[chunk], self._starts[chunk + 1])
@@ -46,8 +46,7 @@ def minibatches(
     size = 0
 
     def draw(count: int) -> Iterator[Sample]:
-        frames = join_frames(pool)
-        pool.clear()
+        frames = join_and_clear(pool)
         rows = np.arange(size) if rng is None else rng.permutation(size)
         for start in range(0, count, batch_size):
             yield unflatten_sample(take_frames(frames, rows[start : start + batch_size]))

@@ -4,7 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from entity_gym.env._flat import Flat
@@ -17,7 +17,7 @@ from entity_gym.serialization._progress import progress
 from entity_gym.serialization._source import Source
 
 _NEWEST_VERSION = 2
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 20
 
 
 class Damage(NamedTuple):
@@ -168,8 +168,7 @@ class _Version1Reader(Reader):
     """A record is one sample, so a chunk is many records."""
 
     def _index_record(self, offset: int) -> int:
-        length = self._whole(offset, 8)
-        size = int.from_bytes(length, "little")
+        size = int.from_bytes(self._whole(offset, 8), "little")
         require_within(MAX_RECORD_BYTES if self.headers else MAX_DESCRIPTION_BYTES, size, "it")
         if not size:
             raise TraceFormatError("it is empty")
@@ -184,25 +183,34 @@ class _Version1Reader(Reader):
             self._offsets.append(offset)
             self._checksums.append(0)
             self.starts.append(self.starts[-1])
-        self._checksums[-1] = zlib.crc32(data, zlib.crc32(length, self._checksums[-1]))
+        self._checksums[-1] = _fingerprint(data, self._checksums[-1])
         self.starts[-1] += 1
         return offset + 8 + size
 
     def read(self, chunk: int) -> list[Flat]:
         start = self._offsets[chunk]
         stop = self._offsets[chunk + 1] if chunk + 1 < len(self._offsets) else self.end
-        data = self.source.read(start, stop - start)
-        if zlib.crc32(data) != self._checksums[chunk]:
+        records, at, fingerprint = {}, start, 0
+        with suppress(_Cut):
+            while at < stop:
+                size = min(int.from_bytes(self._whole(at, 8), "little"), stop - at)
+                records[at] = self._whole(at + 8, size)
+                fingerprint = _fingerprint(records[at], fingerprint)
+                at += 8 + size
+        if (at, fingerprint) != (stop, self._checksums[chunk]):
             raise self.located(start, _changed())
-        flats, at = [], 0
-        while at < len(data):
-            after = at + 8 + int.from_bytes(data[at : at + 8], "little")
+        flats = []
+        for at, data in records.items():
             try:
-                flats.append(_version1.decode_sample(data[at + 8 : after]))
+                flats.append(_version1.decode_sample(data))
             except TraceFormatError as error:
-                raise self.located(start + at, error) from None
-            at = after
+                raise self.located(at, error) from None
         return flats
+
+
+def _fingerprint(record: bytes, previous: int) -> int:
+    """Enough to notice that 0.1.10, which writes over old files, has recorded another run."""
+    return zlib.crc32(record[-1024:], zlib.crc32(record[:1024], previous))
 
 
 def open_reader(source: Source, progress_bar: bool = False, thorough: bool = False) -> Reader:

@@ -72,10 +72,11 @@ class Sample:
     def serialize(self) -> bytes:
         """The sample as bytes: those of 0.1.10 if they can hold all of it."""
         flat = flatten_sample(self)
-        if (
-            not any(key.startswith(_NOT_IN_VERSION_1) for key in flat)
-            and not flat["truncated"].any()
-            and np.array_equal(flat["env_ids"], np.arange(len(flat["done"])))
+        done = flat["done"]
+        defaults = {"truncated": np.zeros(len(done), np.bool_), "env_ids": np.arange(len(done))}
+        if not any(key.startswith(_NOT_IN_VERSION_1) for key in flat) and all(
+            flat[key].dtype == default.dtype and np.array_equal(flat[key], default)
+            for key, default in defaults.items()
         ):
             return _version1.encode_sample(flat)
         _version2.size_of(flat)

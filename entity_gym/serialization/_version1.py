@@ -1,5 +1,6 @@
 """The header and the samples of versions 0 and 1, the format of entity-gym 0.1.10."""
 
+from array import array as packed
 from typing import Any
 
 import msgpack  # type: ignore[import-untyped]
@@ -69,7 +70,7 @@ def decode_array(fields: Any) -> Array:
     dtype = _DTYPES[name]
     shape = fields.get(b"shape") if fields.get(b"nd") else [1]
     claimed = bytes_claimed(shape, dtype.itemsize)
-    if len(data) != claimed and (data or all(shape)):
+    if len(data) != claimed and (data or 0 not in shape):
         raise TraceFormatError(f"an array of shape {shape} and type {name} has {len(data)} bytes")
     if name in _NATIVE:
         return np.ndarray(shape, dtype, data)
@@ -236,6 +237,7 @@ def _vector(fields: dict[str, Any], key: str) -> Array:
     values = fields.get(key)
     if type(values) is not list:
         return decode_array(values)
-    if set(map(type, values)) - {int}:
-        values = list(map(_number, values))
-    return np.array(values) if values else np.empty(0, np.int64)
+    try:
+        return np.frombuffer(packed("q", values), np.int64)
+    except (OverflowError, TypeError):
+        return np.array(list(map(_number, values)))

@@ -10,18 +10,9 @@ import numpy as np
 
 from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.env._arguments import at_least
-from entity_gym.env._collector import call_without_collector
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.serialization._chunks import Chunks, StoredSamples
-from entity_gym.serialization._episodes import (
-    Episode,
-    build_episodes,
-    gather,
-    positions_of,
-    split_finals,
-    stream_episodes,
-)
-from entity_gym.serialization._frames import take_frames
+from entity_gym.serialization._episodes import Episode, all_episodes, stream_episodes
 from entity_gym.serialization._ledger import episode_filter, follow_episodes
 from entity_gym.serialization._merged import MergedSamples, split_episodes
 from entity_gym.serialization._minibatches import FrameChoice, minibatches
@@ -102,15 +93,9 @@ class Trace:
         """
         wanted = episode_filter(include_incomplete, min_return, max_return)
         chunks = self._chunks(progress_bar, needs_endings=not include_incomplete)
-
-        def build() -> list[Episode]:
-            frames, tallies = gather(
-                follow_episodes(chunks, self.subsample, "Reading", split_finals)
-            )
-            tallies = list(filter(wanted, tallies))
-            return build_episodes(take_frames(frames, positions_of(tallies)), tallies, copy=False)
-
-        return call_without_collector(build)
+        for whole in follow_episodes(chunks, self.subsample, "Reading", at_once=True):
+            return all_episodes(whole, wanted)
+        return []
 
     def iter_episodes(
         self,
@@ -125,8 +110,7 @@ class Trace:
         """
         wanted = episode_filter(include_incomplete, min_return, max_return)
         chunks = self._chunks(progress_bar, needs_endings=not include_incomplete)
-        stretches = follow_episodes(chunks, self.subsample, "Reading", split_finals)
-        return stream_episodes(stretches, wanted)
+        return stream_episodes(follow_episodes(chunks, self.subsample, "Reading"), wanted)
 
     def batches(
         self,
@@ -167,8 +151,10 @@ class Trace:
         if not 0 <= test_frac <= 1:
             raise InvalidArgument(f"test_frac must be from 0 to 1, got {test_frac}")
         seed = at_least(0, "seed", seed)
-        stretches = follow_episodes(Chunks(self.samples, progress_bar), self.subsample, "Reading")
-        return split_episodes(*call_without_collector(gather, stretches), test_frac, seed)
+        chunks = Chunks(self.samples, progress_bar)
+        for whole in follow_episodes(chunks, self.subsample, "Reading", at_once=True):
+            return split_episodes(whole, test_frac, seed)
+        return MergedSamples.empty(), MergedSamples.empty()
 
     def _chunks(self, progress_bar: bool, needs_endings: bool) -> Chunks:
         if needs_endings and self.subsample > 1 and self.samples and not self.samples[0].result:
