@@ -1,0 +1,89 @@
+"""A fuzz target: whatever the bytes, a trace loads or raises TraceFormatError.
+
+    pip install atheris
+    python -m tests.serialization.fuzz_reader CORPUS_FOLDER -max_total_time=600
+
+The first byte of an input chooses what the rest stands for. Parts of version 2 are given right
+checksums and are compressed, since a fuzzer would never get past those by itself.
+"""
+
+import json
+import sys
+import warnings
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+if __name__ == "__main__":
+    import atheris
+
+with atheris.instrument_imports(["entity_gym"]) if __name__ == "__main__" else nullcontext():
+    from entity_gym.cli._statistics import summarize
+    from entity_gym.errors import TraceFormatError
+    from entity_gym.serialization import Sample, Trace
+    from entity_gym.serialization._reader import open_reader
+    from entity_gym.serialization._source import MemorySource
+    from tests.serialization import support
+
+FILE, HEADER_2, SAMPLES_2, HEADER_1, SAMPLE_1, SERIALIZED = range(6)
+VERSION_2 = (support.DATA / "version2.trace").read_bytes()
+VERSION_1 = (support.DATA / "minesweeper_subsampled.trace").read_bytes()
+RECORDS_2 = [(kind, samples, body) for _, _, kind, samples, body in support.records_of(VERSION_2)]
+RECORDS_1 = list(support.version1_records(VERSION_1))
+
+
+def seeds():
+    yield bytes([FILE]) + VERSION_2
+    yield bytes([HEADER_2]) + RECORDS_2[0][2]
+    for kind, samples, body in RECORDS_2:
+        if kind == 2:
+            yield bytes([SAMPLES_2, samples]) + body
+    for name in ("cherry_pick", "minesweeper_subsampled", "rock_paper_scissors"):
+        header, *samples = support.version1_records((support.DATA / f"{name}.trace").read_bytes())
+        yield bytes([FILE]) + support.version1_file(header, *samples[:3])
+        yield bytes([HEADER_1]) + header
+        yield bytes([SAMPLE_1]) + samples[1]
+        yield bytes([SERIALIZED]) + samples[1]
+
+
+def as_file(mode, data):
+    if mode in (HEADER_1, SAMPLE_1):
+        header = data if mode == HEADER_1 else RECORDS_1[0]
+        return support.version1_file(header, RECORDS_1[1], *[data] * (mode == SAMPLE_1))
+    if mode in (HEADER_2, SAMPLES_2):
+        records = [(1, 0, data) if mode == HEADER_2 else RECORDS_2[0], RECORDS_2[1]]
+        records += [(2, sum(data[:1]), data[1:])] * (mode == SAMPLES_2)
+        forged = [support.forged_record(kind, body, samples) for kind, samples, body in records]
+        return b"".join([support.SIGNATURE, *forged, support.forged_record(3, b"")])
+    return data
+
+
+def read_every_way(data):
+    """Returns how many of the ways to read it succeeded."""
+    mode, data = sum(data[:1]) % 6, data[1:]
+    file = as_file(mode, data)
+    ways = [
+        lambda: list(Trace.deserialize(file).samples),
+        lambda: list(Trace.deserialize(file, recover=True).samples),
+        lambda: Trace.deserialize(file).episodes(include_incomplete=True),
+        lambda: list(Trace.deserialize(file).iter_episodes(include_incomplete=True)),
+        lambda: list(Trace.deserialize(file).batches(8, seed=0, min_return=0)),
+        lambda: Trace.deserialize(file).train_test_split(0.5),
+        lambda: json.dumps(summarize(open_reader(MemorySource(file)), False), allow_nan=False),
+    ]
+    succeeded = 0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        for way in [lambda: Sample.deserialize(data)] if mode == SERIALIZED else ways:
+            with suppress(TraceFormatError):
+                way()
+                succeeded += 1
+    return succeeded
+
+
+if __name__ == "__main__":
+    corpus = Path(sys.argv[1])
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(seeds()):
+        (corpus / f"seed{number}").write_bytes(seed)
+    atheris.Setup([*sys.argv, "-malloc_limit_mb=1024"], lambda data: read_every_way(data) and None)
+    atheris.Fuzz()
