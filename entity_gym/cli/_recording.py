@@ -6,12 +6,12 @@ from typing import Any
 import click
 import numpy as np
 
+from entity_gym._agents import Seat
 from entity_gym.env import (
     Action,
     ActionSpace,
     Environment,
     EnvList,
-    EnvWrapper,
     Observation,
     ObsSpace,
     SelectEntityActionSpace,
@@ -85,40 +85,47 @@ def _rows(obs: Observation, obs_space: ObsSpace, name: str, space: Any, action: 
         raise InvalidAction(f'action "{name}" does not fit its mask: {error}') from None
 
 
-class _Tap(EnvWrapper):
-    """Keeps the game's own observation: a vectorizer changes the one that ends an episode."""
+class _SeatAsGame(Environment):
+    """One player's view. It keeps the last observation, which a vectorizer changes at the end."""
 
     last: Observation
 
-    def _after_act(self, obs: Observation, obs_filter: ObsSpace | None) -> Observation:
-        self.last = obs
-        return obs
+    def __init__(self, seat: Seat, env: Environment) -> None:
+        self._seat, self._env = seat, env
 
-    _after_reset = _after_act
+    def obs_space(self) -> ObsSpace:
+        return self._env.obs_space()
 
-    def close(self) -> None:
-        """The game belongs to the caller."""
+    def action_space(self) -> dict[str, ActionSpace]:
+        return self._env.action_space()
+
+    def reset(self) -> Observation:
+        self.last = self._seat.reset(self.obs_space())
+        return self.last
+
+    def act(self, actions: Mapping[str, Action]) -> Observation:
+        self.last = self._seat.act(actions, self.obs_space())
+        return self.last
 
 
-class RecordedEnv(EnvWrapper):
-    """Plays `env` through a recording vectorizer. `close` ends the trace, and leaves `env` open."""
+class RecordedSeat(Seat):
+    """Plays `seat` through a recording vectorizer. Opponents are not recorded."""
 
-    def __init__(self, env: Environment, path: str, **settings: Any) -> None:
-        super().__init__(env)
-        tap = self._tap = _Tap(env)
-        games = EnvList(lambda: tap, 1, autoreset=False)
+    def __init__(self, seat: Seat, env: Environment, path: str, **settings: Any) -> None:
+        game = self._game = _SeatAsGame(seat, env)
+        games = EnvList(lambda: game, 1, autoreset=False)
         self._vec = SampleRecordingVecEnv(games, path, **settings)
         self.steps = 0
 
-    def reset(self) -> Observation:
+    def reset(self, obs_filter: ObsSpace) -> Observation:
         self._vec.reset()
-        return self._tap.last
+        return self._game.last
 
-    def act(self, actions: Mapping[str, Action]) -> Observation:
-        answers = [(self._tap.last, actions)]
+    def act(self, actions: Mapping[str, Action], obs_filter: ObsSpace) -> Observation:
+        answers = [(self._game.last, actions)]
         self._vec.act(encode_actions(answers, self._vec.obs_space(), self._vec.action_space()))
         self.steps += 1
-        return self._tap.last
+        return self._game.last
 
     def close(self) -> None:
         self._vec.close()

@@ -30,7 +30,7 @@ def _random_policy(games: EnvList, seed: int | None) -> _Policy:
 
 
 def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
-    """An agent for each environment, since an agent may have a memory."""
+    """An agent for each slot, since an agent may have a memory."""
     if ":" not in source:
         raise InvalidArgument(
             f'--agent takes package.module:Class or file.py:Class, got "{source}"'

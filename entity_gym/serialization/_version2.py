@@ -142,8 +142,11 @@ def _narrowed(values: Array) -> Array:
     """The same values in a smaller dtype, if one holds them exactly: less to compress."""
     if values.dtype.kind == "f":
         with np.errstate(all="ignore"):
-            small = values.astype(np.int8)
-        return small if small.astype(values.dtype).tobytes() == values.tobytes() else values
+            whole = values.astype(np.int16)
+            # Comparing bits keeps a -0.0 and a NaN.
+            if whole.astype(values.dtype).tobytes() != values.tobytes():
+                return values
+        values = whole
     low, high = values.item(values.argmin()), values.item(values.argmax())
     for limits in _SMALL_INTEGERS:
         if limits.min <= low and high <= limits.max:

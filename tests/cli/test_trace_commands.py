@@ -79,6 +79,14 @@ def test_record_is_repeatable_and_fills_the_header():
     assert "Warning: a held data, which is now in a.1" in run("record --env Xor --steps 1 a")
 
 
+def test_record_keeps_every_player_of_a_game():
+    run("record --env SnakeDuel --steps 30 --num-envs 2 --seed 0 out")
+    trace = Trace.load("out")
+    assert trace.samples[0].episode == [0, 1, 2, 3]
+    assert all(episode.final is not None for episode in trace.episodes())
+    assert len(trace.episodes()) >= 4
+
+
 def test_record_plays_an_agent():
     Path("agents.py").write_text(AGENTS)
     run("record --env Xor --steps 10 --num-envs 3 --agent agents.py:Solver out")
@@ -129,7 +137,9 @@ def test_play_records_a_person_and_can_append():
     assert "--append needs --record" in run("play --append", status=2)
 
 
-@pytest.mark.parametrize("game", ["MineSweeper", "CherryPick", "ReachTarget", EVERYTHING])
+@pytest.mark.parametrize(
+    "game", ["MineSweeper", "CherryPick", "ReachTarget", "SnakeDuel", EVERYTHING]
+)
 def test_recording_does_not_change_the_game(game):
     plain = run(f"play --env {game} --random --seed 1")
     assert run(f"play --env {game} --random --seed 1 --record demo").startswith(plain)

@@ -8,10 +8,13 @@ checksums and are compressed, since a fuzzer would never get past those by itsel
 """
 
 import json
+import random
 import sys
 import warnings
 from contextlib import nullcontext, suppress
 from pathlib import Path
+
+import numpy as np
 
 if __name__ == "__main__":
     import atheris
@@ -19,7 +22,8 @@ if __name__ == "__main__":
 with atheris.instrument_imports(["entity_gym"]) if __name__ == "__main__" else nullcontext():
     from entity_gym.cli._statistics import summarize
     from entity_gym.errors import TraceFormatError
-    from entity_gym.serialization import Sample, Trace
+    from entity_gym.serialization import Sample, Trace, _version2
+    from entity_gym.serialization._keys import lengths_key
     from entity_gym.serialization._reader import open_reader
     from entity_gym.serialization._source import MemorySource
     from tests.serialization import support
@@ -43,6 +47,48 @@ def seeds():
         yield bytes([HEADER_1]) + header
         yield bytes([SAMPLE_1]) + samples[1]
         yield bytes([SERIALIZED]) + samples[1]
+
+
+def with_altered_arrays(rng):
+    """A well-formed record whose arrays do not make sense, which changing bytes seldom gives."""
+    _, count, body = rng.choice([record for record in RECORDS_2 if record[0] == 2])
+    flats = _version2.decode_samples(body, count)
+    for _ in range(rng.randint(1, 3)):
+        chosen = rng.sample(flats, rng.choice([1, count]))
+        key, other = (rng.choice(list(chosen[0])) for _ in range(2))
+        dtype, number = rng.choice(["?", "u1", "i1", "i8", "f4"]), rng.choice([-1, 0, 1, 2**62])
+        change = rng.choice(
+            [
+                lambda array: array[1:],
+                lambda array: array[::-1],
+                lambda array: array[..., :0],
+                lambda array: array.ravel(),
+                lambda array: array[..., None],
+                lambda array: array.repeat(2, axis=-1),
+                lambda array, dtype=dtype: array.astype(dtype),
+                lambda array, number=number: np.full(array.shape, number).astype(array.dtype),
+                "drop",
+                "copy",
+            ]
+        )
+        for flat in (flat for flat in chosen if key in flat):
+            pairs = [(key, other), (lengths_key(key), lengths_key(other))]
+            if change == "drop":
+                for name, _ in pairs:
+                    flat.pop(name, None)
+            elif change == "copy":
+                flat.update({to: flat[name] for name, to in pairs if to and name in flat})
+            else:
+                with np.errstate(all="ignore"):
+                    flat[key] = change(flat[key])
+    return bytes([SAMPLES_2, count]) + _version2.encode_samples(flats, narrow=False)
+
+
+def mutate(data, max_size, seed):
+    rng = random.Random(seed)
+    if rng.random() < 0.5:
+        return with_altered_arrays(rng)[:max_size]
+    return atheris.Mutate(data, max_size)
 
 
 def as_file(mode, data):
@@ -85,5 +131,6 @@ if __name__ == "__main__":
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(seeds()):
         (corpus / f"seed{number}").write_bytes(seed)
-    atheris.Setup([*sys.argv, "-malloc_limit_mb=1024"], lambda data: read_every_way(data) and None)
+    options = [*sys.argv, "-malloc_limit_mb=1024", "-max_len=32768"]
+    atheris.Setup(options, lambda data: read_every_way(data) and None, custom_mutator=mutate)
     atheris.Fuzz()

@@ -210,4 +210,6 @@ def test_the_fuzz_target_accepts_its_seeds_and_survives_mutations():
             mutant = bytearray(seed)
             mutant[rng.randrange(1, len(seed))] = rng.choice([0, 1, 0x80, 0x90, 0xC0, 0xFF])
             outcomes.add(fuzz_reader.read_every_way(bytes(mutant)))
+    for _ in range(100):
+        outcomes.add(fuzz_reader.read_every_way(fuzz_reader.with_altered_arrays(rng)))
     assert {0, 7} < outcomes

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from entity_gym import make_vec, random_actions
-from entity_gym.env import AddMetricsWrapper, Entity, EnvList, ObsSpace, VecEnv, VecObs, batch_obs
+from entity_gym.env import (
+    AddMetricsWrapper,
+    Entity,
+    EnvList,
+    MultiAgentEnvironment,
+    ObsSpace,
+    VecEnv,
+    VecObs,
+    batch_obs,
+)
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from entity_gym.serialization import (
     Episode,
@@ -131,24 +140,28 @@ def test_a_third_party_vectorizer_has_right_totals_and_no_finals(path):
     assert [e.final for e in episodes] == [None] * 3
 
 
-class TwoPlayers(OldVecEnv):
-    """The first is out after one step, and stays done until the second ends the game."""
+class TwoPlayers(Counter, MultiAgentEnvironment):
+    """The first is out after one step, and the second ends the game after three."""
 
-    def reset(self, obs_config):
-        return self.inner.reset(obs_config)
+    num_players = 2
 
-    def act(self, actions, obs_filter):
-        batch = self.inner.act(actions, obs_filter)
-        if batch.done.all():
-            fresh = self.inner.reset()
-            batch.features, batch.action_masks = fresh.features, fresh.action_masks
-        return batch
+    def observe(self, reward):
+        first, second = Counter.observe(self, reward), Counter.observe(self, reward)
+        first.done = self.step >= 1
+        return [first, second]
 
 
-def test_a_player_who_is_out_ends_one_episode_only(path):
-    record(TwoPlayers(counters(1, 3, autoreset=False)), path, 6)
-    expected = [(0, 1, 10, True), (1, 3, 60, True), (2, 1, 20, True), (3, 3, 150, True)]
-    assert all_episodes(path) == expected
+@pytest.mark.parametrize("autoreset", [True, False])
+def test_a_player_who_is_out_ends_one_episode_only(path, autoreset):
+    record(EnvList(TwoPlayers, 1, autoreset=autoreset), path, 6)
+    expected = [(0, 1, 10, True), (1, 3, 60, True), (2, 1, 40, True), (3, 3, 150, True)]
+    assert all_episodes(path) == expected[: 4 if autoreset else 2]
+
+
+def test_workers_give_the_same_trace(tmp_path):
+    local = record(make_vec("MineSweeper", 3, seed=0), tmp_path / "local", 30)
+    parallel = record(make_vec("MineSweeper", 3, seed=0, processes=2), tmp_path / "parallel", 30)
+    assert parallel.episodes() == local.episodes() != []
 
 
 def test_subsampling_drops_frames_only(tmp_path):

@@ -82,7 +82,7 @@ def test_any_samples_come_back_bit_for_bit(tmp_path_factory, samples):
     "values",
     [
         *([edge, 0] for bits in (7, 8, 15, 31) for edge in (2**bits - 1, 2**bits, -(2**bits) - 1)),
-        *([value, 1.0] for value in (-0.0, 127.0, 128.0, -129.0, 0.5, np.nan, np.inf)),
+        *([value, 1.0] for value in (-0.0, 256.0, -129.0, 32768.0, 0.5, np.nan, np.inf)),
     ],
 )
 def test_narrowing_changes_no_value(path, values):
