@@ -110,7 +110,7 @@ class Stretch(NamedTuple):
 def follow_episodes(
     chunks: Chunks, subsample: int, task: str, at_once: bool = False
 ) -> Iterator[Stretch]:
-    """Holds the events of running episodes, and at most a chunk or as many again.
+    """Holds the events of running episodes, and a chunk or an eighth more.
 
     :param at_once: Give one stretch, whose episodes are sorted by number and not by their end.
     """
@@ -128,8 +128,8 @@ def follow_episodes(
         events += added
         new += sum(len(part.time) for part in added)
         at_end = chunk == len(chunks) - 1
-        # Settling copies what is held, so waiting for as many new events keeps the work linear.
-        if at_end or (new >= held and not at_once):
+        # Settling copies what is held, so waiting for a share of that keeps the work linear.
+        if at_end or (8 * new >= held and not at_once):
             over, running = _settle(join_events(events), at_end, by_number=at_once)
             events, held, new = [running], len(running.time), 0
             yield Stretch(frames, finals, over)
@@ -145,7 +145,9 @@ def checked_frames(flats: Sequence[Flat]) -> Flat:
 def _final_of(flat: Flat) -> Flat:
     if RESULT_FINAL + "done" not in flat:
         return {}
-    return {k[len(RESULT_FINAL) :]: a for k, a in flat.items() if k.startswith(RESULT_FINAL)}
+    final = {k[len(RESULT_FINAL) :]: a for k, a in flat.items() if k.startswith(RESULT_FINAL)}
+    # Unknown fields are ignored, but `join_frames` would expect these two in every final.
+    return {key: array for key, array in final.items() if key not in ("step", "episode")}
 
 
 def episode_filter(

@@ -13,6 +13,8 @@ import pytest
 
 from entity_gym.errors import TraceFormatError
 from entity_gym.serialization import Sample, Trace
+from entity_gym.serialization._sample import flatten_sample
+from entity_gym.serialization._version2 import encode_samples
 from entity_gym.serialization.msgpack_ragged import ragged_buffer_decode
 from tests.serialization import fuzz_reader
 from tests.serialization.support import (
@@ -200,6 +202,14 @@ def test_lengths_that_do_not_fit_their_rows_never_reach_a_buffer(lengths):
     for read in (lambda: trace.samples[0], trace.episodes, lambda: list(trace.batches(1))):
         with pytest.raises(TraceFormatError, match="offset .*'features/Cherry'"):
             read()
+
+
+def test_unknown_fields_are_ignored(path):
+    trace = record(counters(1), path, 2)
+    flats = list(map(flatten_sample, trace.samples))
+    flats[0] |= dict.fromkeys(["weather", "result.final.step"], np.zeros(5))
+    data = START + forged_record(2, encode_samples(flats), 2) + forged_record(3, b"")
+    assert Trace.deserialize(data).episodes() == trace.episodes()
 
 
 def test_the_fuzz_target_accepts_its_seeds_and_survives_mutations():
