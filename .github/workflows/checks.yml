@@ -21,4 +21,6 @@ jobs:
             3.10
             3.11
             3.13
+      # The Ray tests run in a network namespace, which Ubuntu otherwise denies to users.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

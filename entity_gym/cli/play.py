@@ -8,6 +8,7 @@ import numpy as np
 
 from entity_gym import make
 from entity_gym._agents import RandomAgent
+from entity_gym.cli._agent_source import build_agent
 from entity_gym.cli._options import env_options
 from entity_gym.cli._recording import RecordedSeat, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
@@ -19,6 +20,12 @@ from entity_gym.runner import CliRunner
 @click.command(cls=TraceCommand)
 @env_options(default="MoveToOrigin")
 @click.option("--random", "at_random", is_flag=True, help="Watch a random agent play one episode.")
+@click.option("--player", type=int, default=0, help="Your seat in a multi-agent game.")
+@click.option(
+    "--opponent",
+    metavar="CLASS",
+    help="An Agent for the other seats, as module:Class or file.py:Class.  [default: a random one]",
+)
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
 def play(
@@ -26,6 +33,8 @@ def play(
     kwargs: dict[str, Any],
     seed: int | None,
     at_random: bool,
+    player: int,
+    opponent: str | None,
     file: str | None,
     append: bool,
 ) -> None:
@@ -36,7 +45,8 @@ def play(
         if seed is not None:
             env.reseed(seed)
         agent = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
-        runner = CliRunner(env, agent, interactive=not at_random)
+        rival = None if opponent is None else build_agent("--opponent", opponent, seed)
+        runner = CliRunner(env, agent, not at_random, player, rival)
         if file is None:
             runner.run()
             return

@@ -71,6 +71,25 @@ def test_ctrl_c_at_a_prompt_exits_cleanly():
     assert (process.returncode, errors) == (0, b"")
 
 
+CLIMBER = """
+from entity_gym.env import CategoricalAction
+
+class Climber:
+    def act(self, obs):
+        print("rival steers", obs.actions["move"].actor_ids)
+        return {"move": CategoricalAction(obs.actions["move"].actor_ids, [0], [])}, 0.0
+"""
+
+
+def test_a_duel_against_an_agent(tmp_path):
+    (tmp_path / "rival.py").write_text(CLIMBER)
+    options = "--env", "SnakeDuel", "--player", "1", "--opponent", f"{tmp_path}/rival.py:Climber"
+    output = run("play", *options, typed="left\n").output
+    assert "Choose move for SnakeHead 1" in output
+    assert "rival steers [0]" in output
+    assert run("play", "--env", "SnakeDuel", "--player", "2").exit_code == 2
+
+
 def test_list_describes_every_environment():
     output = run("list").output
     assert re.findall(r"^\w+$", output, re.MULTILINE) == registered_names()

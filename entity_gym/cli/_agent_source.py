@@ -1,0 +1,24 @@
+"""Build the agent that an option names."""
+
+import inspect
+
+from entity_gym._agents import Agent
+from entity_gym._loading import load
+from entity_gym.env._seeding import build_seeded
+from entity_gym.errors import InvalidArgument
+
+
+def build_agent(option: str, source: str, seed: int | None) -> Agent:
+    if ":" not in source:
+        raise InvalidArgument(
+            f'{option} takes package.module:Class or file.py:Class, got "{source}"'
+        )
+    factory = load(source)
+    try:
+        inspect.signature(factory).bind()
+    except TypeError as error:
+        raise InvalidArgument(f'"{source}" must need no arguments: {error}') from None
+    agent: Agent = build_seeded(factory, seed)
+    if not hasattr(agent, "act"):
+        raise InvalidArgument(f'"{source}" must give an Agent, got {agent!r}')
+    return agent
