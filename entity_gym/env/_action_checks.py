@@ -46,11 +46,9 @@ class ActionChecker:
         """A private copy of each action's values: 1-D indices, or rows clipped to the bounds."""
         if type(actions) is not dict and not isinstance(actions, Mapping):
             raise InvalidAction(f"actions must map names to buffers, got {type(actions).__name__}")
-        for name in actions:
-            if name not in self._actions:
-                raise InvalidAction(
-                    f'unknown action "{name}"; the actions are {list(self._actions)}'
-                )
+        if not actions.keys() <= self._actions.keys():
+            name = next(name for name in actions if name not in self._actions)
+            raise InvalidAction(f'unknown action "{name}"; the actions are {list(self._actions)}')
         return {
             name: action.check(actions.get(name), requests[name], env_ids)
             for name, action in self._actions.items()

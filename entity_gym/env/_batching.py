@@ -5,10 +5,12 @@ by one, which names the fault or shows that they are merely in a rare form.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from itertools import repeat
+from operator import attrgetter, is_
 from struct import error as struct_error
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -35,13 +37,14 @@ from entity_gym.env._spaces import (
     has_global_entity,
 )
 from entity_gym.env._vec_masks import VecActionMask
-from entity_gym.env._vec_obs import VecObs, VisibleFlags, visible_flags
+from entity_gym.env._vec_obs import VecObs, VisibleFlags
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._arrays import Bools, Floats, Ints, has_nan
 from entity_gym.ragged._backend import wrap_bool, wrap_f32
 
 T = TypeVar("T")
+_SCENE_FIELDS = attrgetter("features", "ids", "global_features", "visible", "actions")
 _BOOL = np.dtype(np.bool_)
 
 _SURPRISES = (
@@ -64,18 +67,8 @@ class Outcome(NamedTuple):
     truncated: Bools
 
 
-class Scene(NamedTuple):
-    """The entities and actors of a batch, in the order of `VecObs`'s fields."""
-
-    features: dict[str, RaggedBufferF32]
-    visible: VisibleFlags
-    action_masks: dict[str, VecActionMask]
-
-    def with_outcome(
-        self, outcome: Outcome, final: VecObs | None = None, env_ids: Ints | None = None
-    ) -> VecObs:
-        reward, done, metrics, truncated = outcome
-        return VecObs(*self, reward, done, metrics, truncated, final, env_ids)
+#: The features, `visible` and action masks of a batch.
+Scene: TypeAlias = tuple[dict[str, RaggedBufferF32], VisibleFlags, dict[str, VecActionMask]]
 
 
 def in_env(env_id: int, error: Exception) -> InvalidObservation:
@@ -116,30 +109,38 @@ class Batcher:
         if not observations:
             blank = Observation(done=False, reward=0, global_features=[0] * self._global_width)
             return self.batch([blank])[:0]
-        env_ids = range(len(observations))
-        outcome = self.outcome(observations, env_ids)
-        return self.scene(observations, env_ids)[0].with_outcome(outcome)
+        slots = range(len(observations))
+        reward, done, metrics, truncated = self.outcome(observations, slots)
+        return VecObs(*self.scene(observations, slots)[0], reward, done, metrics, truncated)
 
-    def outcome(self, observations: Sequence[Observation], env_ids: Iterable[int]) -> Outcome:
+    def outcome(
+        self, observations: Sequence[Observation], slots: Sequence[int], first: int = 0
+    ) -> Outcome:
         try:
             return self._outcome(observations)
         except _SURPRISES:
-            _for_each(self._checker.check_outcome, observations, env_ids)
+            _for_each(self._checker.check_outcome, observations, slots, first)
             raise
 
     def scene(
-        self, observations: Sequence[Observation], env_ids: Iterable[int], final: bool = False
+        self,
+        observations: Sequence[Observation],
+        slots: Sequence[int],
+        first: int = 0,
+        final: bool = False,
     ) -> tuple[Scene, dict[str, Roles]]:
-        """With `final`, the observations end their episodes and nobody will act on them."""
+        """Errors name an environment by its slot plus `first`.
+
+        With `final`, the observations end their episodes and nobody will act on them.
+        """
         if self._retarget is not None:
-            env_ids = list(env_ids)
-            observations = _for_each(self._retarget, observations, env_ids)
+            observations = _for_each(self._retarget, observations, slots, first)
         try:
             return self._scene(observations)
         except _SURPRISES:
             pass
         regular = self._regular_final if final and not self._thorough else self._regular
-        return self._scene(_for_each(regular, observations, env_ids))
+        return self._scene(_for_each(regular, observations, slots, first))
 
     def with_global_features(self, obs: Observation) -> Observation:
         """Fill in zeros where a game ended without global features. Nothing bootstraps from it."""
@@ -151,11 +152,11 @@ class Batcher:
         reward = float_array([obs.reward for obs in observations])
         if self._thorough and has_nan(reward):
             raise Irregular
-        done, truncated = np.zeros(len(reward), _BOOL), np.zeros(len(reward), _BOOL)
+        truncated = np.zeros(len(reward), _BOOL)
         metrics: dict[str, Metric] = {}
         eventful = [obs for obs in observations if obs.done or obs.metrics or obs.truncated]
         if not eventful:
-            return Outcome(reward, done, metrics, truncated)
+            return Outcome(reward, truncated.copy(), metrics, truncated)
         done = bool_array([obs.done for obs in observations])
         if cut_off := [obs.done for obs in eventful if obs.truncated]:
             if not all(cut_off):
@@ -172,66 +173,69 @@ class Batcher:
         return Outcome(reward, done, metrics, truncated)
 
     def _scene(self, observations: Sequence[Observation]) -> tuple[Scene, dict[str, Roles]]:
-        by_type = [obs.features for obs in observations]
-        ids = [obs.ids for obs in observations]
-        present, named = _keys(by_type, self._types), _keys(ids, self._types)
+        by_type, ids, global_rows, flags, actions = zip(*map(_SCENE_FIELDS, observations))
+        union = set().union
+        present, named, asked = union(*by_type), union(*ids), union(*actions)
+        if not (present <= self._types >= named and asked <= self._actions):
+            raise Irregular
+        size, thorough, columns = len(by_type), self._thorough, self._columns
         features, counts, lengths = {}, {}, {}
-        finish = self._thorough or self._columns
         for name, width in self._widths.items():
             if name in present:
                 blocks = [each.get(name, ()) for each in by_type]
-                rows = counts[name] = list(map(len, blocks))
-                lengths[name] = int_array(rows)
-                if not width and 0 in rows and any(block is TWO_EMPTY_TUPLES for block in blocks):
+                rows = list(map(len, blocks))
+                if not width and 0 in rows and any(map(is_, blocks, repeat(TWO_EMPTY_TUPLES))):
                     raise Irregular
                 values = join_blocks(blocks, rows, width)
+                if thorough and width and has_nan(values):
+                    raise Irregular
             else:
-                counts[name] = [0] * len(by_type)
-                lengths[name] = int_array(counts[name])
-                values = np.empty((0, width), np.float32)
-            features[name] = wrap_f32(
-                self._finish(name, values) if finish else values, lengths[name]
-            )
-        global_rows = [obs.global_features for obs in observations]
+                rows, values = [0] * size, np.empty((0, width), np.float32)
+            if name in columns:
+                values = values.take(columns[name], axis=1)
+            counts[name], lengths[name] = rows, int_array(rows)
+            features[name] = wrap_f32(values, lengths[name])
         if self._global_width or self._has_global:
-            values = stack_rows(global_rows, self._global_width)
-            values = self._finish(GLOBAL_ENTITY, values) if finish else values
+            values = self._global_features(global_rows)
             if self._has_global:
-                features[GLOBAL_ENTITY] = wrap_f32(values, int_array([1] * len(by_type)))
+                features[GLOBAL_ENTITY] = wrap_f32(values, int_array([1] * size))
         elif any(map(len, global_rows)):
             raise Irregular
 
-        visible = visible_flags(features)
-        if [obs for obs in observations if obs.visible]:
-            self._fill_visible(visible, [obs.visible for obs in observations], counts, lengths)
+        visible = VisibleFlags()
+        visible.features = features
+        if any(flags):
+            self._fill_visible(visible, flags, counts, lengths)
 
         entities = EntityColumns(counts, lengths, ids, named)
-        if self._thorough and named:
+        if thorough and named:
             entities.require_sound_ids()
-        actions = [obs.actions for obs in observations]
-        asked = _keys(actions, self._actions)
         masks, roles = {}, {}
         for name, batcher in self._mask_batchers:
             if name in asked:
                 column = [each.get(name) for each in actions]
                 masks[name], roles[name] = batcher.batch(column, entities)
             else:
-                masks[name], roles[name] = batcher.nobody(len(actions))
-        return Scene(features, visible, masks), roles
+                masks[name], roles[name] = batcher.nobody(size)
+        return (features, visible, masks), roles
 
-    def _finish(self, name: str, values: Floats) -> Floats:
+    def _global_features(self, rows: Sequence[Any]) -> Floats:
+        values = stack_rows(rows, self._global_width)
         if self._thorough and has_nan(values):
             raise Irregular
-        return values.take(self._columns[name], axis=1) if name in self._columns else values
+        columns = self._columns.get(GLOBAL_ENTITY)
+        return values if columns is None else values.take(columns, axis=1)
 
     def _fill_visible(
         self,
         visible: VisibleFlags,
-        by_type: list[Mapping[str, Any]],
+        by_type: Sequence[Mapping[str, Any]],
         counts: dict[str, list[int]],
         lengths: dict[str, Ints],
     ) -> None:
-        flagged = _keys(by_type, self._types)
+        flagged = set().union(*by_type)
+        if not flagged <= self._types:
+            raise Irregular
         for name, rows in counts.items():
             if name in flagged:
                 pairs = zip(by_type, rows)
@@ -268,24 +272,18 @@ class Batcher:
         return self._regular(obs)
 
 
-def _keys(mappings: list[Mapping[str, Any]], declared: frozenset[str]) -> set[str]:
-    keys = set().union(*mappings)
-    if not keys <= declared:
-        raise Irregular
-    return keys
-
-
 def _for_each(
     function: Callable[[Observation], T],
     observations: Sequence[Observation],
-    env_ids: Iterable[int],
+    slots: Sequence[int],
+    first: int,
 ) -> list[T]:
     results = []
-    for env_id, obs in zip(env_ids, observations, strict=True):
+    for slot, obs in zip(slots, observations, strict=True):
         try:
             results.append(function(obs))
         except InvalidObservation as error:
-            raise in_env(env_id, error) from None
+            raise in_env(first + slot, error) from None
     return results
 
 

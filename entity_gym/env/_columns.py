@@ -55,13 +55,18 @@ def bool_array(values: Sequence[Any]) -> Bools:
 
 def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
     """Join 2-D blocks of `counts` rows each into float32, checking the width of every row."""
-    if type(next(compress(blocks, counts), None) if 0 in counts else blocks[0]) is np.ndarray:
-        filled = list(compress(blocks, counts)) if 0 in counts else blocks
-        return _of_shape(np.concatenate(filled, dtype=_FLOAT32), (sum(counts), width))
-    return _pack_rows(chain.from_iterable(blocks), sum(counts), width)
+    if 0 in counts:
+        blocks = list(compress(blocks, counts))
+    total = sum(counts)
+    if not (blocks and type(blocks[0]) is np.ndarray):
+        return _pack_rows(chain.from_iterable(blocks), total, width)
+    values: Floats = np.concatenate(blocks, dtype=_FLOAT32)
+    if values.shape != (total, width):
+        raise Irregular
+    return values if values.flags.c_contiguous else values.copy()
 
 
-def stack_rows(rows: list[Any], width: int) -> Floats:
+def stack_rows(rows: Sequence[Any], width: int) -> Floats:
     """Stack one row per environment into float32, checking the width of every row."""
     if rows and type(rows[0]) is np.ndarray:
         stacked = np.array(rows).astype(_FLOAT32, casting="same_kind", copy=False)

@@ -117,7 +117,7 @@ class EntityColumns:
         self,
         counts: dict[EntityName, list[int]],
         lengths: dict[EntityName, Ints],
-        ids: list[Mapping[EntityName, Any]],
+        ids: Sequence[Mapping[EntityName, Any]],
         types_with_ids: set[EntityName],
     ) -> None:
         self._types_with_ids = types_with_ids
@@ -149,6 +149,8 @@ class EntityColumns:
                 names = self._counts if types[0] is None else types[0]
                 if len(names) == 1:
                     return self._whole_type(*names)
+                if len(names) == 0:
+                    return self._by_ids([[] for _ in range(size)])
                 if size > _FEW_ENVIRONMENTS:
                     return self._whole_types(names)
         elif len(with_ids) == size == types.count(None):

@@ -83,10 +83,16 @@ class LocalVectorizer(Vectorizer):
         ended_slots = ended + block.start if block.start else ended
         slots = ended_slots.tolist()
         reward, done, metrics, truncated = outcome
-        metrics = self._outcome(slots).metrics if metrics else {}
-        last = Outcome(reward[ended], done[ended], metrics, truncated[ended])
         # Before any reset, which may overwrite the arrays that a game has just shown.
-        final = self._final_scene(slots).with_outcome(last, None, self._env_ids[ended_slots])
+        final = VecObs(
+            *self._final_scene(slots),
+            reward[ended],
+            done[ended],
+            self._outcome(slots).metrics if metrics else {},
+            truncated[ended],
+            None,
+            self._env_ids[ended_slots],
+        )
         if self.autoreset and self.num_players == 1:
             self._restart(slots, reseed=False)
             return self._batch(block, outcome, final)
@@ -133,7 +139,8 @@ class LocalVectorizer(Vectorizer):
 
     def _batch(self, block: range, outcome: Outcome, final: VecObs | None = None) -> VecObs:
         env_ids = self._env_ids[block.start : block.stop].copy()
-        return self._scene(block).with_outcome(outcome, final, env_ids)
+        reward, done, metrics, truncated = outcome
+        return VecObs(*self._scene(block), reward, done, metrics, truncated, final, env_ids)
 
     @abstractmethod
     def _restart(self, slots: list[int], reseed: bool) -> None:

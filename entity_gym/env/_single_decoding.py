@@ -51,11 +51,11 @@ def action_index_to_actions(
         done=False,
     )
     bare = ObsSpace(entities={name: Entity([]) for name in types})
-    scene, roles = Batcher(bare, action_spaces).scene([outline], [index])
+    (_, _, masks), roles = Batcher(bare, action_spaces).scene([outline], [index])
     spaces = {n: s for n, s in action_spaces.items() if n in actions or roles[n][0] == [0]}
     values = ActionChecker(spaces).check(
         {name: buffer[index] for name, buffer in actions.items()},
-        requests_of(scene.action_masks, strict=False),
+        requests_of(masks, strict=False),
         np.array([index], np.int64),
     )
     [decoded] = decode_actions(spaces, values, roles, 1)

@@ -83,7 +83,8 @@ class VecObs(EqualByValue):
         self.truncated = truncated  # type: ignore[assignment]
         self.final = final
         self.env_ids = env_ids  # type: ignore[assignment]
-        self.__post_init__()
+        if truncated is None or env_ids is None or not len(done) == len(truncated) == len(env_ids):
+            self.__post_init__()
 
     def __post_init__(self) -> None:
         # Code for 0.1.10 may `replace` the six fields that it knows with ones of another length.

@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from functools import partial
@@ -89,6 +89,7 @@ class EnvList(LocalVectorizer):
             spaces = first.obs_space(), first.action_space()
             self._players = players_of(first)
             super().__init__(*spaces, num_envs, autoreset, strict, first_id, self._players or 1)
+            self._first_slot = first_id * self.num_players
             self._compare_spaces(1)
         except BaseException:
             _close_all(self.envs)
@@ -245,7 +246,7 @@ class EnvList(LocalVectorizer):
         else:
             turns = self._turns_of_teams(block, actions)
         self._act_all(turns)
-        return self._batcher.outcome(self._observations[start:stop], self._ids_of(block))
+        return self._batcher.outcome(self._observations[start:stop], block, self._first_slot)
 
     def _turns_of_teams(self, block: range, actions: Iterator[Any]) -> Iterator[_Turn]:
         players = self.num_players
@@ -281,18 +282,14 @@ class EnvList(LocalVectorizer):
         if hasattr(error, "add_note"):
             error.add_note(f"raised by env {env_id}")
 
-    def _ids_of(self, slots: Iterable[int]) -> Iterable[int]:
-        """Lazy, since only an error message needs them."""
-        return map((self._first_id * self.num_players).__add__, slots)
-
     def _outcome(self, slots: list[int]) -> Outcome:
         observations = list(map(self._observations.__getitem__, slots))
-        return self._batcher.outcome(observations, self._ids_of(slots))
+        return self._batcher.outcome(observations, slots, self._first_slot)
 
     def _scene(self, block: range) -> Scene:
         self._lent = None
         observations = self._observations[block.start : block.stop]
-        scene, self._roles[block.start] = self._batcher.scene(observations, self._ids_of(block))
+        scene, self._roles[block.start] = self._batcher.scene(observations, block, self._first_slot)
         return scene
 
     def _final_scene(self, slots: list[int]) -> Scene:
@@ -305,7 +302,7 @@ class EnvList(LocalVectorizer):
                     obs.truncated,
                     dict(obs.metrics) if obs.metrics else None,
                 )
-        return self._batcher.scene(last, self._ids_of(slots), final=True)[0]
+        return self._batcher.scene(last, slots, self._first_slot, True)[0]
 
     def _retire(self, slots: list[int]) -> None:
         for slot in slots:
