@@ -19,12 +19,21 @@ class Channel:
         self._too_large = float("inf")
 
     def send(self, message: Any, arrays: packing.Arrays) -> None:
+        self.pipe.send_bytes(self.prepare(message, arrays))
+
+    def prepare(self, message: Any, arrays: packing.Arrays) -> bytes:
+        """What to write to the pipe. Until that is done, the other end notices nothing."""
         layout, size = packing.plan(arrays)
         shared = self._room_for(size)
         inline = bytearray(size) if shared is None else None
         packing.write(arrays, layout, inline if shared is None else shared)
         header = message, layout, size, inline, self.shortage
-        self.pipe.send_bytes(pickle.dumps(header, pickle.HIGHEST_PROTOCOL))
+        try:
+            return pickle.dumps(header, pickle.HIGHEST_PROTOCOL)
+        except (pickle.PicklingError, AttributeError):
+            import cloudpickle  # Slower, but it takes lambdas and local classes.
+
+            return bytes(cloudpickle.dumps(header))
 
     def receive(self) -> tuple[Any, packing.Arrays]:
         """The arrays are the caller's own."""

@@ -48,9 +48,10 @@ class ProcessWorker(Worker):
         self._signals = _waitable(ours), self.process.sentinel
 
     def post(self, message: Any, arrays: Arrays) -> None:
+        prepared = self._channel.prepare(message, arrays)
         self.torn = self.busy = True
         with suppress(ConnectionError):
-            self._channel.send(message, arrays)
+            self._channel.pipe.send_bytes(prepared)
         self.torn = False
 
     def take_reply(self) -> tuple[Any, Arrays]:

@@ -46,9 +46,9 @@ class ActorWorker(Worker):
         self._reply: Any = None
 
     def post(self, message: Any, arrays: packing.Arrays) -> None:
-        self.torn = self.busy = True
+        # Each reply has its own reference, so an interruption cannot mix them up.
         self._reply = self.actor.handle.remote(message, *packing.pack(arrays))
-        self.torn = False
+        self.busy = True
 
     def take_reply(self) -> tuple[Any, packing.Arrays]:
         try:

@@ -39,7 +39,7 @@ class RayEnvList(ShardedVectorizer):
         elif len(options := list(actor_options)) != num_workers:
             raise InvalidArgument(f"got {len(options)} actor_options for {num_workers} workers")
 
-        def start_worker(number: int) -> ActorWorker:
+        def start_worker(number: int, inherited: None) -> ActorWorker:
             ensure_cluster()
             return ActorWorker(options[number])
 

@@ -33,11 +33,16 @@ _MASK_FIELDS = {kind: [field.name for field in fields(cls)] for kind, cls in _MA
 _PER_SLOT = ("reward", "done", "truncated", "env_ids")
 
 
+def key_of(field: str, name: object) -> str:
+    # Formatting a member of a string enum would give `Kind.NAME`, not the value that it equals.
+    return field + "/" + (name if isinstance(name, str) else str(name))
+
+
 def flatten_buffers(field: str, buffers: Mapping[str, AnyBuffer], into: Flat) -> None:
     """The arrays are for reading only."""
     for name, buffer in buffers.items():
-        into[f"{field}/{name}"] = values_of(buffer)
-        into[f"{field}.lengths/{name}"] = lengths_of(buffer)
+        into[key_of(field, name)] = values_of(buffer)
+        into[key_of(f"{field}.lengths", name)] = lengths_of(buffer)
 
 
 def unflatten_buffers(field: str, flat: Mapping[str, Array]) -> dict[str, Any]:
@@ -58,7 +63,9 @@ def flatten_batch(batch: VecObs, prefix: str = "") -> Flat:
             if (buffer := getattr(mask, field)) is not None:
                 flatten_buffers(f"{prefix}{kind}.{field}", {name: buffer}, flat)
     for name, m in batch.metrics.items():
-        flat[f"{prefix}metrics/{name}"] = np.array([m.count, m.sum, m.min, m.max], np.float64)
+        flat[key_of(f"{prefix}metrics", name)] = np.array(
+            [m.count, m.sum, m.min, m.max], np.float64
+        )
     if batch.final is not None:
         flat |= flatten_batch(batch.final, f"{prefix}final.")
     return flat

@@ -31,9 +31,10 @@ def derive_seed(seed: int, purpose: int | str) -> int:
     return int.from_bytes(blake2b(f"{seed}/{purpose}".encode(), digest_size=8).digest(), "little")
 
 
-def seed_global_generators(seed: int) -> None:
+def seed_global_generators(seed: int, numpy_seed: int | None = None) -> None:
     """For games that draw from `random` or `np.random`."""
     random.seed(seed)
+    seed = seed if numpy_seed is None else numpy_seed
     np.random.seed([seed >> 32, seed & 0xFFFFFFFF])
 
 

@@ -57,10 +57,10 @@ def prefix_of(first_id: int) -> str:
 class ShardHost:
     """Answers a list of calls with a list of results, or with a Failure. Batches go as arrays."""
 
-    def __init__(self) -> None:
+    def __init__(self, create_shard: Any = None) -> None:
         self._shards: dict[int, VecEnv] = {}
         self._filter: ObsSpace | None = None
-        self._create: Callable[[Shard], VecEnv]
+        self._create: Callable[[Shard], VecEnv] = create_shard
         self._global_seed: int | None = None
         self._arrays: Arrays = {}
 
@@ -85,9 +85,10 @@ class ShardHost:
             while self._shards:
                 stack.callback(self._shards.popitem()[1].close)
 
-    def load(self, _: int, pickled_factory: bytes, global_seed: int) -> None:
-        self._create = pickle.loads(pickled_factory)
-        seed_global_generators(global_seed)  # Forked workers would all draw the same numbers.
+    def load(self, _: int, pickled_factory: bytes | None, seed: int, numpy_seed: int) -> None:
+        if pickled_factory is not None:
+            self._create = pickle.loads(pickled_factory)
+        seed_global_generators(seed, numpy_seed)  # Forked workers would all draw the same numbers.
 
     def build(self, first_id: int, shard: Shard) -> bytes:
         import cloudpickle  # A space may be of a class from the main script.
@@ -106,12 +107,15 @@ class ShardHost:
     def drop(self, first_id: int) -> None:
         self._shards.pop(first_id).close()
 
-    def use_filter(self, first_id: int, wanted: ObsSpace, resetting: bool) -> None:
+    def try_filter(self, first_id: int, wanted: ObsSpace, resetting: bool) -> None:
         vec = self._shards[first_id]
         while type(vec).obs_space is VecEnvWrapper.obs_space:
             vec = vec.env  # type: ignore[attr-defined]
         if isinstance(vec, Vectorizer):
-            vec._use_filter(wanted, resetting)  # Refuses a bad one before anything steps.
+            # It must not stay in force, since another shard may yet refuse it.
+            before = vec._filter_in_force()
+            vec._use_filter(wanted, resetting)
+            vec._use_filter(before, resetting=True)
 
     def keep_filter(self, _: int, wanted: ObsSpace) -> None:
         self._filter = wanted

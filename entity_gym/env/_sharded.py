@@ -1,7 +1,6 @@
 """A vectorizer whose environments live in workers. Processes and Ray actors share all of it."""
 
 import pickle
-import random
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -17,7 +16,7 @@ from entity_gym._ipc.packing import Arrays
 from entity_gym._ipc.worker import Worker
 from entity_gym.env._action_checks import Request, requests_of
 from entity_gym.env._arguments import at_least
-from entity_gym.env._flat import Flat, flatten_batch, unflatten_batch
+from entity_gym.env._flat import Flat, flatten_batch, key_of, unflatten_batch
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._shard_host import Call, Shard, prefix_of
 from entity_gym.env._sharding import join_flat_batches, level_out, split_values
@@ -27,7 +26,7 @@ from entity_gym.env._worker_pool import Post, Replies, WorkerPool
 from entity_gym.env.env_list import EnvList
 from entity_gym.env.environment import Environment
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
-from entity_gym.errors import InvalidArgument
+from entity_gym.errors import InvalidArgument, WorkerError
 from entity_gym.ragged._arrays import Ints
 
 _Self = TypeVar("_Self", bound="ShardedVectorizer")
@@ -62,7 +61,7 @@ class ShardedVectorizer(Vectorizer):
 
     def __init__(
         self,
-        start_worker: Callable[[int], Worker],
+        start_worker: Callable[[int, Any], Worker],
         create_env: Callable[[], Environment] | _ShardFactory,
         num_envs: int,
         max_workers: int,
@@ -71,6 +70,7 @@ class ShardedVectorizer(Vectorizer):
         strict: bool,
         timeout: float | None,
         restart: bool,
+        forks: bool = False,
     ) -> None:
         num_envs = at_least(1, "num_envs", num_envs)
         seed = None if seed is None else checked_seed(seed)
@@ -84,9 +84,10 @@ class ShardedVectorizer(Vectorizer):
             create_shard = partial(_env_list, create_env)
         else:
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
-        global_seed = random.getrandbits(64) if seed is None else seed
+        # A forked worker inherits the factory as it is, with any locks or shared arrays in it.
+        inherited, sent = (create_shard, None) if forks else (None, create_shard)
         self._pool = WorkerPool(
-            start_worker, create_shard, seed, global_seed, autoreset, timeout, restart
+            lambda number: start_worker(number, inherited), sent, seed, autoreset, timeout, restart
         )
         # Also at exit, and before multiprocessing waits for its children.
         Finalize(self, self._pool.close, exitpriority=10)
@@ -105,7 +106,7 @@ class ShardedVectorizer(Vectorizer):
         except BaseException:
             self._pool.abandon()
             raise
-        self._filter = self._full_space
+        self._filter = self._filter_of_last_batch = self._full_space
 
     @classmethod
     def hosting(
@@ -191,8 +192,12 @@ class ShardedVectorizer(Vectorizer):
         for (ids, post), own, share in zip(shards, slots, split, strict=True):
             prefix, start, end = prefix_of(ids.start), end, end + len(own)
             for name, rows in share.items():
-                shares[post][f"{prefix}actions/{name}"] = rows if rows.ndim > 1 else rows[:, None]
-                shares[post][f"{prefix}actions.lengths/{name}"] = requests[name].actors[start:end]
+                shares[post][key_of(f"{prefix}actions", name)] = (
+                    rows if rows.ndim > 1 else rows[:, None]
+                )
+                shares[post][key_of(f"{prefix}actions.lengths", name)] = requests[name].actors[
+                    start:end
+                ]
         return shares
 
     def _start_step(self, posts: Sequence[Post], shares: Mapping[Post, Flat]) -> None:
@@ -208,10 +213,12 @@ class ShardedVectorizer(Vectorizer):
     def _post(self, post: Post, calls_for: _CallsFor, arrays: Flat | None = None) -> None:
         calls: list[Call] = []
         if post.filter is not self._filter:
-            post.filter = self._filter
             calls.append((0, "keep_filter", (self._filter,)))
+        if post.needs_reset:
+            calls += [(ids.start, "reset", ()) for ids in post.shards]
         calls += [(ids.start, *call) for ids in post.shards for call in calls_for(ids)]
         self._pool.post(post, calls, arrays)
+        post.filter, post.needs_reset = self._filter, False
 
     def _guarded(self, wait: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -242,8 +249,6 @@ class ShardedVectorizer(Vectorizer):
         results: dict[range, Any] = {}
         for post, reply in self._call(lambda ids: [(method, arguments)]).items():
             if reply is None:
-                self._post(post, lambda ids: [("reset", ())])
-                self._only_reply(post)
                 self._post(post, lambda ids: [(method, arguments)])
                 reply = self._only_reply(post)
             results.update(zip(reversed(post.shards), reversed(reply.results), strict=False))
@@ -256,23 +261,21 @@ class ShardedVectorizer(Vectorizer):
         for post, reply in replies.items():
             restarted, post.lost = post.lost, False
             if restarted or reply is None:
+                post.needs_reset = False
                 self._post(post, lambda ids: [("reset", ())])
                 reply = self._only_reply(post)
             for ids in post.shards:
                 flat = reply.arrays if len(post.shards) == 1 else _part_of(reply.arrays, ids.start)
                 if restarted and restarts_end_episodes:
                     fresh = unflatten_batch(flat, prefix_of(ids.start))
-                    self._report_truncation(fresh, self._last_batch(ids.start))
+                    self._report_truncation(fresh, ids.start)
                     flat = flatten_batch(fresh, prefix_of(ids.start))
                 self._last_flats[ids.start] = flat
+        self._filter_of_last_batch = self._filter
         first_ids = [ids.start for ids, _ in self._shards_of(list(replies))]
         batch = join_flat_batches([(self._last_flats[i], prefix_of(i)) for i in first_ids])
         self._last_requests = first_ids, requests_of(batch.action_masks, self._strict)
         return batch
-
-    def _last_batch(self, first_id: int) -> VecObs | None:
-        flat = self._last_flats.get(first_id)
-        return None if flat is None else unflatten_batch(flat, prefix_of(first_id))
 
     def _requests_of(self, first_ids: list[int]) -> dict[str, Request]:
         if first_ids != self._last_requests[0]:
@@ -280,13 +283,15 @@ class ShardedVectorizer(Vectorizer):
             return requests_of(batch.action_masks, self._strict)
         return self._last_requests[1]
 
-    def _report_truncation(self, fresh: VecObs, last: VecObs | None) -> None:
+    def _report_truncation(self, fresh: VecObs, first_id: int) -> None:
         """The lost episodes end at the last observations that the caller saw."""
         if not self._pool.restart:  # An interruption cost a worker, and the caller has not reset.
             raise self._cannot("go on", INTERRUPTED)
-        if last is None:  # A shard that `resize` has just added.
+        if self._filter is not self._filter_of_last_batch:
+            raise WorkerError("a worker was lost just as the filter changed; call reset")
+        if first_id not in self._last_flats:  # A shard that `resize` has just added.
             return
-        last = last[: len(fresh)]
+        last = unflatten_batch(self._last_flats[first_id], prefix_of(first_id))[: len(fresh)]
         done = last.done.reshape(-1, self.num_players)
         out_already = (done & ~done.all(axis=1, keepdims=True)).ravel()
         fresh.reward[:], fresh.done[:] = 0, True
@@ -314,7 +319,7 @@ class ShardedVectorizer(Vectorizer):
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _with_seed(self, ids: range, method: str, *arguments: Any) -> list[tuple[str, Any]]:
-        seed = self._unsent_seeds.pop(ids.start, None)
+        seed = self._unsent_seeds.get(ids.start)
         return [*([] if seed is None else [("reseed", (seed,))]), (method, arguments)]
 
     def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
@@ -322,11 +327,12 @@ class ShardedVectorizer(Vectorizer):
         if wanted is not self._filter:
             if resetting and self._blocked == SENT:
                 self._blocked = INTERRUPTED  # The steps under way are given up.
-            self._ask("use_filter", wanted, resetting)
+            self._ask("try_filter", wanted, resetting)
             self._filter = wanted
 
     def _reset_all(self) -> VecObs:
         replies = self._call(lambda ids: self._with_seed(ids, "reset"))
+        self._unsent_seeds = {}
         return self._join(replies, restarts_end_episodes=False)
 
     def _reset_where(self, slots: list[int]) -> VecObs:
@@ -334,7 +340,9 @@ class ShardedVectorizer(Vectorizer):
             own = range(ids.start * self.num_players, ids.stop * self.num_players)
             return self._with_seed(ids, "reset_where", [s - own.start for s in slots if s in own])
 
-        return self._join(self._call(calls_for))
+        replies = self._call(calls_for)
+        self._unsent_seeds = {}
+        return self._join(replies)
 
     def _resize(self, num_envs: int) -> VecObs:
         self._settle()

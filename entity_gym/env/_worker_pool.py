@@ -1,11 +1,14 @@
 """Workers and their shards: starting them, waiting for them, and what to do when they fail."""
 
 import os
+import random
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from entity_gym import errors
 from entity_gym._ipc.packing import Arrays
@@ -55,6 +58,7 @@ class Post:
     filter: object = None
     #: The worker was replaced, and no batch has shown that yet.
     lost: bool = False
+    needs_reset: bool = False
 
     def __str__(self) -> str:
         ids = ", ".join(
@@ -74,28 +78,29 @@ Replies = dict[Post, Reply | None]
 
 
 class WorkerPool:
+    """`create_shard` is None if the workers have it from the start, as forked ones do."""
+
     def __init__(
         self,
         start_worker: Callable[[int], Worker],
-        create_shard: Callable[[Shard], Any],
+        create_shard: Callable[[Shard], Any] | None,
         seed: int | None,
-        global_seed: int,
         autoreset: bool,
         timeout: float | None,
         restart: bool,
     ) -> None:
-        import cloudpickle
-
-        try:
-            self._factory = cloudpickle.dumps(create_shard)
-        except Exception as error:
-            raise InvalidArgument(f"the factory cannot be sent to a worker: {error}") from error
+        self._factory = None if create_shard is None else _pickled(create_shard)
         self.posts: list[Post] = []
         self.seed = seed
         self.restart = restart
         self.closed = False
         self._start_worker = start_worker
-        self._global_seed = global_seed
+        # One from each generator, so that seeding either makes the games that use it repeat.
+        self._global_seeds = (
+            [random.getrandbits(64), int(np.random.randint(2**31 - 1))]
+            if seed is None
+            else [seed] * 2
+        )
         self._autoreset = autoreset
         self._timeout = timeout
         self._owner = os.getpid()
@@ -106,16 +111,19 @@ class WorkerPool:
             self.posts.append(Post(number, self._start_worker(number)))
         self._load(self.posts[before:])
 
-    def build(self, shards: Mapping[Post, Sequence[range]]) -> list[bytes]:
+    def build(self, shards: Mapping[Post, Sequence[range]], again: bool = False) -> list[bytes]:
         """Add shards to these workers, and return the pickled spaces of each shard."""
         for post, added in shards.items():
             post.shards += added
             seed = self.seed
-            if seed is not None and post.restarts:
+            if seed is not None and again:
                 seed = derive_seed(seed, f"restart {post.restarts}")  # Or it would replay itself.
             wanted = [Shard(len(ids), ids.start, seed, self._autoreset) for ids in added]
             self.post(post, [(shard.first_id, "build", (shard,)) for shard in wanted])
-        replies = self.collect(list(shards), may_restart=False)
+            if self._timeout is not None:
+                post.deadline += self._timeout * sum(map(len, added))
+        running = any(len(post.shards) > len(added) for post, added in shards.items())
+        replies = self.collect(list(shards), may_restart=running)
         return [result for reply in replies.values() if reply for result in reply.results]
 
     def settle(self) -> None:
@@ -175,8 +183,9 @@ class WorkerPool:
 
     def _load(self, posts: Sequence[Post]) -> None:
         for post in posts:
-            seed = derive_seed(self._global_seed, f"worker {post.number}/{post.restarts}")
-            self.post(post, [(0, "load", (self._factory, seed))])
+            purpose = f"worker {post.number}/{post.restarts}"
+            seeds = [derive_seed(seed, purpose) for seed in self._global_seeds]
+            self.post(post, [(0, "load", (self._factory, *seeds))])
             post.deadline = max(post.deadline, self._deadline(_LEAST_START_TIMEOUT))
         self.collect(posts, may_restart=False)
 
@@ -191,13 +200,22 @@ class WorkerPool:
         try:
             post.worker.stop_all([post.worker], patience=0.0)
             post.worker, post.restarts = self._start_worker(post.number), post.restarts + 1
-            post.filter, post.lost = None, True
+            post.filter, post.lost, post.needs_reset = None, True, True
             self._load([post])
             shards, post.shards = post.shards, []
-            self.build({post: shards})
+            self.build({post: shards}, again=True)
         except BaseException:
             self.abandon()
             raise
+
+
+def _pickled(factory: object) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(factory))
+    except Exception as error:
+        raise InvalidArgument(f"the factory cannot be sent to a worker: {error}") from error
 
 
 def _error_of(failure: Failure, post: Post) -> WorkerError:

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
 
 from entity_gym._ipc.process import ProcessWorker
 from entity_gym.env._arguments import at_least
@@ -49,7 +51,7 @@ class ParallelEnvList(ShardedVectorizer):
         context = multiprocessing.get_context(start_method)
         spin = hasattr(os, "sched_yield") and num_processes <= _usable_cores()
         super().__init__(
-            lambda number: ProcessWorker(context, ShardHost, spin),
+            lambda number, factory: ProcessWorker(context, partial(ShardHost, factory), spin),
             create_env,
             num_envs,
             num_processes,
@@ -58,7 +60,24 @@ class ParallelEnvList(ShardedVectorizer):
             strict,
             timeout,
             restart,
+            forks=start_method == "fork",
         )
+        self.num_processes = num_processes
+
+    @property
+    def num_envs(self) -> int:
+        """The number of environments."""
+        return len(self) // self.num_players
+
+    @property
+    def envs_per_process(self) -> int:
+        """The most environments in one worker."""
+        return max(sum(map(len, post.shards)) for post in self._pool.posts)
+
+    @property
+    def processes(self) -> list[Any]:
+        """The workers, as ``multiprocessing`` processes."""
+        return [cast(ProcessWorker, post.worker).process for post in self._pool.posts]
 
 
 def _usable_cores() -> int:

@@ -214,12 +214,12 @@ class VecEnvWrapper(VecEnv):
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
         slots = chosen_slots(indices_or_mask, len(self.env), self.num_players)
-        return self.after_reset(self.env.reset_where(slots), slots)
+        return self._after_partial_reset(self.env.reset_where(slots), slots)
 
     def resize(self, num_envs: int) -> VecObs:
         before = len(self.env)
         batch = self.env.resize(num_envs)
-        return self.after_reset(batch, np.arange(before, len(self.env)))
+        return self._after_partial_reset(batch, np.arange(before, len(self.env)))
 
     def reseed(self, seed: int) -> None:
         self.env.reseed(seed)
@@ -232,6 +232,14 @@ class VecEnvWrapper(VecEnv):
 
     def __len__(self) -> int:
         return len(self.env)
+
+    def _after_partial_reset(self, batch: VecObs, slots: Ints) -> VecObs:
+        if batch.final is not None:  # A worker was restarted, so its slots start anew too.
+            games = np.isin(
+                batch.env_ids // self.num_players, batch.final.env_ids // self.num_players
+            )
+            slots = np.union1d(slots, np.flatnonzero(games))
+        return self.after_reset(batch, slots)
 
     def _filter_in_force(self) -> ObsSpace:
         if self._filter is not None:

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from pathlib import Path
 
@@ -208,3 +209,33 @@ def test_the_paths_of_windows_and_macos(monkeypatch, change):
     monkeypatch.setattr("multiprocessing.connection._WaitSelector", selectors.SelectSelector)
     with ParallelEnvList(Counter, 3, 2, seed=0) as vec:
         assert rollout(vec, 4) == rollout(EnvList(Counter, 3, seed=0), 4)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_under_fork_the_factory_keeps_its_shared_objects():
+    built = multiprocessing.get_context("fork").Value("i", 0)
+
+    def create_env():
+        with built.get_lock():
+            built.value += 1
+        return Counter()
+
+    with ParallelEnvList(create_env, 3, 2, "fork") as vec:
+        assert (built.value, vec.num_envs, vec.envs_per_process, len(vec.processes)) == (3, 3, 2, 2)
+
+
+def test_seeding_numpy_in_the_parent_makes_games_that_use_it_repeat():
+    def draw():
+        np.random.seed(0)
+        with ParallelEnvList(lambda: OldStyle(), 1, 1) as vec:
+            return vec.reset().features["A"].as_array()[0, 1]
+
+    assert draw() == draw()
+
+
+def test_an_option_that_cannot_be_pickled_costs_no_worker():
+    with ParallelEnvList(Fragile, 1, 1) as vec:
+        vec.reset()
+        with pytest.raises(TypeError, match="pickle"):
+            vec.render(shade=threading.Lock())
+        assert steps(vec.act(orders(0))) == [1]

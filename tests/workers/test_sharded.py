@@ -11,8 +11,10 @@ import pytest
 from entity_gym import make
 from entity_gym.env import (
     AddMetricsWrapper,
+    Entity,
     EnvList,
     Metric,
+    ObsSpace,
     ParallelEnvList,
     VecEnvWrapper,
 )
@@ -230,3 +232,23 @@ def test_a_factory_that_cannot_be_pickled(spread):
     lock = threading.Lock()
     with pytest.raises(InvalidArgument, match="cannot be sent to a worker"):
         spread(lambda: lock and Counter(), 1, 1)
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*was restarted")
+@pytest.mark.parametrize("call", [lambda vec: vec.reset_where([1]), lambda vec: vec.resize(4)])
+def test_a_restart_outside_a_step_also_starts_a_new_episode(spread, call):
+    vec = AddMetricsWrapper(spread(Fragile, 2, 2, restart=True))
+    vec.reset()
+    os.kill(pids(vec.act(orders(0, 0)))[0], signal.SIGKILL)
+    batch = call(vec)
+    assert (batch.final.env_ids.tolist(), batch.truncated[0]) == ([0], True)
+    assert (steps(vec.act(orders(*[0] * len(vec))))[0], vec.total_steps[0]) == (1, 1)
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*was restarted")
+def test_a_restart_never_gives_a_final_under_the_old_filter(spread):
+    vec = spread(Fragile, 2, 2, restart=True)
+    os.kill(pids(vec.reset())[0], signal.SIGKILL)
+    with pytest.raises(WorkerError, match="just as the filter changed"):
+        vec.act(orders(0, 0), ObsSpace(entities={"A": Entity(["y", "x"])}))
+    assert steps(vec.reset()) == [0, 0]

@@ -16,6 +16,7 @@ from entity_gym.env import (
 from entity_gym.errors import (
     InvalidArgument,
     InvalidObservation,
+    InvalidState,
 )
 from tests.support.batches import choices, column, rows
 from tests.support.games import (
@@ -140,3 +141,13 @@ def test_overridden_filter_methods_are_called(vectorize, wrap):
     vec = vectorize(lambda: wrap(OwnFilter()), 2)
     assert rows(vec.reset().features["A"]) == [[[1, 1]]] * 2
     assert rows(vec.act({}, ObsSpace(entities={"A": Entity(["y"])})).features["A"]) == [[[1]]] * 2
+
+
+def test_a_filter_that_one_environment_refuses_applies_to_none(scripted):
+    scripts = [obs(1), obs(1, done=True)], [obs(1)]
+    vec = scripted(*scripts, wrap=FiltersByDefaultMethods, autoreset=False)
+    vec.reset(ObsSpace(entities={"A": Entity(["x"])}))
+    vec.act({})
+    with pytest.raises(InvalidState, match="call reset_where first"):
+        vec.act({}, ObsSpace(entities={"A": Entity(["y"])}))
+    assert column(vec.reset_where([1]).features["A"]) == [[0], [0]]

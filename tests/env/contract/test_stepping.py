@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+from enum import Enum
 
 import numpy as np
 import pytest
@@ -325,3 +326,17 @@ def test_conformance(vectorize, game):
     check_vec_env(vec, max_steps=40)
     vec.reseed(1)
     assert rollout(vec, 40) == rollout(EnvList(game, 3, seed=1), 40)
+
+
+class Name(str, Enum):
+    UNIT = "unit"
+    MOVE = "move"
+
+
+def test_names_may_be_string_enums(scripted):
+    shown = obs(features={Name.UNIT: [[1]]}, actions={Name.MOVE: CategoricalActionMask()})
+    spaces = {
+        "space": ObsSpace([], {Name.UNIT: Entity(["x"])}),
+        "actions": {Name.MOVE: MOVE["Move"]},
+    }
+    assert list(rollout(scripted([shown], **spaces), 1)[-1].features) == [Name.UNIT]
