@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env import ObsSpace, VecActions, VecEnv, VecEnvWrapper, VecObs
-from entity_gym.env._arguments import at_least
+from entity_gym.env._arguments import at_least, whole_games
 from entity_gym.env._flat import Flat
 from entity_gym.env._spaces import CONTINUOUS_SPACES
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
@@ -194,8 +194,12 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         self._gives_finals |= batch.final is not None
         if not self.autoreset:
             waited = self._episodes == _AFTER_END
+        elif self.num_players > 1:
+            # Not from `final`, which a wrapper that builds its own batches drops.
+            ended = self._episodes == _AFTER_END
+            waited = ended & done & ~whole_games(ended, self.num_players)
         elif self._gives_finals and np.count_nonzero(done) != len(batch.final or ()):
-            # A player who is out of a game stays done, but is in `final` only once.
+            # Behind a wrapper that hides `num_players`: a player who is out is in `final` once.
             waited = (self._episodes == _AFTER_END) & done & (batch._final_rows() < 0)
             for key, lengths in frames.items():
                 if key.startswith("actions.lengths/"):

@@ -13,6 +13,7 @@ from entity_gym.env import (
     MultiAgentEnvironment,
     ObsSpace,
     VecEnv,
+    VecEnvWrapper,
     VecObs,
     batch_obs,
 )
@@ -156,6 +157,17 @@ def test_a_player_who_is_out_ends_one_episode_only(path, autoreset):
     record(EnvList(TwoPlayers, 1, autoreset=autoreset), path, 6)
     expected = [(0, 1, 10, True), (1, 3, 60, True), (2, 1, 40, True), (3, 3, 150, True)]
     assert all_episodes(path) == expected[: 4 if autoreset else 2]
+
+
+class Rebuilds(VecEnvWrapper):
+    def after_step(self, batch, slots):
+        return VecObs(batch.features, {}, batch.action_masks, batch.reward, batch.done, {})
+
+
+def test_a_player_who_is_out_is_noticed_without_final_observations(path):
+    record(Rebuilds(EnvList(TwoPlayers, 1)), path, 6)
+    expected = [(0, 1, 10, True), (1, 3, 60, True), (2, 1, 40, True), (3, 3, 150, True)]
+    assert all_episodes(path) == expected
 
 
 def test_workers_give_the_same_trace(tmp_path):
