@@ -2,7 +2,7 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, overload
 
@@ -14,15 +14,18 @@ from entity_gym.serialization._sample import Sample, checked_sample, flatten_sam
 _CHUNK_FRAMES = 4096
 
 
-class StoredSamples(Sequence[Sample]):
-    """The samples of a file. Each access decodes a new `Sample`."""
+class StoredSamples(MutableSequence[Sample]):
+    """The samples of a file. Each access decodes a new `Sample`.
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    In 0.1.10 they were a list, so a change to the sequence reads them all into one.
+    """
+
+    def __init__(self, reader: Reader, in_memory: list[Sample] | None = None) -> None:
+        self._reader, self._in_memory = reader, in_memory
         self._last_read: tuple[int, list[Flat]] = -1, []
 
     def __len__(self) -> int:
-        return self._reader.starts[-1]
+        return self._reader.starts[-1] if self._in_memory is None else len(self._in_memory)
 
     @overload
     def __getitem__(self, index: int) -> Sample: ...
@@ -31,6 +34,8 @@ class StoredSamples(Sequence[Sample]):
     def __getitem__(self, index: slice) -> list[Sample]: ...
 
     def __getitem__(self, index: int | slice) -> Sample | list[Sample]:
+        if self._in_memory is not None:
+            return self._in_memory[index]
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         if not -len(self) <= operator.index(index) < len(self):
@@ -44,6 +49,29 @@ class StoredSamples(Sequence[Sample]):
         with self._reader.blaming(chunk):
             return checked_sample(flats[index - self._reader.starts[chunk]])
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._as_list()[index] = value
+
+    def __delitem__(self, index: int | slice) -> None:
+        del self._as_list()[index]
+
+    def insert(self, index: int, value: Sample) -> None:
+        self._as_list().insert(index, value)
+
+    def clear(self) -> None:
+        self._in_memory = []
+
+    def sort(self, *, key: Any = None, reverse: bool = False) -> None:
+        self._as_list().sort(key=key, reverse=reverse)
+
+    def copy(self) -> list[Sample]:
+        return list(self)
+
+    def _as_list(self) -> list[Sample]:
+        if self._in_memory is None:
+            self._in_memory = list(self)
+        return self._in_memory
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, list | StoredSamples):
             return NotImplemented
@@ -56,7 +84,7 @@ class StoredSamples(Sequence[Sample]):
         return [*other, *self]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredSamples, (self._reader,)
+        return StoredSamples, (self._reader, None if self._in_memory is None else self.copy())
 
     def __repr__(self) -> str:
         return f"<{len(self)} samples in {self._reader.source.name}>"
@@ -83,10 +111,13 @@ class _ListReader:
 
 class Chunks:
     def __init__(self, samples: Sequence[Sample], progress_bar: bool) -> None:
-        reader = samples._reader if isinstance(samples, StoredSamples) else _ListReader(samples)
-        self._reader: Reader | _ListReader = reader
+        self._reader: Reader | _ListReader
+        if isinstance(samples, StoredSamples) and samples._in_memory is None:
+            self._reader = samples._reader
+        else:
+            self._reader = _ListReader(samples)
         self._progress_bar = progress_bar
-        self.blaming = reader.blaming
+        self.blaming = self._reader.blaming
 
     def __len__(self) -> int:
         return len(self._reader.starts) - 1

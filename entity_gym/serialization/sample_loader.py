@@ -27,7 +27,8 @@ __all__ = ["Episode", "MergedSamples", "Trace"]
 class Trace:
     """Recorded samples, and what they were recorded from.
 
-    :param samples: Those of a file are read on demand, each time as a new object.
+    :param samples: Those of a file are read on demand, each time as a new object. To keep a
+        change to one, assign it back; like any change to the sequence, that reads all into memory.
     :param subsample: One frame in this many was kept.
     :param env_name: Like ``env_kwargs`` and ``seed``, what the recorder was told, or ``None``.
     """

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import random
 from dataclasses import fields, replace
 
 import numpy as np
@@ -73,6 +74,36 @@ def test_samples_are_a_lazy_sequence(path, reads):
         samples[10]
     samples[3].obs.reward[:] = -1
     assert samples[3].obs.reward.tolist() == [30]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: samples.extend(samples[:2]),
+        lambda samples: samples.append(samples.pop(0)),
+        lambda samples: samples.__iadd__(samples.copy()),
+        lambda samples: samples.__delitem__(slice(2, None)),
+        lambda samples: samples.sort(key=lambda sample: sample.step),
+        lambda samples: samples.reverse(),
+        lambda samples: samples.clear(),
+        lambda samples: random.Random(0).shuffle(samples),
+    ],
+)
+def test_samples_can_be_changed_as_a_list_can(path, change):
+    loaded = record(counters(3), path, 6)
+    listed = replace(loaded, samples=list(loaded.samples))
+    change(loaded.samples)
+    change(listed.samples)
+    assert loaded.samples == listed.samples == copy.copy(loaded.samples)
+    assert loaded.episodes(include_incomplete=True) == listed.episodes(include_incomplete=True)
+
+
+def test_a_sample_that_is_assigned_back_keeps_its_changes(path):
+    trace = record(counters(3), path, 3)
+    sample = trace.samples[1]
+    sample.result.reward[:] = 0
+    trace.samples[1] = sample
+    assert outline(trace.episodes()) == [(0, 3, 40, True)]
 
 
 def test_streams_read_only_what_they_need(trace, reads):
