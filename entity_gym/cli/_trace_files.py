@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from entity_gym.cli._options import Command
+from entity_gym.errors import TraceFormatError
+from entity_gym.serialization import Trace
 
 trace_to_read = click.Path(exists=True, dir_okay=False)
 trace_to_write = click.Path(dir_okay=False)
@@ -17,6 +19,13 @@ recover_option = click.option(
 
 def wants_progress_bar() -> bool:
     return sys.stderr.isatty()
+
+
+def load_trace(file: str, recover: bool) -> Trace:
+    try:
+        return Trace.load(file, wants_progress_bar(), recover)
+    except TraceFormatError as error:
+        raise TraceFormatError(str(error).replace("; recover=True ", "; --recover ")) from None
 
 
 def _show_warning(message: Warning | str, *place: Any, **named_place: Any) -> None:

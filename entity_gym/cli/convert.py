@@ -2,19 +2,24 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
 from tempfile import TemporaryDirectory
 
 import click
 
 from entity_gym.cli._trace_files import (
     TraceCommand,
+    load_trace,
     recover_option,
     trace_to_read,
     trace_to_write,
     wants_progress_bar,
 )
 from entity_gym.env._observation import counted
+from entity_gym.errors import InvalidArgument
 from entity_gym.serialization import Sample, SampleRecorder, Trace
+from entity_gym.serialization._chunks import StoredSamples
 from entity_gym.serialization._output import set_aside
 from entity_gym.serialization._progress import progress
 
@@ -32,7 +37,10 @@ from entity_gym.serialization._progress import progress
 @recover_option
 def convert(source: str, target: str, version: int, recover: bool) -> None:
     """Copy the trace SOURCE to TARGET in another format. An old TARGET moves to TARGET.1."""
-    trace = Trace.load(source, wants_progress_bar(), recover)
+    if os.path.exists(target) and not os.path.isfile(target):
+        # Moving the finished copy there would replace the pipe or device itself.
+        raise InvalidArgument(f"{target} is not a regular file")
+    trace = load_trace(source, recover)
     try:
         # Half a copy in version 1 would pass for a whole one, so TARGET appears only at the end.
         with TemporaryDirectory(dir=os.path.dirname(target) or ".", prefix=".convert") as folder:
@@ -65,7 +73,7 @@ def _copy(trace: Trace, path: str, version: int) -> Counter[str]:
         ) as recorder,
         progress(wants_progress_bar(), "Converting", len(trace.samples), " samples") as bar,
     ):
-        for sample in trace.samples:
+        for sample in _run_by_run(trace, recorder):
             recorder.record(sample)
             bar.update(1)
             if (result := sample.result) is not None:
@@ -75,3 +83,13 @@ def _copy(trace: Trace, path: str, version: int) -> Counter[str]:
     if sample is not None and sample.result is not None and trace.subsample == 1:
         lost["episode ending"] += int(sample.result.done.sum())
     return +lost
+
+
+def _run_by_run(trace: Trace, recorder: SampleRecorder) -> Iterator[Sample]:
+    """The samples. Before those of an appended run, the recorder gets its name and seed."""
+    assert isinstance(trace.samples, StoredSamples)
+    reader = trace.samples._reader
+    for run, span in enumerate(pairwise([*reader.run_starts, len(trace.samples)])):
+        if run:
+            recorder._start_run(reader.headers[run])
+        yield from map(trace.samples.__getitem__, range(*span))

@@ -36,6 +36,9 @@ def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
             f'--agent takes package.module:Class or file.py:Class, got "{source}"'
         )
     factory = load(source)
+    if inspect.isabstract(factory):
+        missing = ", ".join(sorted(vars(factory)["__abstractmethods__"]))
+        raise InvalidArgument(f'"{source}" must define {missing}')
     try:
         inspect.signature(factory).bind()
     except TypeError as error:

@@ -12,6 +12,7 @@ from entity_gym._extras import needs_extra
 from entity_gym._prompts import Quit, _quit_if_asked, _read
 from entity_gym.cli._trace_files import (
     TraceCommand,
+    load_trace,
     recover_option,
     trace_to_read,
     trace_to_write,
@@ -36,7 +37,9 @@ from entity_gym.serialization._output import set_aside
 @recover_option
 def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recover: bool) -> None:
     """Step through an episode of the trace FILE. Enter goes on; q quits."""
-    trace = Trace.load(file, wants_progress_bar(), recover)
+    if isnan(fps):
+        raise InvalidArgument("--fps must be a number, got nan")
+    trace = load_trace(file, recover)
     if trace.obs_space is None or trace.action_space is None:
         raise InvalidArgument(f"{file} was recorded without its spaces, so it cannot be shown")
     episode = _find(trace, wanted)
@@ -53,7 +56,13 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
         from PIL import Image
     images = (Image.fromarray(render_observation(s, trace.obs_space, bounds, size)) for s in scenes)
     set_aside(gif)
-    next(images).save(gif, "GIF", save_all=True, append_images=images, duration=1000 / fps, loop=0)
+    try:
+        next(images).save(
+            gif, "GIF", save_all=True, append_images=images, duration=1000 / fps, loop=0
+        )
+    except OSError as error:
+        # A failed write, unlike a failed open, does not name its file.
+        raise OSError(error.errno, error.strerror or str(error), gif) from error
     click.echo(f"Wrote episode {wanted} to {gif}")
 
 

@@ -47,6 +47,8 @@ class Reader(ABC):
         self.version = version
         #: One for each run that recorded to the file.
         self.headers: list[Header] = []
+        #: The number of the first sample of each run.
+        self.run_starts = [0]
         #: The number of the first sample of each chunk, and last that of all samples.
         self.starts = array("q", [0])
         self.damage: Damage | None = None
@@ -132,6 +134,8 @@ class _Version2Reader(Reader):
         prefix, stored = self._record_at(offset)
         if prefix.kind == _version2.HEADER:
             self.headers.append(decode_header(_version2.decompress(prefix, stored)))
+            if len(self.headers) > 1:
+                self.run_starts.append(self.starts[-1])
         elif not self.headers:
             raise TraceFormatError("it comes before the header")
         _version2.require_intact(prefix, stored)

@@ -109,6 +109,12 @@ class SampleRecorder:
         self._writer.add(flat)
         self._is_blank = False
 
+    def _start_run(self, header: Header) -> None:
+        """Say that the samples from here on come from another run. Version 1 has no runs."""
+        if isinstance(self._writer, Version2Writer):
+            self.flush()
+            self._output.write(Version2Writer.continuation(header))
+
     def _require_usable(self) -> None:
         if not self._close.alive:
             raise InvalidState(f"the recorder of {self._name} is closed")

@@ -44,8 +44,8 @@ class Version1Writer:
                 reward = np.where(done | same, self._previous[RESULT + "reward"], 0)
                 return {"reward": reward, "done": done}
         raise _version1.cannot_hold(
-            "samples whose slots change, as they do after resize, without autoreset, or when one "
-            "player of a game is out"
+            "samples whose slots change, as they do after resize, without autoreset, when one "
+            "player of a game is out, or between appended runs of different sizes"
         )
 
     def check(self) -> None:

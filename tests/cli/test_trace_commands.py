@@ -34,6 +34,8 @@ class Solver(Agent):
 class Picky(Solver):
     def __init__(self, level): ...
 
+class Idle(Agent): ...
+
 class Terse(Agent):
     def act(self, obs):
         return {}
@@ -226,6 +228,8 @@ def test_commands_report_damage():
         assert summary["samples"] == before
         assert f"offset {offset}" in run("inspect bad").splitlines()[-1]
     assert f"offset {offset}" in run("convert bad good --version 2", status=1)
+    for command in ("convert bad good", "replay bad"):
+        assert "; --recover loads" in run(command, status=1)
     run("convert bad good --version 2 --recover")
     assert len(Trace.load("good").samples) == before
     Path("bad").write_text("some notes\n")
@@ -289,3 +293,35 @@ def test_convert_leaves_no_file_when_it_refuses():
     run(f"record --env {COUNTER} --steps 2 --num-envs 2 --append uneven")
     assert "slots change" in run("convert uneven old", status=2)
     assert sorted(os.listdir()) == ["new", "uneven"]
+
+
+def test_convert_keeps_the_name_and_seed_of_every_run():
+    for seed in (1, 2, 3):
+        run(f"record --env Xor --steps {seed} --num-envs {seed} --seed {seed} --append runs")
+    run("convert runs copy --version 2")
+    before, after = (json.loads(run("inspect --json", file)) for file in ("runs", "copy"))
+    assert [each["seed"] for each in after["appended_runs"]] == [2, 3]
+    assert after | {"bytes": 0} == before | {"bytes": 0}
+    assert Trace.load("copy").samples == Trace.load("runs").samples
+    assert "appended runs of different sizes" in run("convert runs old", status=2)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_convert_does_not_replace_a_pipe():
+    run("record --env Xor --steps 1 new")
+    os.mkfifo("pipe")
+    assert "pipe is not a regular file" in run("convert new pipe", status=2)
+    assert Path("pipe").is_fifo()
+
+
+def test_an_agent_that_cannot_act_is_named():
+    Path("idle.py").write_text(AGENTS)
+    assert "must define act" in run("record --env Xor --steps 1 --agent idle.py:Idle a", status=2)
+
+
+def test_a_gif_that_cannot_be_written_is_explained():
+    pytest.importorskip("PIL")
+    run("record --env Xor --steps 1 new")
+    assert "--fps must be a number" in run("replay new --gif a.gif --fps nan", status=2)
+    if os.path.exists("/dev/full"):
+        assert "/dev/full: No space left" in run("replay new --gif /dev/full", status=1)
