@@ -1,0 +1,22 @@
+"""Batches and traces as PyTorch tensors. Needs the extra ``torch``."""
+
+from entity_gym._extras import needs_extra
+
+with needs_extra("torch", __name__):
+    from entity_gym.adapters._tensors import (
+        Packed,
+        PackedTensors,
+        PaddedTensors,
+        packed_tensors,
+        padded_tensors,
+        ragged_actions,
+    )
+
+__all__ = [
+    "Packed",
+    "PackedTensors",
+    "PaddedTensors",
+    "packed_tensors",
+    "padded_tensors",
+    "ragged_actions",
+]
