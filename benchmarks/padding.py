@@ -28,6 +28,10 @@ MAX_ENTITIES = {
     "TreasureHunt": 5,
     "ReachTarget": 1,
 }
+CROWDED = {
+    "Minefield, nearest 4 mines": ("Minefield", 4, keep_nearest("Vehicle", ["x_pos", "y_pos"])),
+    "MineSweeper, nearest 3 mines": ("MineSweeper", 3, keep_nearest("Robot")),
+}
 
 
 def legal_values(padded, action_space, rng):
@@ -77,8 +81,8 @@ def main():
     steps = parser.parse_args().steps
     print(f"{'Microseconds per batch':<36}    step  padding   added")
     ratios = [show(game, *measure(game, steps, slots)) for game, slots in MAX_ENTITIES.items()]
-    nearest = keep_nearest("Vehicle", ["x_pos", "y_pos"])
-    show("Minefield, nearest 4 mines", *measure("Minefield", steps, 4, keep=nearest))
+    for title, (game, slots, rule) in CROWDED.items():
+        ratios.append(show(title, *measure(game, steps, slots, keep=rule)))
     report = Report()
     report.at_most("Padding / step, the worst example", max(ratios), 0.25)
     report.finish()

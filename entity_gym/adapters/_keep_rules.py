@@ -49,6 +49,8 @@ def _squared_distances(
         visible = values_of(batch.visible[to])[:, 0]
         anchors, anchor_counts = anchors[visible], sum_by_sequence(visible, anchor_counts)
     lengths = lengths_of(batch.features[entity_type])
+    if np.all(anchor_counts == 1):
+        return _squared_norms(points - anchors.repeat(lengths, axis=0))
     pairs = anchor_counts.repeat(lengths)
     partners = ranges(starts_of(anchor_counts).repeat(lengths), pairs)
     distances = _squared_norms(points.repeat(pairs, axis=0) - anchors.take(partners, axis=0))

@@ -18,7 +18,6 @@ from entity_gym.ragged._arrays import (
     Floats,
     Ints,
     has_nan,
-    position_of_rows,
     ranges,
     sequence_of_rows,
     starts_of,
@@ -27,6 +26,7 @@ from entity_gym.ragged._arrays import (
 from entity_gym.ragged._backend import lengths_of, values_of
 
 _NO_ROLE, _ACTEE, _ACTOR = range(3)
+_LARGEST_SCORE = np.finfo(np.float64).max
 
 
 class Numbering:
@@ -36,8 +36,9 @@ class Numbering:
         self.env_ids = env_ids
         self._counts = np.zeros(len(env_ids), np.int64)
         self._lengths = lengths
-        for each in lengths.values():
-            self._counts += each
+        self._before = {}
+        for name, each in lengths.items():
+            self._before[name], self._counts = self._counts, self._counts + each
         self._first = starts_of(self._counts)
 
     def __len__(self) -> int:
@@ -58,12 +59,7 @@ class Numbering:
         return numbers
 
     def of_type(self, name: str) -> Ints:
-        starts = self._first.copy()
-        for earlier, lengths in self._lengths.items():
-            if earlier == name:
-                break
-            starts += lengths
-        return ranges(starts, self._lengths[name])
+        return ranges(self._first + self._before[name], self._lengths[name])
 
 
 @dataclass(slots=True)
@@ -85,8 +81,10 @@ class _Choice(NamedTuple):
     """The rows of a type that get slots, in slot order. Hidden ones are last in an environment."""
 
     rows: Ints
+    numbers: Ints
     counts: Ints
-    visible: Bools
+    #: Which of the rows are visible, or None if all are.
+    visible: Bools | None
 
 
 class Placer:
@@ -113,8 +111,10 @@ class Placer:
             values, choice = values_of(batch.features[name]), choices.get(name)
             size = sizes[name] = self._size(name, counts if choice is None else choice.counts)
             if choice is not None:
-                values = values.take(choice.rows[choice.visible], axis=0)
-                counts = sum_by_sequence(choice.visible, choice.counts)
+                rows, counts = choice.rows, choice.counts
+                if choice.visible is not None:
+                    rows, counts = rows[choice.visible], sum_by_sequence(choice.visible, counts)
+                values = values.take(rows, axis=0)
             present[name] = _leading_flags(counts, size)
             features[name] = spread_rows(values, present[name])
         num_slots = sum(sizes.values())
@@ -148,18 +148,21 @@ class Placer:
             if visible is None and (self._limits is None or _largest(counts) <= self._limits[name]):
                 continue
             roles = self._roles(batch, numbering) if roles is None else roles
-            role = roles[numbering.of_type(name)]
+            numbers = numbering.of_type(name)
+            role = roles[numbers]
             visible = np.ones(len(role), np.bool_) if visible is None else visible
             wanted = visible | (role != _NO_ROLE)
             taken = sum_by_sequence(wanted, counts)
             if self._limits is not None and _largest(taken) > self._limits[name]:
-                self._trim(batch, name, self._limits[name], wanted, visible, role == _ACTOR)
+                self._trim(batch, name, self._limits[name], wanted, taken, visible, role == _ACTOR)
                 taken = np.minimum(taken, self._limits[name])
             rows = wanted.nonzero()[0]
+            shown = None
             if not visible[rows].all():
                 # A gap among the visible entities would give a hidden one away.
                 rows = rows[np.lexsort((~visible[rows], sequence_of_rows(taken)))]
-            choices[name] = _Choice(rows, taken, visible[rows])
+                shown = visible[rows]
+            choices[name] = _Choice(rows, numbers[rows], taken, shown)
         return choices
 
     def _visible_if_some_hide(self, batch: VecObs, name: str) -> Bools | None:
@@ -179,28 +182,39 @@ class Placer:
         return roles
 
     def _trim(
-        self, batch: VecObs, name: str, limit: int, wanted: Bools, visible: Bools, acts: Bools
+        self,
+        batch: VecObs,
+        name: str,
+        limit: int,
+        wanted: Bools,
+        counts: Ints,
+        visible: Bools,
+        acts: Bools,
     ) -> None:
         """Clear the flags in `wanted` of the entities that do not fit."""
         lengths = lengths_of(batch.features[name])
-        counts, actors = sum_by_sequence(wanted, lengths), sum_by_sequence(acts, lengths)
         if name not in self._rules:
             raise InvalidArgument(
                 f'env {batch.env_ids[counts.argmax()]}: type "{name}" has {counts.max()} entities, '
                 f"but max_entities allows {limit}; raise it, or pass keep= to say which to keep"
             )
-        if actors.max() > limit:
+        if acts.any() and (actors := sum_by_sequence(acts, lengths)).max() > limit:
             raise InvalidArgument(
                 f'env {batch.env_ids[actors.argmax()]}: type "{name}" has {actors.max()} actors, '
                 f"but max_entities allows {limit}; raise it, since every actor needs a slot"
             )
         crowded = counts > limit
         rows, counts = (wanted & crowded.repeat(lengths)).nonzero()[0], counts[crowded]
+        scores = self._scores(batch, name, len(wanted)).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
         # Actors come first and hidden entities last, with no regard to their hidden features.
-        scores = np.where(visible, self._scores(batch, name, len(wanted)), 0)[rows]
-        tiers = np.where(acts, 0, 2 - visible)[rows]
-        ranked = rows[np.lexsort((scores, sequence_of_rows(counts) * 3 + tiers))]
-        wanted[ranked[position_of_rows(counts) >= limit]] = False
+        scores[~visible], scores[acts] = np.inf, -np.inf
+        # Sorting each environment's row of a table is several times as fast as one long sort.
+        filled = _leading_flags(counts, _largest(counts))
+        table = np.full(filled.shape, np.inf)
+        table[filled] = scores[rows]
+        best = table.argsort(axis=1, kind="stable")[:, :limit] + starts_of(counts)[:, None]
+        wanted[rows] = False
+        wanted[rows[best]] = True
 
     def _scores(self, batch: VecObs, name: str, rows: int) -> Array:
         scores = np.asarray(self._rules[name](batch, self._space, name), np.float64)
@@ -257,9 +271,9 @@ def _cells_after_choices(
     cells = np.full(len(numbering), -1, np.int64)
     starts = np.arange(len(numbering.env_ids)) * sum(sizes.values())
     for name, counts in lengths.items():
-        numbers = numbering.of_type(name)
         if name in choices:
-            numbers, counts = numbers[choices[name].rows], choices[name].counts
-        cells[numbers] = ranges(starts, counts)
+            cells[choices[name].numbers] = ranges(starts, choices[name].counts)
+        else:
+            cells[numbering.of_type(name)] = ranges(starts, counts)
         starts += sizes[name]
     return cells

@@ -245,6 +245,8 @@ def test_an_actor_is_never_dropped():
     units = [(1, 1), (2, 2), (3, 3)]
     last_moves = scene([], units, move=CategoricalActionMask(actor_ids=["c"]))
     assert pad([last_moves], 2, keep=keep_first).features["Unit"].tolist() == [[[1, 1], [3, 3]]]
+    infinite = pad([last_moves], 1, keep=lambda *_: [-np.inf, -np.inf, np.inf])
+    assert infinite.features["Unit"].tolist() == [[[3, 3]]]
     with pytest.raises(InvalidArgument, match='type "Unit" has 3 actors.* allows 2'):
         pad([scene([], units, move=CategoricalActionMask())], 2, keep=keep_first)
 
@@ -265,6 +267,8 @@ def test_the_nearest_are_kept_and_indices_follow():
         [[9, 9], [5, 6]],
     ]
     assert flat(padded.unpad({"take": np.ones((4, 4), int)})["take"]) == [3]
+    one_anchor_each = pad(scenes[::2], 2, keep=keep_nearest("Unit"))
+    assert one_anchor_each.features["Item"].tolist() == padded.features["Item"][::2].tolist()
     assert pad(scenes[:1], 1, keep=keep_nearest(None)).features["Item"].tolist() == [[[0, 0]]]
 
 
