@@ -9,6 +9,7 @@ from entity_gym.adapters._rendering import checked_render_mode, render_metadata
 from entity_gym.adapters._sequence_spaces import SequenceView
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
 from entity_gym.env import Environment, EnvList, VecObs
+from entity_gym.env.wrappers import players_of
 from entity_gym.errors import InvalidArgument, InvalidState
 
 _Observation = dict[str, Any]
@@ -29,10 +30,10 @@ def to_gymnasium(
     :param render_mode: ``"rgb_array"`` or ``None``.
     :param padding: The keywords of :class:`~entity_gym.adapters.padding.Padding`.
     """
-    if not isinstance(env, Environment):
+    if not isinstance(env, Environment) or players_of(env) is not None:
         raise InvalidArgument(
-            f"to_gymnasium takes an Environment, got {type(env).__name__}; to_gymnasium_vector "
-            "takes a VecEnv, and to_pettingzoo a MultiAgentEnvironment"
+            f"to_gymnasium takes a one-player Environment, got {type(env).__name__}; "
+            "to_gymnasium_vector takes a VecEnv, and to_pettingzoo a MultiAgentEnvironment"
         )
     spaces = env.obs_space(), env.action_space()
     if max_entities is None:

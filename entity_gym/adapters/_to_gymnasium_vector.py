@@ -34,6 +34,11 @@ def to_gymnasium_vector(
     """
     if not isinstance(vec, VecEnv):
         raise InvalidArgument(f"to_gymnasium_vector takes a VecEnv, got {type(vec).__name__}")
+    if vec.num_players > 1:
+        raise InvalidArgument(
+            "Gymnasium has no step for a player who waits for others; use to_pettingzoo or to_sb3 "
+            "for a multi-agent game"
+        )
     view = FixedView(vec.obs_space(), vec.action_space(), max_entities, padding)
     return _GymnasiumVectorEnv(vec, view, _checked_mode(autoreset_mode, vec), render_mode)
 

@@ -14,6 +14,7 @@ from entity_gym.adapters._rendering import checked_render_mode
 from entity_gym.adapters._sb3_spaces import FlatActions, entity_space
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
 from entity_gym.env import EnvWrapper, VecEnv, VecEnvWrapper, VecObs
+from entity_gym.env._arguments import whole_games
 from entity_gym.errors import InvalidArgument, InvalidState
 from entity_gym.ragged._arrays import Array, Bools
 
@@ -50,6 +51,8 @@ class _Sb3VecEnv(vec_env.VecEnv):
         self._flat = FlatActions(self._view.actions)
         self._awaiting_actions: PaddedBatch | None = None
         self._returns, self._lengths = np.zeros(len(vec)), np.zeros(len(vec), np.int64)
+        # Players who are out, and stay `done` until their game is over.
+        self._waiting = np.zeros(len(vec), np.bool_)
         self._start_time = perf_counter()
         self.render_mode = render_mode
         observation_space = entity_space(self._view, actions, padding.get("actor_types") or {})
@@ -61,6 +64,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
+        self._waiting[:] = False
         return self._show(self._vec.reset(self._space))
 
     def step_async(self, actions: Array) -> None:
@@ -130,7 +134,8 @@ class _Sb3VecEnv(vec_env.VecEnv):
         return self._view.observations(self._awaiting_actions)
 
     def _report_endings(self, batch: VecObs, infos: list[dict[str, Any]]) -> None:
-        ended = just_ended(self._vec, batch).nonzero()[0]
+        ended = (batch.done & ~self._waiting).nonzero()[0]
+        self._waiting = batch.done & ~whole_games(batch.done, self._vec.num_players)
         elapsed = round(perf_counter() - self._start_time, 6)
         totals = self._returns[ended].tolist(), self._lengths[ended].tolist()
         for slot, total, length in zip(ended.tolist(), *totals, strict=True):
@@ -153,13 +158,9 @@ class _Sb3VecEnv(vec_env.VecEnv):
                 f'cannot reach "{attribute}": {type(vec).__name__} holds no environment objects in '
                 "this process"
             )
-        env = vec.envs[slot]
+        env = vec.envs[slot // self._vec.num_players]
         while not hasattr(env, attribute) and isinstance(env, EnvWrapper):
             env = env.env
         if not hasattr(env, attribute):
             raise AttributeError(f'{type(env).__name__} has no attribute "{attribute}"')
         return env
-
-
-def just_ended(vec: VecEnv, batch: VecObs) -> Bools:
-    return batch.done if batch.final is None else batch._final_rows() >= 0

@@ -13,6 +13,7 @@ from entity_gym.env import (
     GlobalCategoricalActionSpace,
     GlobalContinuousActionMask,
     GlobalContinuousActionSpace,
+    MultiAgentEnvironment,
     Observation,
     ObsSpace,
     SelectEntityActionMask,
@@ -151,3 +152,43 @@ class Countdown(Environment):
             done=stopped or cut_off,
             truncated=cut_off,
         )
+
+
+class Knockout(MultiAgentEnvironment):
+    """Step n pays n. Player 0 is out after one step, 1 after three, and 2 is cut off after four.
+
+    Player 1 is not on turn in the first step.
+    """
+
+    num_players = 3
+    closed = False
+
+    def obs_space(self):
+        return ObsSpace(entities={"Me": Entity(["player", "step"])})
+
+    def action_space(self):
+        return {"say": CategoricalActionSpace(["a", "b", "c"])}
+
+    def reset(self):
+        self.step = 0
+        return self.observe()
+
+    def act(self, actions):
+        self.step += 1
+        self.said = ["".join(each["say"].labels) for each in actions]
+        return self.observe()
+
+    def close(self):
+        self.closed = True
+
+    def observe(self):
+        return [
+            Observation(
+                features={"Me": [(player, self.step)]},
+                actions={} if (player, self.step) == (1, 0) else {"say": CategoricalActionMask()},
+                reward=self.step,
+                done=self.step >= last_step,
+                truncated=player == 2 and self.step >= last_step,
+            )
+            for player, last_step in enumerate([1, 3, 4])
+        ]

@@ -11,7 +11,7 @@ def import_without_extras(module):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("extra", ["gymnasium", "sb3", "torch"])
+@pytest.mark.parametrize("extra", ["gymnasium", "sb3", "pettingzoo", "torch"])
 def test_the_error_names_the_extra(extra):
     last_line = import_without_extras(f"entity_gym.adapters.{extra}").stderr.splitlines()[-1]
     assert last_line.startswith("entity_gym.errors.MissingExtra")

@@ -153,6 +153,8 @@ def test_close_and_wrong_arguments():
     assert countdown.closed
     with pytest.raises(InvalidArgument, match="to_gymnasium_vector takes a VecEnv"):
         to_gymnasium(make_vec("Xor", 2), 2)
+    with pytest.raises(InvalidArgument, match="to_pettingzoo a MultiAgentEnvironment"):
+        to_gymnasium(make("SnakeDuel"), 20)
     with pytest.raises(InvalidArgument, match="render_mode"):
         to_gymnasium(countdown, 3, render_mode="human")
     with pytest.raises(InvalidArgument, match="no action that an entity can take"):

@@ -86,6 +86,8 @@ def test_misuse_is_refused():
         to_gymnasium_vector(make_vec("Xor", 2), 2, autoreset_mode="next")
     with pytest.raises(InvalidArgument, match="need max_entities"):
         to_gymnasium_vector(make_vec("Xor", 2), None)
+    with pytest.raises(InvalidArgument, match="use to_pettingzoo"):
+        to_gymnasium_vector(make_vec("SnakeDuel", 2), 20)
     with pytest.raises(InvalidArgument, match="takes a VecEnv"):
         to_gymnasium_vector(Countdown(), 2)
     env = to_gymnasium_vector(EnvList(Countdown, 2, autoreset=False), 3, autoreset_mode="Disabled")

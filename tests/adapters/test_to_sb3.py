@@ -14,7 +14,7 @@ from entity_gym.adapters.gymnasium import to_gymnasium
 from entity_gym.adapters.sb3 import to_sb3
 from entity_gym.env import AddMetricsWrapper, EnvList, TimeLimit
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
-from tests.adapters.games import Countdown, Jumble
+from tests.adapters.games import Countdown, Jumble, Knockout
 
 
 class OnlySome(Jumble):
@@ -111,6 +111,47 @@ def test_attributes_and_methods_reach_the_environments():
             use("limt")
     env.close()
     assert env.get_attr("closed") == [True] * 3
+
+
+def test_a_player_who_is_out_ends_one_episode():
+    env = to_sb3(EnvList(Knockout, 2), 1)
+    env.reset()
+    # The dones, and then the return, length and truncation of each episode that ended.
+    game = [
+        ([1, 0, 0], {0: (1, 1, False)}),
+        ([1, 0, 0], {}),
+        ([1, 1, 0], {1: (6, 3, False)}),
+        ([1, 1, 1], {2: (10, 4, True)}),
+    ]
+    for expected_dones, expected in game * 2:
+        _, _, dones, infos = env.step(np.zeros(6, int))
+        assert dones.tolist() == expected_dones * 2
+        for slot, info in enumerate(infos):
+            assert ("episode" in info) == ("terminal_observation" in info) == (slot % 3 in expected)
+            if "episode" in info:
+                episode, last = info["episode"], info["terminal_observation"]
+                assert (episode["r"], episode["l"], info["TimeLimit.truncated"]) == expected[
+                    slot % 3
+                ]
+                assert last["features/Me"].tolist() == [[slot % 3, episode["l"]]]
+    assert env.get_attr("num_players", 5) == [3]
+
+
+def test_worker_processes_give_the_same_steps():
+    slots = {"Mine": 5, "Robot": 2, "Orbital Cannon": 0}
+    steps = []
+    for processes in (0, 2):
+        with make_vec("MineSweeper", 5, processes=processes) as vec:
+            env = to_sb3(vec, slots)
+            env.seed(3), env.action_space.seed(0)
+            steps.append([env.reset()])
+            for _ in range(30):
+                actions = np.array([env.action_space.sample() for _ in range(5)])
+                *results, infos = env.step(actions)
+                lasts = [info.get("terminal_observation") for info in infos]
+                steps[-1].append((results, lasts, env.action_masks()))
+            assert env.has_attr("width") == (processes == 0)
+    np.testing.assert_equal(*steps)
 
 
 def test_render():
