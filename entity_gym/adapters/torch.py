@@ -11,11 +11,14 @@ with needs_extra("torch", __name__):
         padded_tensors,
         ragged_actions,
     )
+    from entity_gym.adapters._trace_dataset import SampleTensors, TraceDataset
 
 __all__ = [
     "Packed",
     "PackedTensors",
     "PaddedTensors",
+    "SampleTensors",
+    "TraceDataset",
     "packed_tensors",
     "padded_tensors",
     "ragged_actions",
