@@ -1,7 +1,7 @@
 """Rules for which entities keep a slot when a type has more than its maximum."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from entity_gym.env import ObsSpace, VecObs
 from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._arrays import Array, ranges, starts_of, sum_by_sequence
+from entity_gym.ragged._arrays import Array, starts_of, sum_by_sequence
 from entity_gym.ragged._backend import lengths_of, values_of
 
 #: Gives a score to each row of ``batch.features[entity_type]``. The lowest scores are kept.
@@ -47,24 +47,24 @@ def _squared_distances(
     if to in batch.visible:
         # Or the choice of entities would tell the policy where a hidden one is.
         visible = values_of(batch.visible[to])[:, 0]
-        anchors, anchor_counts = anchors[visible], sum_by_sequence(visible, anchor_counts)
+        anchors, anchor_counts = anchors[:, visible], sum_by_sequence(visible, anchor_counts)
     lengths = lengths_of(batch.features[entity_type])
-    if np.all(anchor_counts == 1):
-        return _squared_norms(points - anchors.repeat(lengths, axis=0))
-    pairs = anchor_counts.repeat(lengths)
-    partners = ranges(starts_of(anchor_counts).repeat(lengths), pairs)
-    distances = _squared_norms(points.repeat(pairs, axis=0) - anchors.take(partners, axis=0))
-    nearest, anchored = np.zeros(len(points)), pairs > 0
-    nearest[anchored] = np.minimum.reduceat(distances, starts_of(pairs)[anchored])
+    starts, nearest = starts_of(anchor_counts), np.full(points.shape[1], np.inf)
+    for anchor in range(anchor_counts.max()):
+        # An environment with fewer anchors uses its last one again.
+        each = anchors[:, starts + np.minimum(anchor, anchor_counts - 1)]
+        offsets = [mine - theirs.repeat(lengths) for mine, theirs in zip(points, each, strict=True)]
+        np.minimum(nearest, _squared_norms(offsets), out=nearest)
+    nearest[(anchor_counts == 0).repeat(lengths)] = 0
     return nearest
 
 
-def _squared_norms(rows: Array) -> Array:
-    norms: Array = np.einsum("ij,ij->i", rows, rows)
-    return norms
+def _squared_norms(coordinates: Iterable[Array]) -> Array:
+    return reduce(np.add, map(np.square, coordinates))
 
 
 def _positions(batch: VecObs, obs_space: ObsSpace, name: str, wanted: Sequence[str]) -> Array:
+    """One row per coordinate: NumPy is slow on many short rows."""
     if name == GLOBAL_ENTITY:
         features = obs_space.global_features
     elif name in obs_space.entities:
@@ -77,5 +77,6 @@ def _positions(batch: VecObs, obs_space: ObsSpace, name: str, wanted: Sequence[s
         raise InvalidArgument(
             f'keep_nearest needs the features {list(wanted)}, but type "{name}" has {features}'
         )
+    values = values_of(batch.features[name])
     columns = [features.index(feature) for feature in wanted]
-    return values_of(batch.features[name]).take(columns, axis=1).astype(np.float64)
+    return np.array([values[:, column] for column in columns], np.float64)

@@ -150,9 +150,12 @@ class Placer:
             roles = self._roles(batch, numbering) if roles is None else roles
             numbers = numbering.of_type(name)
             role = roles[numbers]
-            visible = np.ones(len(role), np.bool_) if visible is None else visible
-            wanted = visible | (role != _NO_ROLE)
-            taken = sum_by_sequence(wanted, counts)
+            if visible is None:
+                visible = np.ones(len(role), np.bool_)
+                wanted, taken = visible.copy(), counts
+            else:
+                wanted = visible | (role != _NO_ROLE)
+                taken = sum_by_sequence(wanted, counts)
             if self._limits is not None and _largest(taken) > self._limits[name]:
                 self._trim(batch, name, self._limits[name], wanted, taken, visible, role == _ACTOR)
                 taken = np.minimum(taken, self._limits[name])
@@ -214,7 +217,7 @@ class Placer:
         table[filled] = scores[rows]
         best = table.argsort(axis=1, kind="stable")[:, :limit] + starts_of(counts)[:, None]
         wanted[rows] = False
-        wanted[rows[best]] = True
+        wanted[rows[best.ravel()]] = True
 
     def _scores(self, batch: VecObs, name: str, rows: int) -> Array:
         scores = np.asarray(self._rules[name](batch, self._space, name), np.float64)
