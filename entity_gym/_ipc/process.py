@@ -26,7 +26,7 @@ _ORPHAN_GRACE_SECONDS = 2.0
 class ProcessWorker(Worker):
     """
     :param spin: Let the worker poll briefly for its next request before it sleeps, which saves the
-        time to wake it. Only for workers that have a core each.
+        time to wake it. Only if each worker, and the parent, has a core.
     """
 
     def __init__(self, context: Any, create_handler: Callable[[], Any], spin: bool) -> None:

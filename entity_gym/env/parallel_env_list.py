@@ -49,7 +49,7 @@ class ParallelEnvList(ShardedVectorizer):
         if start_method not in methods:
             raise InvalidArgument(f"start_method must be one of {methods}, got {start_method!r}")
         context = multiprocessing.get_context(start_method)
-        spin = hasattr(os, "sched_yield") and num_processes <= _usable_cores()
+        spin = hasattr(os, "sched_yield") and num_processes < _usable_cores()
         super().__init__(
             lambda number, factory: ProcessWorker(context, partial(ShardHost, factory), spin),
             create_env,

@@ -13,7 +13,8 @@ Ints: TypeAlias = NDArray[np.int64]
 
 def starts_of(lengths: Ints) -> Ints:
     """The first row of each sequence."""
-    return lengths.cumsum() - lengths
+    starts: Ints = lengths.cumsum() - lengths
+    return starts
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
