@@ -62,7 +62,12 @@ def scaling(start_ours, runs, report):
             # A process for each size, as in real use: one's heap would slow the other.
             with start_ours() as first, start_ours() as second:
                 sizes = [(first, game, *large), (second, game, *small)]
-                times.append(compare(*[partial(batch_time, *size) for size in sizes], runs)[2])
+                times.append(
+                    compare(
+                        *[partial(side, "stepping.batch_time", *size, 6) for side, *size in sizes],
+                        runs,
+                    )[2]
+                )
                 peaks = [
                     side("stepping.peak_memory", game, n, 1, scale=s) for side, _, n, s in sizes
                 ]
@@ -70,11 +75,6 @@ def scaling(start_ours, runs, report):
         print(f"{title}: time", *[f"{ratio:.1f}" for ratio in times], flush=True)
         report.at_most(f"Time, {title}", max(times), 12)
         report.at_most(f"Memory, {title}", max(memories), 12)
-
-
-def batch_time(side, game, num_envs, scale):
-    steps = max(4, 8000 // (num_envs * scale))
-    return num_envs * side("stepping.step_time", game, num_envs, steps, scale=scale)
 
 
 def main():

@@ -3,6 +3,7 @@
 import gc
 import random
 import tracemalloc
+from functools import cache
 from time import perf_counter
 
 import numpy as np
@@ -58,6 +59,16 @@ def time_steps(vec, steps, after_warm_up=lambda: None):
 
 def step_time(game, num_envs, steps, **options):
     return time_steps(EnvList(factory(game, **options), num_envs), steps)
+
+
+@cache
+def _kept(game, num_envs, scale):
+    return EnvList(factory(game, scale=scale), num_envs)
+
+
+def batch_time(game, num_envs, scale, steps):
+    """Seconds per call of `act`, on a vectorizer that lives on from run to run as in training."""
+    return num_envs * time_steps(_kept(game, num_envs, scale), steps)
 
 
 def overhead(game, num_envs, steps, **options):

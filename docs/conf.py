@@ -10,4 +10,11 @@ myst_heading_anchors = 3
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True}
-autodoc_mock_imports = ["ray", "gymnasium", "stable_baselines3", "sb3_contrib", "pettingzoo", "torch"]
+autodoc_mock_imports = [
+    "ray",
+    "gymnasium",
+    "stable_baselines3",
+    "sb3_contrib",
+    "pettingzoo",
+    "torch",
+]

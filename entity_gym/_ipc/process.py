@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.util import register_after_fork
 from typing import Any
 
-from entity_gym._ipc import arena
+from entity_gym._ipc import arena, placement
 from entity_gym._ipc.channel import Channel
 from entity_gym._ipc.packing import Arrays
 from entity_gym._ipc.worker import Worker, WorkerLost
@@ -25,11 +25,14 @@ _ORPHAN_GRACE_SECONDS = 2.0
 
 class ProcessWorker(Worker):
     """
+    :param core: Which of the usable cores to wake up on, counting round and round.
     :param spin: Let the worker poll briefly for its next request before it sleeps, which saves the
-        time to wake it. Only if each worker, and the parent, has a core.
+        time to wake it. Only for workers that have a core each.
     """
 
-    def __init__(self, context: Any, create_handler: Callable[[], Any], spin: bool) -> None:
+    def __init__(
+        self, context: Any, create_handler: Callable[[], Any], core: int, spin: bool
+    ) -> None:
         ours, theirs = context.Pipe()
         arena_file, self._warned, self._answered = None, False, False
         try:
@@ -41,7 +44,7 @@ class ProcessWorker(Worker):
         # A forked process that kept our end open would hide our death from this worker.
         register_after_fork(ours, type(ours).close)
         self.process = context.Process(
-            target=_serve, args=(theirs, arena_file, create_handler, spin), daemon=True
+            target=_serve, args=(theirs, arena_file, create_handler, core, spin), daemon=True
         )
         with closing(theirs):
             self.process.start()
@@ -137,18 +140,25 @@ def _readable(signals: list[Any], timeout: float) -> list[Any]:
 
 
 def _serve(
-    pipe: Connection, arena_file: Connection | None, create_handler: Callable[[], Any], spin: bool
+    pipe: Connection,
+    arena_file: Connection | None,
+    create_handler: Callable[[], Any],
+    core: int,
+    spin: bool,
 ) -> None:
     # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    placement.let_the_waker_finish()
     channel = Channel(pipe, arena_file)
     # The handler answers for the errors of its own work, so these mean that the parent hung up.
     with closing(create_handler()) as handle, suppress(EOFError, OSError):
         while True:
             if spin:
                 _spin_until_readable(pipe)
-            channel.send(*handle(*channel.receive()))
+            with placement.asleep_on_core(core):
+                request = channel.receive()
+            channel.send(*handle(*request))
 
 
 def _spin_until_readable(pipe: Connection) -> None:

@@ -14,6 +14,9 @@ def build_agent(option: str, source: str, seed: int | None) -> Agent:
             f'{option} takes package.module:Class or file.py:Class, got "{source}"'
         )
     factory = load(source)
+    if inspect.isabstract(factory):
+        missing = ", ".join(sorted(vars(factory)["__abstractmethods__"]))
+        raise InvalidArgument(f'"{source}" must define {missing}')
     try:
         inspect.signature(factory).bind()
     except TypeError as error:

@@ -1,6 +1,5 @@
 """``entity-gym record``"""
 
-import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,14 +8,14 @@ import click
 import numpy as np
 
 from entity_gym import random_actions
-from entity_gym._loading import load
+from entity_gym.cli._agent_source import build_agent
 from entity_gym.cli._options import env_options
 from entity_gym.cli._recording import append_option, encode_actions
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write, wants_progress_bar
 from entity_gym.env import EnvList, VecActions, VecObs
 from entity_gym.env._observation import counted
-from entity_gym.env._seeding import build_seeded, derive_seed
-from entity_gym.errors import InvalidAction, InvalidArgument
+from entity_gym.env._seeding import derive_seed
+from entity_gym.errors import InvalidAction
 from entity_gym.registry import _Recipe
 from entity_gym.serialization import SampleRecordingVecEnv
 from entity_gym.serialization._progress import progress
@@ -31,22 +30,8 @@ def _random_policy(games: EnvList, seed: int | None) -> _Policy:
 
 def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
     """An agent for each slot, since an agent may have a memory."""
-    if ":" not in source:
-        raise InvalidArgument(
-            f'--agent takes package.module:Class or file.py:Class, got "{source}"'
-        )
-    factory = load(source)
-    if inspect.isabstract(factory):
-        missing = ", ".join(sorted(vars(factory)["__abstractmethods__"]))
-        raise InvalidArgument(f'"{source}" must define {missing}')
-    try:
-        inspect.signature(factory).bind()
-    except TypeError as error:
-        raise InvalidArgument(f'"{source}" must need no arguments: {error}') from None
     seeds = [None if seed is None else derive_seed(seed, f"agent {i}") for i in range(len(games))]
-    agents = [build_seeded(factory, each) for each in seeds]
-    if not hasattr(agents[0], "act"):
-        raise InvalidArgument(f'"{source}" must give an Agent, got {agents[0]!r}')
+    agents = [build_agent("--agent", source, each) for each in seeds]
 
     def policy(batch: VecObs) -> VecActions:
         answers = []

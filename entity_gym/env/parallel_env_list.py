@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
+from entity_gym._ipc.placement import usable_cores
 from entity_gym._ipc.process import ProcessWorker
 from entity_gym.env._arguments import at_least
 from entity_gym.env._shard_host import Shard, ShardHost
@@ -49,9 +50,12 @@ class ParallelEnvList(ShardedVectorizer):
         if start_method not in methods:
             raise InvalidArgument(f"start_method must be one of {methods}, got {start_method!r}")
         context = multiprocessing.get_context(start_method)
-        spin = hasattr(os, "sched_yield") and num_processes < _usable_cores()
+        spin = hasattr(os, "sched_yield") and num_processes <= usable_cores()
+        first_core = os.getpid()  # So that several programs do not all start at core 0.
         super().__init__(
-            lambda number, factory: ProcessWorker(context, partial(ShardHost, factory), spin),
+            lambda number, factory: ProcessWorker(
+                context, partial(ShardHost, factory), first_core + number, spin
+            ),
             create_env,
             num_envs,
             num_processes,
@@ -78,7 +82,3 @@ class ParallelEnvList(ShardedVectorizer):
     def processes(self) -> list[Any]:
         """The workers, as ``multiprocessing`` processes."""
         return [cast(ProcessWorker, post.worker).process for post in self._pool.posts]
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
