@@ -1,6 +1,7 @@
 """Give the entities of a batch their slots in arrays of a fixed shape."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -172,14 +173,20 @@ class Placer:
         if self._show_hidden or name not in batch.visible:
             return None
         flags = values_of(batch.visible[name])[:, 0]
-        return None if np.count_nonzero(flags) == len(flags) else flags
+        if np.count_nonzero(flags) == len(flags):
+            return None
+        if not np.array_equal(lengths_of(batch.visible[name]), lengths_of(batch.features[name])):
+            raise InvalidObservation(f'type "{name}" needs one visible flag for each entity')
+        return flags
 
     def _roles(self, batch: VecObs, numbering: Numbering) -> Array:
         roles = np.full(len(numbering), _NO_ROLE, np.int8)
         masks = [(name, batch.action_masks[name]) for name in self._entity_actions]
         for name, mask in masks:
             if isinstance(mask, VecSelectEntityActionMask):
-                roles[numbering.of_indices(name, mask.actees)] = _ACTEE
+                actees = numbering.of_indices(name, mask.actees)
+                # A slot for a hidden actee that nobody may pick would only give it away.
+                roles[actees if mask.mask is None else actees[_legal_actee_rows(mask)]] = _ACTEE
         for name, mask in masks:
             roles[numbering.of_indices(name, mask.actors)] = _ACTOR
         return roles
@@ -220,6 +227,9 @@ class Placer:
         wanted[rows[best.ravel()]] = True
 
     def _scores(self, batch: VecObs, name: str, rows: int) -> Array:
+        if self._show_hidden:
+            batch = copy(batch)
+            batch.visible = {}
         scores = np.asarray(self._rules[name](batch, self._space, name), np.float64)
         if scores.shape != (rows,) or has_nan(scores):
             given = "NaN" if scores.shape == (rows,) else f"shape {scores.shape}"
@@ -228,6 +238,13 @@ class Placer:
                 f"entities, got {given}"
             )
         return scores
+
+
+def _legal_actee_rows(mask: Any) -> Ints:
+    """The row of `mask.actees` of each pair that the mask allows."""
+    envs, counts = sequence_of_rows(lengths_of(mask.actors)), lengths_of(mask.actees)
+    rows: Ints = ranges(starts_of(counts)[envs], counts[envs])[values_of(mask.mask)[:, 0]]
+    return rows
 
 
 def spread_rows(values: Array, flags: Bools) -> Array:

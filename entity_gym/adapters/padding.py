@@ -65,7 +65,7 @@ class PaddedBatch:
     def pad_actions(self, actions: VecActions) -> dict[ActionName, Array]:
         """The opposite of :meth:`unpad`, for learning from recorded actions.
 
-        A row with no actor holds 0. A pick of an entity that a keep rule dropped is -1.
+        A row with no actor holds 0. A pick of an entity that has no slot is -1.
         """
         self._check_names(actions)
         return {name: action.pad(actions.get(name)) for name, action in self._actions.items()}

@@ -15,7 +15,7 @@ from entity_gym.env import (
     batch_obs,
 )
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation
-from entity_gym.ragged import RaggedBufferF32, RaggedBufferI64
+from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
 from tests.adapters.games import EXAMPLE_SLOTS, Jumble
 
 SPACE = ObsSpace(entities={"Item": Entity(["x", "y"]), "Unit": Entity(["x", "y"])})
@@ -86,6 +86,8 @@ def expected_slots(obs, sizes, show_hidden):
     """The id in each slot and whether it shows, worked out for one observation at a time."""
     actors = {i for ids in acting_ids(obs).values() for i in ids}
     actees = obs.actions["pick"].actee_ids if acting_ids(obs).get("pick") else []
+    if actees and (pairs := obs.actions["pick"].mask) is not None:
+        actees = [i for n, i in enumerate(actees) if pairs[:, n].any()]
     slots = []
     for name, size in sizes.items():
         shown = dict(zip(obs.ids[name], obs.visible[name], strict=True))
@@ -298,6 +300,23 @@ def test_a_hidden_actee_can_be_picked_but_not_seen():
     assert flat(padded.unpad({"take": [[0, 0, 1, 0]]})["take"]) == [0]
 
 
+@pytest.mark.parametrize("max_entities", [None, 2, 4])
+def test_a_hidden_actee_that_nobody_may_pick_leaves_no_trace(max_entities):
+    items, visible = [(7, 7), (1, 2), (8, 8)], {"Item": [False, True, False]}
+    fog = pad([scene(items, [(0, 0)], visible, take=taking([[False, True, True]]))], max_entities)
+    clear = pad([scene(items[1:], [(0, 0)], {"Item": [True, False]}, take=taking())], max_entities)
+    for field in ("features", "present", "actors", "masks"):
+        np.testing.assert_equal(getattr(fog, field), getattr(clear, field))
+    assert flat(fog.unpad({"take": np.ones(fog.actors["take"].shape, int)})["take"]) == [2]
+
+
+def test_with_show_hidden_a_keep_rule_sees_hidden_anchors():
+    batch = batch_obs([scene([(9, 9), (0, 0)], [(0, 1)], {"Unit": [False]})], SPACE, ACTIONS)
+    for show_hidden, kept in ((True, [0, 0]), (False, [9, 9])):
+        padding = Padding(SPACE, ACTIONS, 1, keep=keep_nearest("Unit"), show_hidden=show_hidden)
+        assert padding.pad(batch).features["Item"].tolist() == [[kept]]
+
+
 @pytest.mark.parametrize("slot", [3, 4], ids=["empty", "no actee"])
 def test_a_pick_of_a_slot_without_an_actee_is_the_first_legal_one(slot):
     scenes = [scene([(1, 1)] * 3, [(0, 0)], take=taking([[False, True, True]]))]
@@ -392,6 +411,13 @@ def test_wrong_actions_are_refused(actions, message):
 def test_wrong_settings_are_refused(max_entities, options, message):
     with pytest.raises(InvalidArgument, match=message):
         pad([scene([(1, 1), (2, 2)], [(0, 0)])], max_entities, **options)
+
+
+def test_visible_flags_for_only_some_environments_are_refused():
+    batch = batch_obs([scene([(1, 1)], []), scene([(2, 2)] * 2, [])], SPACE, ACTIONS)
+    batch.visible["Item"] = RaggedBufferBool.from_flattened(np.array([[False]]), np.array([1, 0]))
+    with pytest.raises(InvalidObservation, match='"Item" needs one visible flag for each entity'):
+        Padding(SPACE, ACTIONS, 2).pad(batch)
 
 
 def test_a_batch_of_other_spaces_is_refused():
