@@ -85,6 +85,7 @@ class _FromGymnasium(Environment):
     def _observe(
         self, observation: Any, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> Observation:
+        _require_in_range("obs", self._observations, observation)
         features = np.array(spaces.flatten(self._observations, observation), np.float32)
         if features.shape != (len(self._features),):
             raise InvalidObservation(f"{observation!r} does not fit {self._observations}")
@@ -119,9 +120,23 @@ def _feature_names(path: str, space: spaces.Space[Any]) -> list[str]:
     )
 
 
+def _require_in_range(path: str, space: spaces.Space[Any], value: Any) -> None:
+    """`spaces.flatten` would set the one-hot feature of some other value."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            _require_in_range(f"{path}.{key}", part, value[key])
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        offsets = np.asarray(value, np.int64) - space.start
+        if np.count_nonzero((offsets < 0) | (offsets >= sizes)):
+            raise InvalidObservation(f"{path} is {value!r}, which is outside {space}")
+
+
 def _action_spaces(space: spaces.Space[Any]) -> dict[str, ActionSpace]:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        choices = _choices("action", space)
+        # Stable-Baselines3 cannot take a name with a dot.
+        choices = [(name.replace(".", "_"), each) for name, each in _choices("action", space)]
         return {name: GlobalCategoricalActionSpace([*map(str, each)]) for name, each in choices}
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         low, high = space.low.ravel().tolist(), space.high.ravel().tolist()

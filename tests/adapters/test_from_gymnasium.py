@@ -112,14 +112,30 @@ def test_actions_arrive_within_their_space(space):
 def test_each_entry_of_an_action_arrives_in_its_place():
     echo = Echo(action_space=spaces.MultiDiscrete([2, 3], start=[10, 20]))
     env = from_gymnasium(echo)
-    assert env.action_space()["action.1"].index_to_label == ["20", "21", "22"]
+    assert env.action_space()["action_1"].index_to_label == ["20", "21", "22"]
     env.act(
-        {"action.1": GlobalCategoricalAction(2, "22"), "action.0": GlobalCategoricalAction(0, "10")}
+        {"action_1": GlobalCategoricalAction(2, "22"), "action_0": GlobalCategoricalAction(0, "10")}
     )
     assert echo.action.tolist() == [10, 22]
     echo = Echo(action_space=spaces.Box(-0.1, 0.1, (2, 1), np.float64))
     from_gymnasium(echo).act({"action": GlobalContinuousAction(np.float32([0.1, -0.1]))})
     assert echo.action.tolist() == [[0.1], [-0.1]]
+
+
+@pytest.mark.parametrize(
+    ("space", "observation", "path"),
+    [
+        (spaces.Discrete(3), -1, "obs"),
+        (spaces.Discrete(3, start=1), 0, "obs"),
+        (spaces.Discrete(3), 3, "obs"),
+        (spaces.MultiDiscrete([2, 2]), np.array([2, 1]), "obs"),
+        (spaces.Dict({"hand": spaces.Tuple([spaces.Discrete(2)])}), {"hand": (-1,)}, "obs.hand.0"),
+    ],
+    ids=str,
+)
+def test_a_discrete_observation_out_of_range_is_refused(space, observation, path):
+    with pytest.raises(InvalidObservation, match=f"^{path} is .* outside"):
+        from_gymnasium(Echo(space, observation=observation)).reset()
 
 
 def test_termination_outranks_truncation():
