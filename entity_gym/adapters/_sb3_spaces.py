@@ -28,6 +28,18 @@ class EntitySpace(spaces.Dict):
     #: By categorical action. Select-entity and continuous actions are not in it.
     choices: dict[str, int]
 
+    def __eq__(self, other: object) -> bool:
+        # With equal shapes but another layout, a loaded model would act for the wrong entities.
+        if isinstance(other, EntitySpace) and self._layout() != other._layout():
+            return False
+        return super().__eq__(other)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()} with the slots {self.sizes} and the rows {self.row_slots}"
+
+    def _layout(self) -> list[Any]:
+        return [[*each.items()] for each in (self.sizes, self.row_slots, self.choices)]
+
 
 def entity_space(
     view: FixedView, action_space: Mapping[str, ActionSpace], actor_types: Mapping[str, Any]

@@ -113,8 +113,12 @@ class _Sb3VecEnv(vec_env.VecEnv):
     ) -> list[Any]:
         if method_name == "action_masks" and self._has_masks():
             return list(self.action_masks()[list(self._get_indices(indices))])
-        methods = self.get_attr(method_name, indices)
-        return [method(*method_args, **method_kwargs) for method in methods]
+        # The players of a game share one object, which must get the call only once.
+        slots = list(self._get_indices(indices))
+        games = [slot % self.num_envs // self._vec.num_players for slot in slots]
+        methods = dict(zip(games, self.get_attr(method_name, slots), strict=True))
+        results = {game: method(*method_args, **method_kwargs) for game, method in methods.items()}
+        return [results[game] for game in games]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         # This is how `evaluate_policy` asks whether the infos hold episode statistics.

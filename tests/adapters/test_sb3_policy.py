@@ -111,6 +111,17 @@ def test_a_saved_model_and_a_saved_policy_load(shared, tmp_path):
     assert MaskablePPO.load(tmp_path / "model", env).learn(16).num_timesteps == 16
 
 
+def test_a_model_refuses_an_environment_whose_rows_are_other_entities(tmp_path):
+    def picked_by(entity_type):
+        vec = make_vec("CherryPick", 2, num_cherries=4)
+        return to_sb3(vec, 4, actor_types={"Pick Cherry": [entity_type]})
+
+    MaskablePPO(EntityPolicy, picked_by("Player"), seed=0).save(tmp_path / "model")
+    MaskablePPO.load(tmp_path / "model", picked_by("Player"))
+    with pytest.raises(ValueError, match=r"do not match.*\[4, 5, 6, 7\].*\[0, 1, 2, 3\]"):
+        MaskablePPO.load(tmp_path / "model", picked_by("Cherry"))
+
+
 def test_other_spaces_and_extractors_are_refused():
     with pytest.raises(InvalidArgument, match="needs the observation space of to_sb3"):
         EntityExtractor(spaces.Box(0, 1, (3,), np.float32))

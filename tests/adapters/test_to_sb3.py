@@ -5,16 +5,17 @@ pytest.importorskip("sb3_contrib")
 
 from gymnasium import spaces
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from entity_gym import make_vec
-from entity_gym.adapters.gymnasium import to_gymnasium
+from entity_gym.adapters.gymnasium import from_gymnasium, to_gymnasium
 from entity_gym.adapters.sb3 import to_sb3
 from entity_gym.env import AddMetricsWrapper, EnvList, TimeLimit
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from tests.adapters.games import Countdown, Jumble, Knockout
+from tests.adapters.test_from_gymnasium import Echo
 
 
 class OnlySome(Jumble):
@@ -111,6 +112,26 @@ def test_attributes_and_methods_reach_the_environments():
             use("limt")
     env.close()
     assert env.get_attr("closed") == [True] * 3
+
+
+def test_a_method_of_a_multi_agent_game_is_called_once():
+    class Levels(Knockout):
+        level = 0
+
+        def raise_level(self, by):
+            self.level += by
+            return self.level
+
+    env = to_sb3(EnvList(Levels, 2), 1)
+    assert env.env_method("raise_level", 1) == [1] * 6
+    assert env.env_method("raise_level", by=2, indices=[5, 0, -2]) == [3] * 3
+    assert env.env_method("raise_level", 1, indices=4) == [4]
+
+
+def test_it_trains_on_a_multi_discrete_environment_of_gymnasium():
+    vec = EnvList(lambda: from_gymnasium(Echo(action_space=spaces.MultiDiscrete([2, 3]))), 2)
+    PPO("MultiInputPolicy", to_sb3(vec, 0), n_steps=4, batch_size=8, n_epochs=1, seed=0).learn(8)
+    assert vec.envs[0]._env.action in spaces.MultiDiscrete([2, 3])
 
 
 def test_a_player_who_is_out_ends_one_episode():
