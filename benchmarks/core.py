@@ -79,7 +79,7 @@ def scaling(start_ours, runs, report):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--ragged", choices=["numpy", "native"], default="numpy")
     parser.add_argument("--only", default="", help='part of a title, or "scaling"')
     options = parser.parse_args()

@@ -13,7 +13,7 @@ from entity_gym.errors import InvalidAction
 from entity_gym.ragged._arrays import Array
 from entity_gym.ragged._backend import AnyBuffer, lengths_of, values_of, wrap
 
-Device: TypeAlias = torch.device | str | None
+Device: TypeAlias = "torch.device | str | None"
 
 
 class Packed(NamedTuple):
