@@ -1,5 +1,7 @@
 """Batches as torch tensors, and tensors as actions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,7 +40,7 @@ class PackedTensors(NamedTuple):
     done: Tensor
     truncated: Tensor
 
-    def to(self, device: Device, non_blocking: bool = False) -> "PackedTensors":
+    def to(self, device: Device, non_blocking: bool = False) -> PackedTensors:
         """The same tensors on ``device``."""
         return PackedTensors(*moved(self, device, non_blocking))
 
@@ -52,7 +54,7 @@ class PaddedTensors(NamedTuple):
     actors: dict[str, Tensor]
     masks: dict[str, Tensor]
 
-    def to(self, device: Device, non_blocking: bool = False) -> "PaddedTensors":
+    def to(self, device: Device, non_blocking: bool = False) -> PaddedTensors:
         """The same tensors on ``device``."""
         return PaddedTensors(*moved(self, device, non_blocking))
 
