@@ -1,5 +1,7 @@
 """A policy for `MaskablePPO` in which each actor chooses from its own embedding."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A trace as a dataset for torch's `DataLoader`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, cast
@@ -40,7 +38,7 @@ class SampleTensors(NamedTuple):
     step: Tensor
     episode: Tensor
 
-    def to(self, device: Device, non_blocking: bool = False) -> SampleTensors:
+    def to(self, device: Device, non_blocking: bool = False) -> "SampleTensors":
         """The same tensors on ``device``."""
         return SampleTensors(*moved(self, device, non_blocking))
 
