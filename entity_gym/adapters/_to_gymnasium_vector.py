@@ -1,5 +1,7 @@
 """A vectorizer as a `gymnasium.vector.VectorEnv`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
