@@ -10,6 +10,7 @@ import numpy as np
 from entity_gym import random_actions
 from entity_gym.cli._options import Command, env_options
 from entity_gym.env import EnvList
+from entity_gym.ragged._arrays import Ints
 from entity_gym.registry import _Recipe
 
 
@@ -24,7 +25,7 @@ class _TimedEnvList(EnvList):
         super()._act_all(decoded)
         self.seconds_in_games += perf_counter() - start
 
-    def _restart(self, slots: list[int], reseed: bool) -> None:
+    def _restart(self, slots: Ints, reseed: bool) -> None:
         start = perf_counter()
         super()._restart(slots, reseed)
         self.seconds_in_games += perf_counter() - start

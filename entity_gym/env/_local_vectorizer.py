@@ -12,7 +12,7 @@ from entity_gym.env._sharding import join_batches, split_evenly, split_values
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env._vectorizer import SENT, Vectorizer
 from entity_gym.env.vec_env import VecActions, VecObs
-from entity_gym.ragged._arrays import Array
+from entity_gym.ragged._arrays import Array, Bools, Ints
 
 
 class LocalVectorizer(Vectorizer):
@@ -21,8 +21,10 @@ class LocalVectorizer(Vectorizer):
     #: The most slots in a block; None for no limit.
     _block_size: int | None = None
     _blocks: list[range]
-    #: The slots that wait for `reset_where` or for other players, and whether each was truncated.
-    _finished: dict[int, bool]
+    #: Per slot: it waits for `reset_where` or for other players, and its episode was truncated.
+    _finished: Bools = np.zeros(0, np.bool_)
+    _cut_off: Bools = _finished
+    _any_finished = False
     _requests: dict[str, Request]
     _sent: dict[str, Array]
 
@@ -54,12 +56,16 @@ class LocalVectorizer(Vectorizer):
         count = min(num_envs, -(-len(self) // (self._block_size or len(self))))
         games = split_evenly(num_envs, count)
         self._blocks = [range(ids.start * players, ids.stop * players) for ids in games]
+        self._finished, self._cut_off = (
+            np.concatenate([flags, np.zeros(len(self), np.bool_)])[: len(self)]
+            for flags in (self._finished, self._cut_off)
+        )
 
     def _reset_all(self) -> VecObs:
-        self._finished = {}
+        self._set_finished(slice(None), False)
         batches = []
         for block in self._blocks:
-            slots = list(block)
+            slots = np.arange(block.start, block.stop, dtype=np.int64)
             self._restart(slots, reseed=True)
             batches.append(self._batch(block, self._outcome(slots)))
         return join_batches(batches)
@@ -73,16 +79,14 @@ class LocalVectorizer(Vectorizer):
 
     def _step_block(self, block: range, values: dict[str, Array]) -> VecObs:
         outcome = self._play(block, values)
-        ended = outcome.done.nonzero()[0]
-        if self._finished:
-            waiting = self._mark_finished(block, outcome)
-            outcome.reward[waiting] = 0
-            ended = np.setdiff1d(ended, waiting)
+        reward, done, metrics, truncated = outcome
+        if self._any_finished:
+            ended = (done & ~self._mark_finished(block, outcome)).nonzero()[0]
+        else:
+            ended = done.nonzero()[0]
         if not len(ended):
             return self._batch(block, outcome)
-        ended_slots = ended + block.start if block.start else ended
-        slots = ended_slots.tolist()
-        reward, done, metrics, truncated = outcome
+        slots = ended + block.start if block.start else ended
         # Before any reset, which may overwrite the arrays that a game has just shown.
         final = VecObs(
             *self._final_scene(slots),
@@ -91,23 +95,22 @@ class LocalVectorizer(Vectorizer):
             self._outcome(slots).metrics if metrics else {},
             truncated[ended],
             None,
-            self._env_ids[ended_slots],
+            self._env_ids[slots],
         )
         if self.autoreset and self.num_players == 1:
             self._restart(slots, reseed=False)
             return self._batch(block, outcome, final)
-        self._finished.update(zip(slots, final.truncated.tolist(), strict=True))
+        self._set_finished(slots, True)
+        self._cut_off[slots] = final.truncated
         self._retire(slots)
         if self.autoreset:
-            over = (whole_games(done, self.num_players).nonzero()[0] + block.start).tolist()
-            for slot in over:
-                del self._finished[slot]
+            over = whole_games(done, self.num_players).nonzero()[0] + block.start
+            self._set_finished(over, False)
             self._restart(over, reseed=False)
         return self._batch(block, outcome, final)
 
-    def _reset_where(self, slots: list[int]) -> VecObs:
-        for slot in slots:
-            self._finished.pop(slot, None)
+    def _reset_where(self, slots: Ints) -> VecObs:
+        self._set_finished(slots, False)
         self._restart(slots, reseed=True)
         metrics = self._outcome(slots).metrics
         batch = join_batches([self._batch(block, self._idle(block)) for block in self._blocks])
@@ -115,11 +118,13 @@ class LocalVectorizer(Vectorizer):
         return batch
 
     def _resize(self, num_envs: int) -> VecObs:
-        size = num_envs * self.num_players
-        added = list(range(len(self), size))
-        self._finished = {slot: cut for slot, cut in self._finished.items() if slot < size}
+        added = np.arange(len(self), num_envs * self.num_players, dtype=np.int64)
         self._set_games(num_envs)
         return self._reset_where(added)
+
+    def _set_finished(self, slots: Ints | slice | list[int], finished: bool) -> None:
+        self._finished[slots] = finished
+        self._any_finished = bool(self._finished.any())
 
     def _idle(self, block: range) -> Outcome:
         size = len(block)
@@ -129,12 +134,12 @@ class LocalVectorizer(Vectorizer):
         self._mark_finished(block, outcome)
         return outcome
 
-    def _mark_finished(self, block: range, outcome: Outcome) -> list[int]:
-        """Flag the block's finished slots, and return their positions within it."""
-        slots = [slot for slot in block if slot in self._finished]
-        waiting = [slot - block.start for slot in slots]
-        outcome.done[waiting] = True
-        outcome.truncated[waiting] = [self._finished[slot] for slot in slots]
+    def _mark_finished(self, block: range, outcome: Outcome) -> Bools:
+        """Show the block's finished slots as done with no reward, and return their flags."""
+        waiting = self._finished[block.start : block.stop]
+        np.copyto(outcome.reward, 0, where=waiting)
+        np.copyto(outcome.done, True, where=waiting)
+        np.copyto(outcome.truncated, self._cut_off[block.start : block.stop], where=waiting)
         return waiting
 
     def _batch(self, block: range, outcome: Outcome, final: VecObs | None = None) -> VecObs:
@@ -143,7 +148,7 @@ class LocalVectorizer(Vectorizer):
         return VecObs(*self._scene(block), reward, done, metrics, truncated, final, env_ids)
 
     @abstractmethod
-    def _restart(self, slots: list[int], reseed: bool) -> None:
+    def _restart(self, slots: Ints, reseed: bool) -> None:
         """Start new episodes. With `reseed`, a seed that is waiting takes effect first."""
 
     @abstractmethod
@@ -151,7 +156,7 @@ class LocalVectorizer(Vectorizer):
         """Step the games of a block that are not finished."""
 
     @abstractmethod
-    def _outcome(self, slots: list[int]) -> Outcome:
+    def _outcome(self, slots: Ints) -> Outcome:
         """What the last step or reset of these slots gave."""
 
     @abstractmethod
@@ -159,11 +164,11 @@ class LocalVectorizer(Vectorizer):
         """The entities of a block."""
 
     @abstractmethod
-    def _final_scene(self, slots: list[int]) -> Scene:
+    def _final_scene(self, slots: Ints) -> Scene:
         """The entities of slots whose episodes just ended."""
 
     @abstractmethod
-    def _retire(self, slots: list[int]) -> None:
+    def _retire(self, slots: Ints) -> None:
         """Make these slots keep their last entities, with no actors."""
 
     @abstractmethod

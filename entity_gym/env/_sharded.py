@@ -335,10 +335,11 @@ class ShardedVectorizer(Vectorizer):
         self._unsent_seeds = {}
         return self._join(replies, restarts_end_episodes=False)
 
-    def _reset_where(self, slots: list[int]) -> VecObs:
+    def _reset_where(self, slots: Ints) -> VecObs:
         def calls_for(ids: range) -> list[tuple[str, Any]]:
-            own = range(ids.start * self.num_players, ids.stop * self.num_players)
-            return self._with_seed(ids, "reset_where", [s - own.start for s in slots if s in own])
+            start, stop = ids.start * self.num_players, ids.stop * self.num_players
+            own = slots[(start <= slots) & (slots < stop)] - start
+            return self._with_seed(ids, "reset_where", own.tolist())
 
         replies = self._call(calls_for)
         self._unsent_seeds = {}

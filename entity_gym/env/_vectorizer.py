@@ -16,6 +16,7 @@ from entity_gym.env._seeding import checked_seed
 from entity_gym.env._spaces import ActionSpace, ObsSpace, layout_of
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
 from entity_gym.errors import InvalidState
+from entity_gym.ragged._arrays import Ints
 
 # Why a vectorizer cannot step now.
 NOT_RESET = "call reset first"
@@ -79,7 +80,7 @@ class Vectorizer(VecEnv):
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
         self._require_ready("reset_where")
-        slots = chosen_slots(indices_or_mask, len(self), self.num_players).tolist()
+        slots = chosen_slots(indices_or_mask, len(self), self.num_players)
         return self._run(self._reset_where, slots)
 
     def resize(self, num_envs: int) -> VecObs:
@@ -152,7 +153,7 @@ class Vectorizer(VecEnv):
     def _reset_all(self) -> VecObs: ...
 
     @abstractmethod
-    def _reset_where(self, slots: list[int]) -> VecObs: ...
+    def _reset_where(self, slots: Ints) -> VecObs: ...
 
     @abstractmethod
     def _resize(self, num_envs: int) -> VecObs: ...

@@ -2,24 +2,25 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from functools import partial
+from itertools import compress
 from operator import is_
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env._arguments import at_least
 from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
-from entity_gym.env._checks import one_per_player
 from entity_gym.env._decoding import decode_actions
 from entity_gym.env._filter import ObsFilter, as_self_filtered
 from entity_gym.env._local_vectorizer import LocalVectorizer
 from entity_gym.env._mask_batching import Roles
 from entity_gym.env._observation import replaced
+from entity_gym.env._seats import Seats
 from entity_gym.env._seeding import build_seeded, checked_seed, derive_seed
 from entity_gym.env._single_decoding import action_index_to_actions
 from entity_gym.env._spaces import entity_types, layout_of
@@ -33,7 +34,7 @@ from entity_gym.env.validator import ValidatingEnv
 from entity_gym.env.vec_env import VecEnv, VecObs, batch_obs
 from entity_gym.env.wrappers import filters_itself, players_of, reseed_env
 from entity_gym.errors import InvalidArgument, InvalidObservation, InvalidState
-from entity_gym.ragged._arrays import Array
+from entity_gym.ragged._arrays import Array, Ints
 
 __all__ = ["EnvList", "VecEnv", "VecObs", "action_index_to_actions", "batch_obs"]
 
@@ -78,7 +79,6 @@ class EnvList(LocalVectorizer):
         # Slot, reward, truncated and metrics of each episode that the last step ended, in a row.
         self._carried: list[Any] = []
         self._roles: dict[int, dict[str, Roles]] = {}  # By the first slot of each block.
-        self._finished = {}
         self._awaiting_seed: set[int] = set()
         self._filter: ObsSpace | None = None
         self._spaces_differ = False
@@ -144,8 +144,8 @@ class EnvList(LocalVectorizer):
             self._blocked = INTERRUPTED
             for slot in changed:
                 self._observations[slot] = lent[0][slot]
-                self._finished.pop(slot, None)
-            self._run(self._reset_where, [])
+            self._set_finished(changed, False)
+            self._run(self._reset_where, np.zeros(0, np.int64))
 
     def _build(self, num_envs: int) -> None:
         with ExitStack() as on_failure:
@@ -182,7 +182,7 @@ class EnvList(LocalVectorizer):
                 )
 
     def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
-        if not resetting and self._finished and self._passed_filter is not None:
+        if not resetting and self._any_finished and self._passed_filter is not None:
             raise InvalidState(
                 "these environments filter their own observations, so the filter cannot change "
                 "while some are finished; call reset_where first"
@@ -213,10 +213,10 @@ class EnvList(LocalVectorizer):
         self._observations = [Observation.empty()] * len(self)
         return super()._reset_all()
 
-    def _restart(self, slots: list[int], reseed: bool) -> None:
+    def _restart(self, slots: Ints, reseed: bool) -> None:
         games, obs_filter = self._games, self._passed_filter
         shown, players = self._shown_by_game(), self.num_players
-        places = slots if players == 1 else [slot // players for slot in slots[::players]]
+        places = (slots if players == 1 else slots[::players] // players).tolist()
         place = 0
         try:
             if reseed:
@@ -241,8 +241,8 @@ class EnvList(LocalVectorizer):
             self._carried = []
         if self._players is None:
             turns: Iterator[_Turn] = zip(block, self._games[start:stop], actions)
-            if self._finished:
-                turns = (turn for turn in turns if turn[0] not in self._finished)
+            if self._any_finished:
+                turns = compress(turns, (~self._finished[start:stop]).tolist())
         else:
             turns = self._turns_of_teams(block, actions)
         self._act_all(turns)
@@ -250,8 +250,9 @@ class EnvList(LocalVectorizer):
 
     def _turns_of_teams(self, block: range, actions: Iterator[Any]) -> Iterator[_Turn]:
         players = self.num_players
-        for first, team in zip(block[::players], zip(*[actions] * players)):
-            if not all(slot in self._finished for slot in range(first, first + players)):
+        over = self._finished[block.start : block.stop].reshape(-1, players).all(axis=1).tolist()
+        for first, team, is_over in zip(block[::players], zip(*[actions] * players), over):
+            if not is_over:
                 yield first // players, self._games[first // players], list(team)
 
     def _act_all(self, turns: Iterator[_Turn]) -> None:
@@ -272,7 +273,7 @@ class EnvList(LocalVectorizer):
         """Where to store what each game returns."""
         if self._players is None:
             return self._observations
-        return _Seats(self._observations, self._players, self._finished, self._retire)
+        return Seats(self._observations, self._players, self._finished, self._retire)
 
     def _blame(self, place: int, error: Exception) -> None:
         env_id = self._first_id + place
@@ -282,9 +283,10 @@ class EnvList(LocalVectorizer):
         if hasattr(error, "add_note"):
             error.add_note(f"raised by env {env_id}")
 
-    def _outcome(self, slots: list[int]) -> Outcome:
-        observations = list(map(self._observations.__getitem__, slots))
-        return self._batcher.outcome(observations, slots, self._first_slot)
+    def _outcome(self, slots: Ints) -> Outcome:
+        listed = slots.tolist()
+        observations = list(map(self._observations.__getitem__, listed))
+        return self._batcher.outcome(observations, listed, self._first_slot)
 
     def _scene(self, block: range) -> Scene:
         self._lent = None
@@ -292,19 +294,20 @@ class EnvList(LocalVectorizer):
         scene, self._roles[block.start] = self._batcher.scene(observations, block, self._first_slot)
         return scene
 
-    def _final_scene(self, slots: list[int]) -> Scene:
-        last = list(map(self._observations.__getitem__, slots))
+    def _final_scene(self, slots: Ints) -> Scene:
+        listed = slots.tolist()
+        last = list(map(self._observations.__getitem__, listed))
         if self.autoreset:
-            for slot, obs in zip(slots, last):
+            for slot, obs in zip(listed, last):
                 self._carried += (
                     slot,
                     obs.reward,
                     obs.truncated,
                     dict(obs.metrics) if obs.metrics else None,
                 )
-        return self._batcher.scene(last, slots, self._first_slot, True)[0]
+        return self._batcher.scene(last, listed, self._first_slot, True)[0]
 
-    def _retire(self, slots: list[int]) -> None:
+    def _retire(self, slots: Ints | list[int]) -> None:
         for slot in slots:
             last = self._batcher.with_global_features(self._observations[slot])
             self._observations[slot] = replaced(last, actions={}, metrics={}, reward=0.0)
@@ -332,24 +335,6 @@ class EnvList(LocalVectorizer):
 
     def _close(self) -> None:
         _close_all(self.envs)
-
-
-class _Seats(NamedTuple):
-    """Spreads what a multi-agent game returns over the slots of its players."""
-
-    observations: list[Observation]
-    players: int
-    out: Container[int]
-    retire: Callable[[list[int]], None]
-
-    def __setitem__(self, place: int, shown: Any) -> None:
-        for player, obs in enumerate(one_per_player(shown, self.players)):
-            slot = place * self.players + player
-            self.observations[slot] = obs
-            if slot in self.out:
-                if not obs.done:
-                    raise InvalidObservation(f"player {player} was done, and now has done=False")
-                self.retire([slot])
 
 
 def _call_pickled(function: bytes) -> Any:
