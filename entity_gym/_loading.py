@@ -23,7 +23,14 @@ def suggest(name: str, known: list[str]) -> str:
     return f'did you mean "{by_folded[close[0]]}"?' if close else f"the choices are {known}"
 
 
+def is_native(source: str) -> bool:
+    """Whether it is the path of a C file or of a shared library."""
+    return source.endswith((".c", ".so", ".dylib", ".dll")) and ".py:" not in source
+
+
 def absolute(source: str) -> str:
+    if is_native(source):
+        return str(Path(source).expanduser().resolve())
     place, _, attribute = source.rpartition(":")
     return f"{Path(place).expanduser().resolve()}:{attribute}" if place.endswith(".py") else source
 

@@ -6,6 +6,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidObservation",
     "InvalidState",
+    "MissingCompiler",
     "MissingExtra",
     "TraceFormatError",
     "WorkerError",
@@ -30,6 +31,10 @@ class InvalidArgument(EntityGymError, ValueError):
 
 class InvalidState(EntityGymError, RuntimeError):
     """A call came at the wrong time, such as ``act`` before ``reset``."""
+
+
+class MissingCompiler(EntityGymError, OSError):
+    """A C environment has to be compiled, and no C compiler was found."""
 
 
 class MissingExtra(EntityGymError, ImportError):

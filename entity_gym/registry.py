@@ -1,15 +1,14 @@
 """Find environments by name, and build them."""
 
-import inspect
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
-from entity_gym._loading import Factory, absolute, load, suggest
-from entity_gym.env import Environment, EnvList, ParallelEnvList, VecEnv
-from entity_gym.env._arguments import at_least
-from entity_gym.errors import InvalidArgument
+from entity_gym._loading import Factory, absolute, is_native, suggest
+from entity_gym._recipe import BACKENDS, Recipe, backend_of
+from entity_gym.env import Environment, VecEnv
+from entity_gym.errors import InvalidArgument, MissingCompiler
 
-__all__ = ["make", "make_vec", "register", "registered_names"]
+__all__ = ["backends_of", "make", "make_vec", "register", "registered_names"]
 
 _ENTRY_POINT_GROUP = "entity_gym.envs"
 
@@ -31,26 +30,51 @@ _EXAMPLES = (
     "SnakeDuel",
 )
 
+_VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {
+    "numpy": {},
+    "c": {},
+}
+
+# In place of the backend of a factory that has not been imported yet.
+_UNKNOWN = "unknown"
+
 # Name to backend to factory. A string is imported when it is needed.
 _registry: dict[str, dict[str, Factory | str]] = {
     name: {"python": f"entity_gym.examples:{name}"} for name in _EXAMPLES
 }
+for _backend, _sources in _VECTORIZED_EXAMPLES.items():
+    for _name, _source in _sources.items():
+        _registry.setdefault(_name, {})[_backend] = _source
 
 
-def register(name: str, factory: Factory | str, *, replace: bool = False) -> None:
+def register(
+    name: str, factory: Factory | str, *, replace: bool = False, backend: str | None = None
+) -> None:
     """Make an environment known to :func:`make`, :func:`make_vec` and the commands.
 
     :param factory: A class or function that builds the environment from keyword arguments, or
-        where to find one: ``package.module:Class`` or ``file.py:Class``.
-    :param replace: Allow a name that is already registered.
+        where to find one: ``package.module:Class`` or ``file.py:Class``. It may also be a subclass
+        of ``BatchEnv`` or ``NativeEnv``, or the path of a C file or shared library.
+    :param replace: Allow a name that is already registered. Without ``backend``, all its backends
+        are forgotten, since they may no longer be the same game.
+    :param backend: Add the factory to the name as ``"python"``, ``"numpy"`` or ``"c"``. The last
+        two are called with ``num_envs``, the keywords of a vectorizer, and ``first_id``.
     """
-    if not isinstance(name, str) or not name or ":" in name:
-        raise InvalidArgument(f"a name must be a string without a colon, got {name!r}")
-    if not (":" in factory if isinstance(factory, str) else callable(factory)):
+    if not isinstance(name, str) or not name or ":" in name or is_native(name):
+        raise InvalidArgument(f"a name must be a string without a colon or a suffix, got {name!r}")
+    if not (_is_place(factory) if isinstance(factory, str) else callable(factory)):
         raise InvalidArgument(f'expected a class, a function or "module:Class", got {factory!r}')
-    if not replace and _registry.get(name, {}).get("python", factory) != factory:
+    if backend is not None and backend not in BACKENDS:
+        raise InvalidArgument(f"backend must be one of {list(BACKENDS)}, got {backend!r}")
+    known = _registry.get(name, {})
+    if backend is not None:
+        known = _resolved(known)
+    rivals = [source for kind, source in known.items() if backend in (None, kind)]
+    if factory in rivals:
+        return
+    if rivals and not replace:
         raise InvalidArgument(f'"{name}" is already registered; pass replace=True to replace it')
-    _registry[name] = {"python": factory}
+    _registry[name] = {_UNKNOWN: factory} if backend is None else {**known, backend: factory}
 
 
 def registered_names() -> list[str]:
@@ -58,14 +82,19 @@ def registered_names() -> list[str]:
     return list(_entries())
 
 
-def make(name: str, /, **kwargs: Any) -> Environment:
-    """Build an environment.
+def backends_of(name: str) -> list[str]:
+    """The backends that :func:`make_vec` has for an environment, slowest first."""
+    return list(_sources_of(name))
 
-    :param name: A registered name in any letter case, ``package.module:Class`` or
-        ``file.py:Class``.
+
+def make(name: str, /, **kwargs: Any) -> Environment:
+    """Build an environment. If it has only a vectorized backend, this wraps one game of that.
+
+    :param name: A registered name in any letter case, ``package.module:Class``,
+        ``file.py:Class``, or the path of a C file or shared library.
     :param kwargs: The arguments of its constructor.
     """
-    return _Recipe.of(name, "python", kwargs)()
+    return _recipe(name, None, kwargs)()
 
 
 def make_vec(
@@ -74,7 +103,7 @@ def make_vec(
     num_envs: int,
     *,
     processes: int = 0,
-    backend: str = "python",
+    backend: str | None = None,
     seed: int | None = None,
     autoreset: bool = True,
     strict: bool = False,
@@ -84,39 +113,34 @@ def make_vec(
 
     :param name: As for :func:`make`.
     :param processes: The number of worker processes; 0 runs the environments in this one.
-    :param backend: Which implementation of the environment to use.
+    :param backend: ``"python"``, ``"numpy"`` or ``"c"``. The default is ``"python"``, or the
+        next that the environment has.
     :param kwargs: The arguments of its constructor. ``seed``, ``autoreset`` and ``strict`` go to
         the vectorizer.
     """
-    recipe = _Recipe.of(name, backend, kwargs)
-    options: dict[str, Any] = {"seed": seed, "autoreset": autoreset, "strict": strict}
-    if at_least(0, "processes", processes):
-        return ParallelEnvList(recipe, num_envs, processes, **options)
-    return EnvList(recipe, num_envs, **options)
+    recipe = _recipe(name, backend, kwargs)
+    return recipe.vectorize(num_envs, processes, seed=seed, autoreset=autoreset, strict=strict)
 
 
-@dataclass
-class _Recipe:
-    """Builds one environment. It holds where the factory is, so another process can load it."""
+def _recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
+    sources = _sources_of(name)
+    backend = next(iter(sources)) if backend is None else backend
+    if backend not in sources:
+        raise InvalidArgument(f'"{name}" has no backend "{backend}"; it has {list(sources)}')
+    source = sources[backend]
+    recipe = Recipe(name, backend, absolute(source) if isinstance(source, str) else source, kwargs)
+    recipe.check_arguments()
+    return recipe
 
-    name: str
-    source: Factory | str
-    kwargs: dict[str, Any]
 
-    @classmethod
-    def of(cls, name: str, backend: str, kwargs: dict[str, Any]) -> "_Recipe":
-        backends = _backends_of(name)
-        if backend not in backends:
-            raise InvalidArgument(f'"{name}" has no backend "{backend}"; it has {list(backends)}')
-        source = backends[backend]
-        _check_arguments(name, load(source), kwargs)
-        return cls(name, absolute(source) if isinstance(source, str) else source, kwargs)
-
-    def __call__(self) -> Environment:
-        env = load(self.source)(**self.kwargs)
-        if not isinstance(env, Environment):
-            raise InvalidArgument(f'"{self.name}" must give an Environment, got {env!r}')
-        return env
+def _fastest_backend(name: str, kwargs: dict[str, Any]) -> str:
+    """The fastest that builds on this machine with these arguments, or else the slowest."""
+    slowest, *others = backends_of(name)
+    for backend in reversed(others):
+        with suppress(InvalidArgument, MissingCompiler):
+            _recipe(name, backend, kwargs).vectorize(1, seed=0).close()
+            return backend
+    return slowest
 
 
 def _entries() -> dict[str, dict[str, Factory | str]]:
@@ -124,15 +148,28 @@ def _entries() -> dict[str, dict[str, Factory | str]]:
 
     entries = dict(_registry)
     for point in entry_points(group=_ENTRY_POINT_GROUP):
-        entries.setdefault(point.name, {"python": f"{point.module}:{point.attr}"})
+        entries.setdefault(point.name, {_UNKNOWN: f"{point.module}:{point.attr}"})
     return entries
 
 
-def _backends_of(name: str) -> dict[str, Factory | str]:
+def _is_place(name: str) -> bool:
+    return ":" in name or is_native(name)
+
+
+def _resolved(entry: dict[str, Factory | str]) -> dict[str, Factory | str]:
+    sources = {backend_of(s) if kind == _UNKNOWN else kind: s for kind, s in entry.items()}
+    return {backend: sources[backend] for backend in BACKENDS if backend in sources}
+
+
+def _sources_of(name: str) -> dict[str, Factory | str]:
+    return _resolved(_entry_of(name))
+
+
+def _entry_of(name: str) -> dict[str, Factory | str]:
     if not isinstance(name, str):
         raise InvalidArgument(f"expected the name of an environment, got {name!r}")
-    if ":" in name:
-        return {"python": name}
+    if _is_place(name):
+        return {_UNKNOWN: name}
     if name in _registry:
         return _registry[name]
     entries = _entries()
@@ -142,20 +179,3 @@ def _backends_of(name: str) -> dict[str, Factory | str]:
     if name.endswith(".py"):
         raise InvalidArgument(f'name the class too: "{name}:MyEnvironment"')
     raise InvalidArgument(f'unknown environment "{name}"; {suggest(name, list(entries))}')
-
-
-def _check_arguments(name: str, factory: Factory, kwargs: dict[str, Any]) -> None:
-    if inspect.isabstract(factory):
-        missing = sorted(factory.__abstractmethods__)  # type: ignore[attr-defined]
-        raise InvalidArgument(f'"{name}" lacks the methods {missing}')
-    try:
-        signature = inspect.signature(factory)
-    except ValueError:  # A compiled class may have no signature.
-        return
-    try:
-        signature.bind(**kwargs)
-    except TypeError as error:
-        raise InvalidArgument(
-            f'"{name}" {str(error).replace("missing", "is missing")}; '
-            f"its arguments are {list(signature.parameters)}"
-        ) from None

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from entity_gym._recipe import BACKENDS
 from entity_gym.env._seeding import derive_seed, seed_global_generators
 from entity_gym.errors import EntityGymError, InvalidArgument
 
@@ -45,6 +46,13 @@ def _seed_globals(ctx: click.Context, option: click.Parameter, seed: int | None)
     return seed
 
 
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(BACKENDS),
+    help="Which implementation of the environment.  [default: the first of these that it has]",
+)
+
+
 def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """`--env`, `--kwargs` and `--seed`."""
     name = click.option(
@@ -52,7 +60,7 @@ def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable
         "name",
         metavar="NAME",
         show_default=True,
-        help="A name from `entity-gym list`, file.py:Class or package.module:Class.",
+        help="A name from `entity-gym list`, file.py:Class, package.module:Class or file.c.",
         **env_settings,
     )
     kwargs = click.option(

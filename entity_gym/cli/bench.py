@@ -11,7 +11,7 @@ from entity_gym import random_actions
 from entity_gym.cli._options import Command, env_options
 from entity_gym.env import EnvList
 from entity_gym.ragged._arrays import Ints
-from entity_gym.registry import _Recipe
+from entity_gym.registry import _recipe
 
 
 class _TimedEnvList(EnvList):
@@ -40,7 +40,7 @@ def bench(
 ) -> None:
     """Measure steps per second with random actions, and how much of the time is the game's."""
     rng = np.random.default_rng(seed)
-    with _TimedEnvList(_Recipe.of(name, "python", kwargs), num_envs, seed) as vec:
+    with _TimedEnvList(_recipe(name, "python", kwargs), num_envs, seed) as vec:
         batch = vec.reset()
         vec.seconds_in_games = total = 0.0
         steps = 0

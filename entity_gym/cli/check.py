@@ -1,16 +1,19 @@
 """``entity-gym check``"""
 
+from itertools import chain
 from typing import Any
 
 import click
 
-from entity_gym.cli._options import Command, env_options
-from entity_gym.registry import _Recipe
+from entity_gym.cli._options import Command, backend_option, env_options
+from entity_gym.registry import _recipe
 from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
+from entity_gym.testing._vec_checks import run_backend_checks
 
 
 @click.command(cls=Command)
 @env_options(required=True)
+@backend_option
 @click.option(
     "--max-steps",
     type=click.IntRange(min=1),
@@ -18,9 +21,14 @@ from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
     show_default=True,
     help="Stop waiting for episodes to end after this many steps.",
 )
-def check(name: str, kwargs: dict[str, Any], seed: int | None, max_steps: int) -> None:
+def check(
+    name: str, kwargs: dict[str, Any], seed: int | None, backend: str | None, max_steps: int
+) -> None:
     """Run the conformance checks on an environment, seeded determinism included."""
-    create_env = _Recipe.of(name, "python", kwargs)
-    for passed in run_env_checks(create_env, seed or 0, max_steps, determinism=True):
+    recipe = _recipe(name, backend, kwargs)
+    checks = run_env_checks(recipe, seed or 0, max_steps, determinism=True)
+    if recipe.backend != "python":
+        checks = chain(run_backend_checks(recipe.vectorize, seed or 0, max_steps), checks)
+    for passed in checks:
         click.echo(f"{click.style('ok', fg='green')}  {passed}")
     click.secho(f"{name} passed all checks.", bold=True)

@@ -5,25 +5,31 @@ import json
 
 import click
 
-from entity_gym._loading import load
+from entity_gym._recipe import factory_of, own_parameters
 from entity_gym.cli._options import Command
-from entity_gym.registry import _entries
+from entity_gym.registry import _entries, _resolved
 
 
 @click.command("list", cls=Command)
 def list_envs() -> None:
     """Describe the registered environments and their arguments."""
-    for name, backends in _entries().items():
+    for name, entry in _entries().items():
         click.secho(name, bold=True)
         try:
-            factory = load(backends["python"])
-            parameters = inspect.signature(factory).parameters.values()
+            sources = _resolved(entry)
+            backend, source = next(iter(sources.items()))
+            factory = factory_of(source)
+            parameters = own_parameters(factory, backend)
         except Exception as error:  # One broken plugin must not hide the others.
             click.echo(f"  Cannot be loaded: {error!r}")
             continue
         summary = (factory.__doc__ or "No description.").strip().split("\n\n")[0]
         arguments = [text for parameter in parameters if (text := _describe(parameter))]
-        for paragraph in (summary, f"Arguments: {', '.join(arguments)}" if arguments else ""):
+        for paragraph in (
+            summary,
+            f"Arguments: {', '.join(arguments)}" if arguments else "",
+            f"Backends: {', '.join(sources)}" if list(sources) != ["python"] else "",
+        ):
             if paragraph:
                 click.echo(click.wrap_text(" ".join(paragraph.split()), 80, "  ", "  "))
 

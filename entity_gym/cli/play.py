@@ -6,19 +6,20 @@ from typing import Any
 import click
 import numpy as np
 
-from entity_gym import make
 from entity_gym._agents import RandomAgent
 from entity_gym.cli._agent_source import build_agent
-from entity_gym.cli._options import env_options
+from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import RecordedSeat, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import build_seeded
+from entity_gym.registry import _recipe
 from entity_gym.runner import CliRunner
 
 
 @click.command(cls=TraceCommand)
 @env_options(default="MoveToOrigin")
+@backend_option
 @click.option("--random", "at_random", is_flag=True, help="Watch a random agent play one episode.")
 @click.option("--player", type=int, default=0, help="Your seat in a multi-agent game.")
 @click.option(
@@ -32,6 +33,7 @@ def play(
     name: str,
     kwargs: dict[str, Any],
     seed: int | None,
+    backend: str | None,
     at_random: bool,
     player: int,
     opponent: str | None,
@@ -41,7 +43,7 @@ def play(
     """Play an episode in the terminal. Answer with a number or a label; q quits."""
     if append and file is None:
         raise click.UsageError("--append needs --record FILE")
-    with closing(build_seeded(lambda: make(name, **kwargs), seed)) as env:
+    with closing(build_seeded(_recipe(name, backend, kwargs), seed)) as env:
         if seed is not None:
             env.reseed(seed)
         agent = RandomAgent(env, np.random.default_rng(seed)) if at_random else None

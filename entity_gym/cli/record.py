@@ -1,7 +1,7 @@
 """``entity-gym record``"""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import click
@@ -9,21 +9,22 @@ import numpy as np
 
 from entity_gym import random_actions
 from entity_gym.cli._agent_source import build_agent
-from entity_gym.cli._options import env_options
-from entity_gym.cli._recording import append_option, encode_actions
+from entity_gym.cli._options import backend_option, env_options
+from entity_gym.cli._recording import append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write, wants_progress_bar
-from entity_gym.env import EnvList, VecActions, VecObs
+from entity_gym.env import EnvList, VecActions, VecEnv, VecObs
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import derive_seed
+from entity_gym.env._single_encoding import encode_actions
 from entity_gym.errors import InvalidAction
-from entity_gym.registry import _Recipe
+from entity_gym.registry import _recipe
 from entity_gym.serialization import SampleRecordingVecEnv
 from entity_gym.serialization._progress import progress
 
 _Policy = Callable[[VecObs], VecActions]
 
 
-def _random_policy(games: EnvList, seed: int | None) -> _Policy:
+def _random_policy(games: VecEnv, seed: int | None) -> _Policy:
     rng = np.random.default_rng(seed)
     return lambda batch: random_actions(batch, games.action_space(), rng)
 
@@ -47,6 +48,7 @@ def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
 
 @click.command(cls=TraceCommand)
 @env_options(required=True)
+@backend_option
 @click.option("--steps", type=click.IntRange(min=1), required=True, help="For each environment.")
 @click.option("--num-envs", type=click.IntRange(min=1), default=1, show_default=True)
 @click.option(
@@ -63,6 +65,7 @@ def record(
     name: str,
     kwargs: dict[str, Any],
     seed: int | None,
+    backend: str | None,
     steps: int,
     num_envs: int,
     agent: str | None,
@@ -73,8 +76,14 @@ def record(
     """Record an agent's play to FILE. Ctrl-C stops, and keeps what was played."""
     header: dict[str, Any] = {"env_name": name, "env_kwargs": kwargs, "seed": seed}
     played = 0
-    with EnvList(_Recipe.of(name, "python", kwargs), num_envs, seed) as games:
-        policy = _random_policy(games, seed) if agent is None else _agent_policy(games, agent, seed)
+    recipe = _recipe(name, backend, kwargs)
+    with ExitStack() as stack:
+        if agent is None:
+            games = stack.enter_context(recipe.vectorize(num_envs, seed=seed))
+            policy = _random_policy(games, seed)
+        else:  # An Agent answers one observation at a time.
+            games = stack.enter_context(EnvList(recipe, num_envs, seed))
+            policy = _agent_policy(games, agent, seed)
         with (
             SampleRecordingVecEnv(games, file, subsample, append=append, **header) as vec,
             suppress(KeyboardInterrupt),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._arguments import at_least
+from entity_gym.env._arguments import at_least, whole_games
 from entity_gym.env._batching import Batcher, Outcome, Scene, in_env
 from entity_gym.env._decoding import decode_actions
 from entity_gym.env._filter import ObsFilter, as_self_filtered
@@ -250,7 +250,7 @@ class EnvList(LocalVectorizer):
 
     def _turns_of_teams(self, block: range, actions: Iterator[Any]) -> Iterator[_Turn]:
         players = self.num_players
-        over = self._finished[block.start : block.stop].reshape(-1, players).all(axis=1).tolist()
+        over = whole_games(self._finished[block.start : block.stop], players)[::players].tolist()
         for first, team, is_over in zip(block[::players], zip(*[actions] * players), over):
             if not is_over:
                 yield first // players, self._games[first // players], list(team)

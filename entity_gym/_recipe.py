@@ -1,0 +1,109 @@
+"""Build an environment or a vectorizer from a factory of any backend."""
+
+import inspect
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+from entity_gym._loading import Factory, is_native, load
+from entity_gym.env import Environment, EnvList, ParallelEnvList, Shard, VecEnv
+from entity_gym.env._arguments import at_least
+from entity_gym.env._single_game import single_game
+from entity_gym.errors import InvalidArgument
+
+#: Slowest first.
+BACKENDS = ("python", "numpy", "c")
+#: What a vectorized backend's factory gets from the library, not from the user.
+VECTORIZER_OPTIONS = ("num_envs", "seed", "autoreset", "strict", "first_id")
+
+
+def backend_of(source: Factory | str) -> str:
+    """Only a class shows its backend. A function is taken to build an `Environment`."""
+    if isinstance(source, str) and is_native(source):
+        return "c"
+    factory = load(source)
+    if not (inspect.isclass(factory) and issubclass(factory, VecEnv)):
+        return "python"
+    native = any(base.__module__.startswith("entity_gym.native.") for base in factory.__mro__)
+    return "c" if native else "numpy"
+
+
+def factory_of(source: Factory | str) -> Factory:
+    if isinstance(source, str) and is_native(source):
+        return partial(load("entity_gym.native:NativeEnv"), source)
+    return load(source)
+
+
+@dataclass
+class Recipe:
+    """It holds where the factory is, so another process can load it."""
+
+    name: str
+    backend: str
+    source: Factory | str
+    kwargs: dict[str, Any]
+
+    def __call__(self) -> Environment:
+        if self.backend != "python":
+            return single_game(self.vectorize(1, autoreset=False))
+        env = load(self.source)(**self.kwargs)
+        if not isinstance(env, Environment):
+            raise InvalidArgument(f'"{self.name}" must give an Environment, got {env!r}')
+        return env
+
+    def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:
+        """`options` are keywords of every vectorizer."""
+        if at_least(0, "processes", processes):
+            return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
+        if self.backend == "python":
+            return EnvList(self, num_envs, **options)
+        vec = factory_of(self.source)(num_envs, **options, **self.kwargs)
+        if not isinstance(vec, VecEnv):
+            raise InvalidArgument(f'"{self.name}" must give a VecEnv, got {vec!r}')
+        return vec
+
+    def check_arguments(self) -> None:
+        factory, kwargs = factory_of(self.source), self.kwargs
+        if inspect.isabstract(factory):
+            missing = sorted(factory.__abstractmethods__)  # type: ignore[attr-defined]
+            raise InvalidArgument(f'"{self.name}" lacks the methods {missing}')
+        try:
+            signature = inspect.signature(factory)
+        except ValueError:  # A compiled class may have no signature.
+            return
+        vectorized = self.backend != "python"
+        own = [each.name for each in own_parameters(factory, self.backend)]
+        try:
+            if vectorized and (taken := [name for name in VECTORIZER_OPTIONS if name in kwargs]):
+                raise TypeError(f"cannot take {taken[0]!r}, which belongs to the vectorizer")
+            signature.bind(*[1] * vectorized, **kwargs)
+            if self.backend == "numpy" and (extra := _unknown_keywords(factory, kwargs)):
+                raise TypeError(f"got an unexpected keyword argument {extra[0]!r}")
+        except TypeError as error:
+            raise InvalidArgument(
+                f'"{self.name}" {str(error).replace("missing", "is missing")}; '
+                f"its arguments are {own}"
+            ) from None
+
+    def _shard(self, shard: Shard) -> VecEnv:
+        return self.vectorize(**asdict(shard))
+
+
+def own_parameters(factory: Factory, backend: str) -> list[inspect.Parameter]:
+    """The game's arguments, without those of its vectorizer."""
+    parameters = list(inspect.signature(factory).parameters.values())
+    if backend == "python":
+        return parameters
+    return [p for p in parameters if p.name not in VECTORIZER_OPTIONS and p.kind != p.VAR_KEYWORD]
+
+
+def _unknown_keywords(factory: Factory, kwargs: dict[str, Any]) -> list[str]:
+    """Follows `**options` up the base classes, to the first constructor that has none."""
+    unknown = list(kwargs)
+    for base in factory.__mro__[:-1] if inspect.isclass(factory) else ():
+        if "__init__" in vars(base):
+            parameters = inspect.signature(vars(base)["__init__"]).parameters
+            unknown = [name for name in unknown if name not in parameters]
+            if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
+                return unknown
+    return []
