@@ -1,6 +1,7 @@
 """Write version 2. A thread compresses and writes, so neither delays a step."""
 
 import threading
+from contextlib import suppress
 from time import monotonic
 
 from entity_gym.env._flat import Flat
@@ -14,13 +15,18 @@ _FULL_RECORD_FRAMES = 4096
 # The age of its first sample at which a record is ended by the next sample, or else by the thread.
 _DUE_SECONDS, _OVERDUE_SECONDS = 0.4, 0.6
 _MOST_WAITING_RECORDS = 2
+_RECHECK_SECONDS = 0.05
 
 
 class Version2Writer:
     def __init__(self, output: Output, next_episode: int) -> None:
         self._output = output
         self._next_episode = next_episode
-        self._changed = threading.Condition()
+        # The caller never enters or waits on the condition. That is Python code, in which Ctrl-C
+        # can leave the lock held, and the thread locked out for ever.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._progress = threading.Lock()  # The thread releases it after each record.
         self._pending: list[Flat] = []
         self._pending_bytes = self._pending_frames = 0
         self._pending_since = 0.0
@@ -41,7 +47,7 @@ class Version2Writer:
 
     def add(self, flat: Flat) -> None:
         size = _version2.size_of(flat)
-        with self._changed:
+        with self._lock:
             self.check()
             if not self._pending:
                 self._pending_since = monotonic()
@@ -56,7 +62,7 @@ class Version2Writer:
                 or monotonic() - self._pending_since >= _DUE_SECONDS
             ):
                 self._seal()
-                self._wait_for(_MOST_WAITING_RECORDS)
+        self._wait_for(_MOST_WAITING_RECORDS)
 
     def check(self) -> None:
         """Raise what stopped the thread."""
@@ -65,12 +71,12 @@ class Version2Writer:
             raise self._failure
 
     def flush(self) -> None:
-        with self._changed:
+        with self._lock:
             self._seal()
-            self._wait_for(0)
+        self._wait_for(0)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             try:
                 self._seal()
             finally:
@@ -83,7 +89,8 @@ class Version2Writer:
                 self.check()
 
     def _wait_for(self, waiting: int) -> None:
-        self._changed.wait_for(lambda: len(self._sealed) <= waiting or self._failure is not None)
+        while len(self._sealed) > waiting and self._failure is None:
+            self._progress.acquire(timeout=_RECHECK_SECONDS)
         self.check()
 
     def _seal(self) -> None:
@@ -106,19 +113,18 @@ class Version2Writer:
             try:
                 while (record := self._next_record()) is not None:
                     self._output.write(_version2.encode_record(_version2.SAMPLES, *record))
-                    with self._changed:
+                    with self._lock:
                         del self._sealed[0]
-                        self._changed.notify_all()
+                    with suppress(RuntimeError):  # Nobody has waited since the last one.
+                        self._progress.release()
                 self._output.write(_version2.encode_record(_version2.END, b""))
             finally:
                 self._output.close()
         except BaseException as error:
-            with self._changed:
-                self._failure = error
-                self._changed.notify_all()
+            self._failure = error
 
     def _next_record(self) -> tuple[bytes, int, int] | None:
-        with self._changed:
+        with self._lock:
             while not self._sealed:
                 left = self._pending_since + _OVERDUE_SECONDS - monotonic()
                 if self._pending and (left <= 0 or self._closing):

@@ -2,10 +2,12 @@
 
 import errno
 import gc
+import itertools
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import warnings
 
@@ -209,3 +211,42 @@ def test_a_full_disk_is_reported_by_close_at_the_latest(path):
         vec.close()
     with pytest.warns(RuntimeWarning, match="loaded the 2 samples"):
         Trace.load(path)
+
+
+def interrupt_at_call(number):
+    """A tracer that raises where Python looks for Ctrl-C: on the way into a function."""
+    calls = itertools.count()
+
+    def tracer(frame, event, argument):
+        in_writer = frame.f_code.co_filename.endswith(("threading.py", "_writer2.py"))
+        if in_writer and next(calls) == number:
+            raise KeyboardInterrupt
+
+    return tracer
+
+
+def test_ctrl_c_at_any_moment_leaves_the_recorder_able_to_close(tmp_path):
+    record(counters(3), tmp_path / "source", 1)
+    sample = Trace.load(tmp_path / "source").samples[0]
+
+    def session(path, number, interrupted):
+        with SampleRecorder(path, None, None) as recorder:
+            recorder.record(sample)
+            sys.settrace(interrupt_at_call(number))
+            try:
+                recorder.record(sample)
+                recorder.flush()
+            except KeyboardInterrupt:
+                interrupted.append(True)
+            sys.settrace(None)
+
+    for number in itertools.count():
+        path, interrupted = tmp_path / str(number), []
+        thread = threading.Thread(target=session, args=(path, number, interrupted), daemon=True)
+        thread.start()
+        thread.join(20)
+        assert not thread.is_alive(), f"close hangs after an interruption at call {number}"
+        assert len(Trace.load(path).samples) in ((1, 2) if interrupted else (2,))
+        if not interrupted:
+            break
+    assert number > 5
