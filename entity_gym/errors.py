@@ -8,6 +8,7 @@ __all__ = [
     "InvalidState",
     "MissingCompiler",
     "MissingExtra",
+    "NativeError",
     "TraceFormatError",
     "WorkerError",
 ]
@@ -39,6 +40,10 @@ class MissingCompiler(EntityGymError, OSError):
 
 class MissingExtra(EntityGymError, ImportError):
     """A feature needs an optional dependency that is not installed."""
+
+
+class NativeError(EntityGymError, RuntimeError):
+    """A C environment does not compile or load, breaks the ABI, or reports a failure."""
 
 
 class TraceFormatError(EntityGymError, ValueError):

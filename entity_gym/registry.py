@@ -32,7 +32,11 @@ _EXAMPLES = (
 
 _VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {
     "numpy": {},
-    "c": {},
+    "c": {
+        "MineSweeper": "entity_gym.examples.native:MineSweeper",
+        "MultiSnake": "entity_gym.examples.native:MultiSnake",
+        "DroneArena": "entity_gym.examples.native:DroneArena",
+    },
 }
 
 # In place of the backend of a factory that has not been imported yet.

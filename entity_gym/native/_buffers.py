@@ -1,0 +1,142 @@
+"""The memory that a library writes a batch to, which the batch then keeps without a copy."""
+
+from collections.abc import Mapping
+from ctypes import addressof, c_int64
+from itertools import accumulate
+from operator import le
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from entity_gym.env._spaces import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.errors import NativeError
+from entity_gym.native._library import NEEDS_ROOM, Handle
+from entity_gym.ragged._arrays import Array
+
+# A scene's buffers: first reward, done, truncated and ids, then some per type and per action.
+PER_SLOT, PER_TYPE, PER_ACTION = 4, 3, 5
+_ALIGNMENT = 64
+# A caller usually holds two batches, and the library reads one of them.
+_KEPT_ARENAS = 4
+
+
+def _row_forms(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> list[Any]:
+    """The dtype and the shape of a row of each buffer of a scene."""
+    lengths, indices, flags = (np.int64, ()), (np.int64, (1,)), (np.bool_, (1,))
+    forms: list[Any] = [(np.float32, ()), (np.bool_, ()), (np.bool_, ()), (np.int64, ())]
+    for features in [obs_space.global_features, *(e.features for e in obs_space.entities.values())]:
+        forms += [(np.float32, (len(features),)), lengths, flags]
+    for space in action_space.values():
+        mask = flags if isinstance(space, SelectEntityActionSpace) else (np.bool_, (len(space),))
+        forms += [indices, lengths, mask, indices, lengths]
+    return forms
+
+
+class _Layout:
+    def __init__(self, forms: list[Any], capacities: list[int]) -> None:
+        self.capacities = capacities
+        self.arrays = [((rows, *row), t) for (t, row), rows in zip(forms, capacities, strict=True)]
+        sizes = [int(np.prod(shape)) * np.dtype(dtype).itemsize for shape, dtype in self.arrays]
+        *self.offsets, self.size = accumulate((s + -s % _ALIGNMENT for s in sizes), initial=0)
+        self.c_offsets = (c_int64 * len(forms))(*self.offsets)
+        self.c_capacities = (c_int64 * len(forms))(*capacities)
+
+
+class Arena:
+    """One block of memory for all buffers of a batch."""
+
+    __slots__ = ("_idle_references", "_layout", "_memory", "_output", "address", "views")
+
+    def __init__(self, layout: _Layout, sizes: Array, metrics: Array) -> None:
+        self._layout = layout
+        self._memory = np.empty(layout.size + _ALIGNMENT, np.uint8)
+        start = -self._memory.ctypes.data % _ALIGNMENT
+        #: Each buffer at its full capacity. Hand out only slices, which count as references.
+        self.views: list[Array] = [
+            np.ndarray(shape, dtype, self._memory, start + offset)
+            for (shape, dtype), offset in zip(layout.arrays, layout.offsets, strict=True)
+        ]
+        tables = addressof(layout.c_offsets), addressof(layout.c_capacities)
+        results = sizes.ctypes.data, metrics.ctypes.data
+        self._output = (c_int64 * 5)(self._memory.ctypes.data + start, *tables, *results)
+        #: That of its `eg_abi_output`.
+        self.address = addressof(self._output)
+        self._idle_references = getrefcount(self._memory)
+
+    def is_idle(self) -> bool:
+        """Whether every batch that used it, and every view of one, is gone."""
+        return getrefcount(self._memory) == self._idle_references
+
+
+class Buffers:
+    """Runs the calls that give a batch. Fresh memory costs a page fault per 4 KiB, which takes
+    longer than stepping the games that fill it, so idle arenas are used again."""
+
+    def __init__(
+        self,
+        handle: Handle,
+        obs_space: ObsSpace,
+        action_space: Mapping[str, ActionSpace],
+        num_metrics: int,
+    ) -> None:
+        self._handle = handle
+        self._forms = _row_forms(obs_space, action_space) * 2  # The batch, then `final`.
+        self._sizes = np.zeros(len(self._forms), np.int64)
+        #: Count, sum, min and max of each metric, for the batch and for `final`.
+        self.metrics = np.zeros((2, num_metrics, 4))
+        self.start_over()
+        #: The last batch, which the library reads in the next step, and its rows per buffer.
+        self.shown = self._new_arena()
+        self.sizes: list[int] = []
+
+    def start_over(self) -> None:
+        """Forget how much room earlier batches needed."""
+        self._lay_out([0] * len(self._forms))
+
+    def fill(self, function: str, *arguments: Any, allow: int = NEEDS_ROOM) -> bool:
+        """Call the library with an arena. False means that it refused the actions."""
+        for arena in self._arenas:
+            if arena is not self.shown and arena.is_idle():
+                break
+        else:
+            arena = self._new_arena()
+        status = self._handle.call(function, *arguments, arena.address, allow=allow)
+        if status > NEEDS_ROOM:
+            return False
+        sizes = self._sizes.tolist()
+        if status == NEEDS_ROOM:
+            arena = self._move_to_larger(sizes)
+            sizes = self._sizes.tolist()
+        if not all(map(le, sizes, self._layout.capacities)) or min(sizes) < -1:
+            raise self._overrun(sizes)
+        self.shown, self.sizes = arena, sizes
+        return True
+
+    def _move_to_larger(self, sizes: list[int]) -> Arena:
+        """The caller still holds the arena that the library copies from."""
+        pairs = zip(sizes, self._layout.capacities, strict=True)
+        # All that are nearly full grow, so that they do not each take a turn.
+        self._lay_out(
+            [room if rows * 1.1 <= room else rows + rows // 4 + 8 for rows, room in pairs]
+        )
+        arena = self._new_arena()
+        self._handle.call("collect", arena.address)
+        return arena
+
+    def _lay_out(self, capacities: list[int]) -> None:
+        self._layout = _Layout(self._forms, capacities)
+        self._arenas: list[Arena] = []
+
+    def _new_arena(self) -> Arena:
+        arena = Arena(self._layout, self._sizes, self.metrics)
+        self._arenas = [*self._arenas[1 - _KEPT_ARENAS :], arena]
+        return arena
+
+    def _overrun(self, sizes: list[int]) -> NativeError:
+        rooms = self._layout.capacities
+        buffer = next(i for i, rows in enumerate(sizes) if not -1 <= rows <= rooms[i])
+        return NativeError(
+            f'"{self._handle.path}" reports {sizes[buffer]} rows in buffer {buffer}, which has '
+            f"room for {rooms[buffer]}"
+        )

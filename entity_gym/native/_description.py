@@ -1,0 +1,95 @@
+"""What a library says about itself: its spaces, metrics, players and keys."""
+
+import json
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from typing import Any
+
+from entity_gym.env._spaces import (
+    GLOBAL_ENTITY,
+    ActionSpace,
+    CategoricalActionSpace,
+    ContinuousActionSpace,
+    Entity,
+    GlobalCategoricalActionSpace,
+    GlobalContinuousActionSpace,
+    ObsSpace,
+    SelectEntityActionSpace,
+)
+from entity_gym.errors import InvalidArgument, NativeError
+from entity_gym.native._library import Handle
+
+_CATEGORICAL: dict[str, Callable[..., ActionSpace]] = {
+    "categorical": CategoricalActionSpace,
+    "global categorical": GlobalCategoricalActionSpace,
+}
+_CONTINUOUS: dict[str, Callable[..., ActionSpace]] = {
+    "continuous": ContinuousActionSpace,
+    "global continuous": GlobalContinuousActionSpace,
+}
+
+
+class Description:
+    def __init__(self, handle: Handle, given_keys: Iterable[str]) -> None:
+        self.obs_space = ObsSpace()
+        self.action_space: dict[str, ActionSpace] = {}
+        self.metrics: list[str] = []
+        self.players = 1
+        self._keys: dict[str, Any] = {}
+        self._names: Counter[tuple[str, str]] = Counter({("type", GLOBAL_ENTITY): 1})
+        try:
+            entries = json.loads(handle.description)
+            for kind, *rest in entries:
+                self._add(kind, *rest)
+        except InvalidArgument:
+            raise
+        except (ValueError, TypeError, struct.error) as error:
+            raise NativeError(f'"{handle.path}" gave a bad description: {error}') from None
+        for (kind, name), count in self._names.items():
+            if count > 1:
+                raise InvalidArgument(f'the name "{name}" is already taken by another {kind}')
+        for key in given_keys:
+            if key not in self._keys:
+                raise InvalidArgument(f'unknown key "{key}"; the keys are {list(self._keys)}')
+        data = [blake2b(handle.data[key]).hexdigest() for key in self._binary_keys(handle)]
+        #: Differs between games, and between configurations of one.
+        self.digest = blake2b(json.dumps([entries, data]).encode(), digest_size=16).digest()
+
+    def _binary_keys(self, handle: Handle) -> list[str]:
+        """The description holds text in full, but only the size of data."""
+        return sorted(key for key in handle.data if not isinstance(self._keys[key], str))
+
+    def _add(self, kind: str, name: Any, *labels: Any) -> None:
+        if kind == "key":
+            [self._keys[name]] = labels
+        elif kind == "players":
+            self.players = name
+        elif kind == "global features":
+            self.obs_space.global_features = list(labels)
+        elif kind == "entity":
+            self._names["type", name] += 1
+            self.obs_space.entities[name] = Entity(list(labels))
+        elif kind == "metric":
+            self._names["metric", name] += 1
+            self.metrics.append(name)
+        elif kind != "state size":
+            self._names["action", name] += 1
+            self.action_space[name] = _action_space(kind, list(labels))
+
+
+def _action_space(kind: str, labels: list[Any]) -> ActionSpace:
+    if kind in _CATEGORICAL:
+        return _CATEGORICAL[kind](labels)
+    if kind in _CONTINUOUS:
+        low, high = ([_real(bits) for bits in labels[start::3]] for start in (1, 2))
+        return _CONTINUOUS[kind](labels[::3], low, high)
+    if kind == "select entity":
+        return SelectEntityActionSpace()
+    raise ValueError(f'unknown entry "{kind}"')
+
+
+def _real(bits: int) -> float:
+    value: float = struct.unpack("d", struct.pack("Q", bits))[0]
+    return value

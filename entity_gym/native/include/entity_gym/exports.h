@@ -1,0 +1,239 @@
+/* Private: the functions of abi.h, which EG_EXPORT defines. */
+#ifndef ENTITY_GYM_EXPORTS_H
+#define ENTITY_GYM_EXPORTS_H
+
+#include "chunks.h"
+#include "setup.h"
+
+EG__COLD int eg__because(eg__batch *batch, int status, const char *reason) {
+    batch->text = reason;
+    return status;
+}
+
+/* What a call on a single game needs beside the game. */
+typedef struct eg__errand {
+    void *into;
+    const void *from;
+    size_t size;
+} eg__errand;
+
+EG__COLD int eg__with_game(eg__batch *batch, int64_t game, void (*work)(eg_game *, eg__errand *),
+                           eg__errand *errand) {
+    eg__chunk *chunk = batch->chunks[0];
+    chunk->trap.status = EG_OK;
+    if (!setjmp(chunk->trap.jump)) work(eg__take_game(chunk, game), errand);
+    eg__clear_results(chunk);
+    return eg__because(batch, chunk->trap.status, chunk->trap.message);
+}
+
+EG__COLD void eg__init_game(eg_game *game, eg__errand *errand) {
+    (void)errand;
+    eg__chunk *chunk = (eg__chunk *)game;
+    eg__seed_game(chunk, ~chunk->batch->seed); /* Not the stream that the first reset starts. */
+    if (eg__game.init) eg__game.init(game);
+}
+
+EG__COLD void eg__close_game(eg_game *game, eg__errand *errand) {
+    (void)errand;
+    if (eg__game.close) eg__game.close(game);
+}
+
+EG__COLD void eg__render_game(eg_game *game, eg__errand *errand) {
+    if (eg__game.render) eg__game.render(game, errand->into, (int)errand->size);
+}
+
+EG__COLD void eg__save_game(eg_game *game, eg__errand *errand) {
+    size_t room = errand->size;
+    errand->size = ((eg__chunk *)game)->batch->setup.state_size;
+    if (eg__game.save) errand->size = eg__game.save(game, errand->into, room);
+    else if (errand->size <= room) memcpy(errand->into, game->state, errand->size);
+}
+
+EG__COLD void eg__load_game(eg_game *game, eg__errand *errand) {
+    if (eg__game.load) eg__game.load(game, errand->from, errand->size);
+    else memcpy(game->state, errand->from, errand->size);
+}
+
+EG__COLD int eg__order_types(eg__batch *batch, const int64_t *types, int64_t count) {
+    /* The dropped types follow the kept ones. */
+    bool kept[EG__MAX_TYPES] = {false};
+    eg__order order = {0, {0}};
+    for (; order.count < count; order.count++) {
+        int64_t type = types[order.count];
+        if (type < 0 || type >= batch->setup.num_types || kept[type])
+            return eg__because(batch, EG_BAD_ARGUMENT, "the order needs distinct declared types");
+        kept[order.types[order.count] = (int)type] = true;
+    }
+    for (int type = 0; type < batch->setup.num_types; type++)
+        if (!kept[type]) order.types[count++] = type;
+    batch->order = order;
+    return EG_OK;
+}
+
+EG__COLD int eg__open(void **handle, const eg_abi_setting *settings, int64_t count,
+                      int64_t first_id, int64_t threads) {
+    eg__batch *batch = *handle = calloc(1, sizeof *batch);
+    if (!batch) return EG_FAILED;
+    eg_setup *setup = &batch->setup;
+    setup->settings = settings;
+    setup->num_settings = count;
+    int status = eg__run_setup(setup);
+    if (status) return eg__because(batch, status, setup->trap.message);
+    batch->first_id = first_id;
+    batch->threads = threads < EG__MAX_CHUNKS ? threads : EG__MAX_CHUNKS;
+    /* Nothing is aligned more strictly than its size, so small states can lie closer. */
+    size_t alignment = setup->state_size < 16 ? 8 : 16;
+    batch->stride = (setup->state_size + alignment - 1) / alignment * alignment;
+    eg__order_types(batch, NULL, 0);
+    batch->order.count = setup->num_types;
+    batch->chunks = calloc(EG__MAX_CHUNKS, sizeof *batch->chunks);
+    if (!batch->chunks || !(batch->chunks[0] = eg__new_chunk(batch)))
+        return eg__because(batch, EG_FAILED, "no memory for a game");
+    batch->num_chunks = 1;
+    return eg__because(batch, EG_OK, setup->json);
+}
+
+EG__COLD int eg__seed(eg__batch *batch, uint64_t seed) {
+    batch->seed = seed;
+    if (batch->games) memset(batch->awaits_seed, true, (size_t)batch->games);
+    return EG_OK;
+}
+
+/* Returns the memory with zeros for the added games, or as it was, with `*failed` set. */
+EG__COLD void *eg__extend(void *memory, size_t each, int64_t had, int64_t games, bool *failed) {
+    bool countable = !each || (uint64_t)games < SIZE_MAX / 2 / each;
+    char *grown = countable && !*failed ? realloc(memory, each * (size_t)games + 1) : NULL;
+    if (grown) memset(grown + each * (size_t)had, 0, each * (size_t)(games - had));
+    else *failed = true;
+    return grown ? grown : memory;
+}
+
+EG__COLD int eg__resize(eg__batch *batch, int64_t games) {
+    if (games == batch->games) return EG_OK;
+    int status = EG_OK;
+    while (batch->games > games) {
+        int closed = eg__with_game(batch, --batch->games, eg__close_game, NULL);
+        if (closed) status = closed;
+    }
+    if (batch->games < games) {
+        bool failed = false;
+        int64_t had = batch->games;
+        batch->states = eg__extend(batch->states, batch->stride, had, games, &failed);
+        batch->random = eg__extend(batch->random, sizeof(uint64_t), had, games, &failed);
+        batch->awaits_seed = eg__extend(batch->awaits_seed, 1, had, games, &failed);
+        batch->out = eg__extend(batch->out, (size_t)batch->setup.players, had, games, &failed);
+        if (failed) return eg__because(batch, EG_FAILED, "no memory for so many games");
+    }
+    while (batch->games < games && !status) {
+        batch->awaits_seed[batch->games] = true;
+        status = eg__with_game(batch, batch->games, eg__init_game, NULL);
+        if (!status) batch->games++;
+    }
+    eg__split(batch);
+    return status;
+}
+
+EG__APART int eg__step(eg__batch *batch, const eg_abi_action *actions, bool autoreset,
+                       const eg_abi_output *output) {
+    eg__wake(batch);
+    if (!eg__accept(batch, actions)) return EG_BAD_ACTIONS;
+    batch->autoreset = autoreset;
+    return eg__run(batch, NULL, output);
+}
+
+EG__COLD int eg__render(eg__batch *batch, uint8_t *rgb, int64_t size) {
+    if (!eg__game.render) return eg__because(batch, EG_UNSUPPORTED, "the game has no .render");
+    int status = EG_OK;
+    for (int64_t game = 0; game < batch->games && !status; game++) {
+        eg__errand errand = {rgb + game * size * size * 3, NULL, (size_t)size};
+        status = eg__with_game(batch, game, eg__render_game, &errand);
+    }
+    return status;
+}
+
+EG__COLD int eg__can_save(eg__batch *batch) {
+    if (!eg__game.init || eg__game.save) return EG_OK;
+    return eg__because(batch, EG_UNSUPPORTED,
+                       "the state of a game with .init may hold pointers; give .save and .load");
+}
+
+/* A saved game is its random stream, a byte per player that says who is out, and its state. */
+EG__COLD int eg__save(eg__batch *batch, int64_t game, char *bytes, int64_t *size) {
+    int status = eg__can_save(batch);
+    if (status) return status;
+    size_t players = (size_t)batch->setup.players, head = 8 + players, room = (size_t)*size;
+    if (room >= head) {
+        memcpy(bytes, batch->random + game, 8);
+        memcpy(bytes + 8, batch->out + (size_t)game * players, players);
+    }
+    eg__errand errand = {room >= head ? bytes + head : bytes, NULL, room >= head ? room - head : 0};
+    status = eg__with_game(batch, game, eg__save_game, &errand);
+    *size = (int64_t)(head + errand.size);
+    return status;
+}
+
+EG__COLD int eg__load(eg__batch *batch, int64_t game, const char *bytes, int64_t size) {
+    int status = eg__can_save(batch);
+    if (status) return status;
+    size_t players = (size_t)batch->setup.players, head = 8 + players;
+    if ((size_t)size < head || (!eg__game.load && (size_t)size != head + batch->setup.state_size))
+        return eg__because(batch, EG_BAD_ARGUMENT, "the state has the wrong size");
+    eg__errand errand = {NULL, bytes + head, (size_t)size - head};
+    if ((status = eg__with_game(batch, game, eg__load_game, &errand))) return status;
+    memcpy(batch->random + game, bytes, 8);
+    memcpy(batch->out + (size_t)game * players, bytes + 8, players);
+    return EG_OK;
+}
+
+EG__COLD void eg__close(eg__batch *batch) {
+    if (!batch) return;
+    if (batch->num_chunks) {
+        eg__resize(batch, 0); /* This also stops the pool, and frees the other chunks. */
+        eg__free_chunk(batch->chunks[0]);
+    }
+    eg__free_setup(&batch->setup);
+    free(batch->chunks);
+    free(batch->states);
+    free(batch->random);
+    free(batch->awaits_seed);
+    free(batch->out);
+    free(batch);
+}
+
+#define EG__DEFINE_ABI                                                                           \
+    int32_t eg_abi_version(void) { return EG_ABI_VERSION; }                                      \
+    int32_t eg_abi_open(void **handle, const eg_abi_setting *settings, int64_t count,            \
+                        int64_t first_id, int64_t threads) {                                     \
+        return eg__open(handle, settings, count, first_id, threads);                             \
+    }                                                                                            \
+    const char *eg_abi_text(void *handle) {                                                      \
+        return handle ? ((eg__batch *)handle)->text : "no memory";                               \
+    }                                                                                            \
+    int32_t eg_abi_seed(void *handle, uint64_t seed) { return eg__seed(handle, seed); }          \
+    int32_t eg_abi_resize(void *handle, int64_t games) { return eg__resize(handle, games); }     \
+    int32_t eg_abi_order(void *handle, const int64_t *types, int64_t count) {                    \
+        return eg__order_types(handle, types, count);                                            \
+    }                                                                                            \
+    int32_t eg_abi_reset(void *handle, const uint8_t *chosen, const eg_abi_output *output) {     \
+        eg__wake(handle);                                                                        \
+        return eg__run(handle, chosen, output);                                                  \
+    }                                                                                            \
+    int32_t eg_abi_step(void *handle, const eg_abi_action *actions, int32_t autoreset,           \
+                        const eg_abi_output *output) {                                           \
+        return eg__step(handle, actions, autoreset, output);                                     \
+    }                                                                                            \
+    int32_t eg_abi_collect(void *handle, const eg_abi_output *output) {                          \
+        return eg__collect(handle, output);                                                      \
+    }                                                                                            \
+    int32_t eg_abi_render(void *handle, uint8_t *rgb, int64_t size) {                            \
+        return eg__render(handle, rgb, size);                                                    \
+    }                                                                                            \
+    int32_t eg_abi_save(void *handle, int64_t game, void *bytes, int64_t *size) {                \
+        return eg__save(handle, game, bytes, size);                                              \
+    }                                                                                            \
+    int32_t eg_abi_load(void *handle, int64_t game, const void *bytes, int64_t size) {           \
+        return eg__load(handle, game, bytes, size);                                              \
+    }                                                                                            \
+    void eg_abi_close(void *handle) { eg__close(handle); }
+
+#endif

@@ -1,0 +1,219 @@
+/* Private: the helpers of `setup`. They describe the game to the host, as a JSON list. */
+#ifndef ENTITY_GYM_SETUP_H
+#define ENTITY_GYM_SETUP_H
+
+#include "core.h"
+
+#define EG__NAMED(setup, kind, id, ...) \
+    eg__declare_names(setup, kind, id, (const char *const[]){__VA_ARGS__, NULL})
+
+EG__COLD void *eg__allocate(eg_setup *setup, size_t bytes) {
+    void *memory = calloc(1, bytes ? bytes : 1);
+    if (!memory) eg_refuse(setup, "no memory for %zu bytes", bytes);
+    return memory;
+}
+
+EG__COLD void eg__json(eg_setup *setup, const char *format, ...) {
+    enum { LONGEST = 64 };
+    char *grown = realloc(setup->json, setup->json_size + LONGEST);
+    if (!grown) eg_refuse(setup, "no memory for the description");
+    setup->json = grown;
+    va_list arguments;
+    va_start(arguments, format);
+    setup->json_size += (size_t)vsnprintf(grown + setup->json_size, LONGEST, format, arguments);
+    va_end(arguments);
+}
+
+EG__COLD void eg__json_text(eg_setup *setup, const char *text) {
+    if (!text) eg_refuse(setup, "setup gave NULL for a name");
+    eg__json(setup, "\"");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        eg__json(setup, *at < 32 || *at == '"' || *at == '\\' ? "\\u%04x" : "%c", *at);
+    eg__json(setup, "\"");
+}
+
+/* As its bits, since printf follows the locale and JSON has no infinity. */
+EG__COLD void eg__json_real(eg_setup *setup, double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    eg__json(setup, ",%llu", (unsigned long long)bits);
+}
+
+EG__COLD const eg_abi_setting *eg__find(eg_setup *setup, const char *key) {
+    for (int64_t i = 0; i < setup->num_settings; i++)
+        if (!strcmp(setup->settings[i].key, key)) return &setup->settings[i];
+    return NULL;
+}
+
+/* Starts the key's entry in the description. The caller adds the value in force, and "],". */
+EG__COLD const eg_abi_setting *eg__setting(eg_setup *setup, const char *key, int kind, int also) {
+    static const char *const kinds[] = {"an integer", "a number", "true or false", "text", "data"};
+    eg__json(setup, "[\"key\",");
+    eg__json_text(setup, key);
+    const eg_abi_setting *given = eg__find(setup, key);
+    if (given && given->kind != kind && given->kind != also)
+        eg_refuse(setup, "%s must be %s, got %s", key, kinds[kind], kinds[given->kind]);
+    return given;
+}
+
+EG__API int64_t eg_int(eg_setup *setup, const char *key, int64_t fallback, int64_t low,
+                       int64_t high) {
+    const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_INT, EG_SETTING_INT);
+    long long value = given ? given->integer : fallback;
+    if (value < low || value > high)
+        eg_refuse(setup, "%s must be an integer from %lld to %lld, got %lld", key, (long long)low,
+                  (long long)high, value);
+    eg__json(setup, ",%lld],", value);
+    return value;
+}
+
+EG__API double eg_real(eg_setup *setup, const char *key, double fallback) {
+    const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_REAL, EG_SETTING_INT);
+    double value = fallback;
+    if (given) value = given->kind == EG_SETTING_INT ? (double)given->integer : given->real;
+    if (given && isnan(value)) eg_refuse(setup, "%s must be a number, got nan", key);
+    eg__json_real(setup, value);
+    eg__json(setup, "],");
+    return value;
+}
+
+EG__API bool eg_flag(eg_setup *setup, const char *key, bool fallback) {
+    const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_FLAG, EG_SETTING_INT);
+    long long value = given ? given->integer : fallback;
+    if (value != 0 && value != 1)
+        eg_refuse(setup, "%s must be true or false, got %lld", key, value);
+    eg__json(setup, ",%lld],", value);
+    return value;
+}
+
+EG__API const char *eg_text(eg_setup *setup, const char *key, const char *fallback) {
+    const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_TEXT, EG_SETTING_TEXT);
+    const char *value = given ? given->data : fallback;
+    eg__json(setup, ",");
+    eg__json_text(setup, value ? value : "");
+    eg__json(setup, "],");
+    return value;
+}
+
+EG__API const void *eg_data(eg_setup *setup, const char *key, size_t *size) {
+    const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_DATA, EG_SETTING_DATA);
+    *size = given ? (size_t)given->integer : 0;
+    eg__json(setup, ",%zu],", *size);
+    return given ? given->data : NULL;
+}
+
+EG__API void eg_require(eg_setup *setup, const char *key) {
+    if (!eg__find(setup, key)) eg_refuse(setup, "the key \"%s\" is missing", key);
+}
+
+EG__API void eg_state_size(eg_setup *setup, size_t bytes) {
+    if (bytes > (size_t)INT32_MAX) eg_refuse(setup, "a state of %zu bytes is over 2 GiB", bytes);
+    setup->state_size = bytes;
+}
+
+EG__API void eg_players(eg_setup *setup, int players) {
+    if (players < 1) eg_refuse(setup, "a game needs at least 1 player, got %d", players);
+    setup->players = players;
+}
+
+EG__API void *eg_shared(eg_setup *setup, size_t bytes) {
+    if (setup->shared) eg_refuse(setup, "eg_shared was called twice; ask once, for all of it");
+    return setup->shared = eg__allocate(setup, bytes);
+}
+
+EG__COLD int eg__next_id(eg_setup *setup, const char *name, int id, int *count, int limit) {
+    if (id != *count)
+        eg_refuse(setup, "\"%s\" is declared as number %d; expected %d, the next of its kind", name,
+                  id, *count);
+    if (id == limit) eg_refuse(setup, "\"%s\" is over the limit of %d of its kind", name, limit);
+    return (*count)++;
+}
+
+/* Everything about a declaration but its labels. */
+EG__COLD eg__declared *eg__declare(eg_setup *setup, eg_kind kind, int id, const char *name,
+                                   int count) {
+    static const char *const kinds[] = {
+        "entity",        "metric",     "categorical",      "global categorical",
+        "select entity", "continuous", "global continuous"};
+    if ((unsigned)kind > EG_KIND_GLOBAL_CONTINUOUS) eg_refuse(setup, "%d is no eg_kind", kind);
+    bool global = kind == EG_KIND_ENTITY && id == EG_GLOBAL;
+    eg__json(setup, "[\"%s\",", global ? "global features" : kinds[kind]);
+    eg__json_text(setup, name);
+    bool bare = kind == EG_KIND_METRIC || kind == EG_KIND_SELECT_ENTITY;
+    if (bare ? count != 0 : count < (kind != EG_KIND_ENTITY))
+        eg_refuse(setup, "the %s \"%s\" cannot have %d labels", kinds[kind], name, count);
+    if (kind == EG_KIND_METRIC) {
+        eg__next_id(setup, name, id, &setup->num_metrics, EG__MAX_METRICS);
+        return NULL;
+    }
+    eg__declared *declared = setup->types;
+    if (kind != EG_KIND_ENTITY)
+        declared = setup->actions +
+                   eg__next_id(setup, name, id, &setup->num_actions, EG__MAX_ACTIONS);
+    else if (!global)
+        declared += 1 + eg__next_id(setup, name, id, &setup->num_types, EG__MAX_TYPES);
+    else if (declared->name)
+        eg_refuse(setup, "the global features are declared twice");
+    declared->kind = kind;
+    declared->width = count;
+    declared->name = strcpy(eg__allocate(setup, strlen(name) + 1), name);
+    declared->bounds = eg__allocate(setup, 2 * sizeof(float) * (size_t)count);
+    return declared;
+}
+
+EG__API void eg_declare(eg_setup *setup, eg_kind kind, int id, const char *name,
+                        const eg_label *labels, int count) {
+    eg__declared *declared = eg__declare(setup, kind, id, name, count);
+    for (int i = 0; i < count; i++) {
+        eg__json(setup, ",");
+        eg__json_text(setup, labels[i].name);
+        if (!eg__is_continuous(kind)) continue;
+        eg__json_real(setup, labels[i].low);
+        eg__json_real(setup, labels[i].high);
+        declared->bounds[2 * i] = (float)labels[i].low;
+        declared->bounds[2 * i + 1] = (float)labels[i].high;
+    }
+    eg__json(setup, "],");
+}
+
+EG__COLD void eg__declare_names(eg_setup *setup, eg_kind kind, int id, const char *const *names) {
+    int count = 0;
+    while (names[count + 1]) count++;
+    eg__declare(setup, kind, id, names[0], count);
+    for (int i = 1; i <= count; i++) {
+        eg__json(setup, ",");
+        eg__json_text(setup, names[i]);
+    }
+    eg__json(setup, "],");
+}
+
+EG__COLD int eg__run_setup(eg_setup *setup) {
+    if (setjmp(setup->trap.jump)) return setup->trap.status;
+    if (!eg__game.setup || !eg__game.reset || !eg__game.step || !eg__game.observe)
+        eg_refuse(setup, "EG_EXPORT needs .setup, .reset, .step and .observe");
+    if (!eg__game.save != !eg__game.load)
+        eg_refuse(setup, "EG_EXPORT needs both .save and .load, or neither");
+    setup->players = 1;
+    setup->state_size = SIZE_MAX;
+    eg__json(setup, "[");
+    eg__game.setup(setup);
+    if (setup->state_size == SIZE_MAX) eg_refuse(setup, "setup must call eg_state_size");
+    eg__json(setup, "[\"players\",%d],", setup->players);
+    eg__json(setup, "[\"state size\",%zu]]", setup->state_size);
+    return EG_OK;
+}
+
+EG__COLD void eg__free_setup(eg_setup *setup) {
+    for (int type = 0; type <= setup->num_types; type++) {
+        free(setup->types[type].name);
+        free(setup->types[type].bounds);
+    }
+    for (int action = 0; action < setup->num_actions; action++) {
+        free(setup->actions[action].name);
+        free(setup->actions[action].bounds);
+    }
+    free(setup->shared);
+    free(setup->json);
+}
+
+#endif

@@ -1,0 +1,171 @@
+/* Private: a pool of threads. The caller takes tasks from the front and the pool from the back, so
+ * a thread that wakes late only does less, and each tends to get the games that it had before.
+ */
+#ifndef ENTITY_GYM_THREADS_H
+#define ENTITY_GYM_THREADS_H
+
+#include "core.h"
+
+/* `in_order` says that this thread has already run all earlier tasks. */
+typedef void eg__task(eg__batch *batch, int number, bool in_order);
+
+#if defined(_WIN32) /* No pool: the caller runs every task. */
+
+EG__API void eg__wake(eg__batch *batch) { (void)batch; }
+EG__API void eg__stop_pool(eg__batch *batch) { (void)batch; }
+EG__API void eg__run_tasks(eg__batch *batch, eg__task *task) {
+    for (int number = 0; number < batch->num_chunks; number++) task(batch, number, true);
+}
+
+#else
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Long enough to last from one phase of a step to the next, and short beside a policy's turn. */
+enum { EG__SPIN_NANOSECONDS = 200000 };
+
+typedef struct eg__pool {
+    eg__batch *batch;
+    eg__task *task;
+    _Atomic uint32_t waiting; /* The first task nobody has taken << 16 | one past the last. */
+    _Atomic int unfinished, callers_core;
+    _Atomic bool stopping;
+    _Atomic unsigned calls;
+    pthread_mutex_t lock;
+    pthread_cond_t called;
+    pid_t process;
+    int size;
+    pthread_t threads[];
+} eg__pool;
+
+EG__API bool eg__run_one(eg__pool *pool, bool front) {
+    uint32_t waiting = atomic_load(&pool->waiting), first, end;
+    do {
+        first = waiting >> 16, end = waiting & 0xFFFF;
+        if (first == end) return false;
+    } while (!atomic_compare_exchange_weak(&pool->waiting, &waiting,
+                                           front ? waiting + 0x10000 : waiting - 1));
+    pool->task(pool->batch, (int)(front ? first : end - 1), front);
+    atomic_fetch_sub(&pool->unfinished, 1);
+    return true;
+}
+
+EG__API int64_t eg__nanoseconds(void) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Linux tends to wake a thread on its waker's core, so this one sleeps barred from that core. */
+EG__API void eg__sleep(eg__pool *pool, unsigned calls) {
+#if defined(__linux__) && defined(CPU_SET)
+    cpu_set_t allowed, others;
+    int core = atomic_load(&pool->callers_core);
+    bool barred = (unsigned)core < CPU_SETSIZE && !sched_getaffinity(0, sizeof allowed, &allowed);
+    if (barred) {
+        others = allowed;
+        CPU_CLR(core, &others);
+        barred = !sched_setaffinity(0, sizeof others, &others);
+    }
+#endif
+    pthread_mutex_lock(&pool->lock);
+    while (atomic_load(&pool->calls) == calls) pthread_cond_wait(&pool->called, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+#if defined(__linux__) && defined(CPU_SET)
+    if (barred) sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
+EG__APART void *eg__serve(void *argument) {
+    eg__pool *pool = argument;
+    for (int64_t busy = eg__nanoseconds();;) {
+        unsigned calls = atomic_load(&pool->calls);
+        if (atomic_load(&pool->stopping)) return NULL;
+        if (!eg__run_one(pool, false)) {
+            if ((uint64_t)(eg__nanoseconds() - busy) < EG__SPIN_NANOSECONDS) {
+                sched_yield();
+                continue;
+            }
+            eg__sleep(pool, calls);
+        }
+        busy = eg__nanoseconds();
+    }
+}
+
+EG__API void eg__call(eg__pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    atomic_fetch_add(&pool->calls, 1);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&pool->called);
+}
+
+EG__COLD void eg__stop_pool(eg__batch *batch) {
+    eg__pool *pool = batch->pool;
+    if (pool && pool->process == getpid()) { /* A forked child has none of the threads. */
+        atomic_store(&pool->stopping, true);
+        eg__call(pool);
+        for (int i = 0; i < pool->size; i++) pthread_join(pool->threads[i], NULL);
+        pthread_mutex_destroy(&pool->lock);
+        pthread_cond_destroy(&pool->called);
+    }
+    free(pool);
+    batch->pool = NULL;
+}
+
+/* If the system refuses some threads, the others do their work. */
+EG__COLD void eg__start_pool(eg__batch *batch) {
+    eg__stop_pool(batch);
+    int64_t size = (batch->threads < batch->num_chunks ? batch->threads : batch->num_chunks) - 1;
+    eg__pool *pool = batch->pool = calloc(1, sizeof *pool + sizeof(pthread_t) * (size_t)size);
+    if (!pool) return;
+    pool->batch = batch;
+    pool->process = getpid();
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->called, NULL);
+#if defined(SIG_BLOCK) /* Signals such as Ctrl-C belong to the host's threads; crashes do not. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) sigdelset(&blocked, crashes[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+#endif
+    while (pool->size < size && !pthread_create(&pool->threads[pool->size], NULL, eg__serve, pool))
+        pool->size++;
+#if defined(SIG_BLOCK)
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+#endif
+}
+
+/* Call it before eg__run_tasks, and early: waking takes as long as stepping hundreds of games. */
+EG__API void eg__wake(eg__batch *batch) {
+    if (batch->num_chunks < 2) return;
+    if (!batch->pool || batch->pool->process != getpid()) eg__start_pool(batch);
+    if (!batch->pool) return;
+#if defined(__linux__) && defined(CPU_SET)
+    atomic_store(&batch->pool->callers_core, sched_getcpu());
+#endif
+    eg__call(batch->pool);
+}
+
+/* Runs a task per chunk, and returns when all are done. */
+EG__API void eg__run_tasks(eg__batch *batch, eg__task *task) {
+    eg__pool *pool = batch->pool;
+    if (!pool || pool->process != getpid()) {
+        for (int number = 0; number < batch->num_chunks; number++) task(batch, number, true);
+        return;
+    }
+    pool->task = task;
+    atomic_store(&pool->unfinished, batch->num_chunks);
+    atomic_store(&pool->waiting, (uint32_t)batch->num_chunks);
+    eg__call(pool);
+    while (eg__run_one(pool, true)) continue;
+    while (atomic_load(&pool->unfinished)) sched_yield();
+}
+
+#endif
+#endif
