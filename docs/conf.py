@@ -17,4 +17,5 @@ autodoc_mock_imports = [
     "sb3_contrib",
     "pettingzoo",
     "torch",
+    "matplotlib",
 ]

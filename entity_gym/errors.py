@@ -1,6 +1,7 @@
 """The errors that Entity Gym raises."""
 
 __all__ = [
+    "CheckpointError",
     "EntityGymError",
     "InvalidAction",
     "InvalidArgument",
@@ -48,6 +49,10 @@ class NativeError(EntityGymError, RuntimeError):
 
 class TraceFormatError(EntityGymError, ValueError):
     """A file is not a trace that this release can read."""
+
+
+class CheckpointError(EntityGymError, ValueError):
+    """A file is not a checkpoint that this release can read."""
 
 
 class WorkerError(EntityGymError):

@@ -1,0 +1,23 @@
+"""One policy for any spaces, PPO and behaviour cloning. Needs the extra ``learn``."""
+
+from entity_gym._extras import needs_extra
+
+with needs_extra("learn", __name__):
+    from entity_gym.learn._agent import PolicyAgent
+    from entity_gym.learn._checkpoint import load_policy
+    from entity_gym.learn._cloning import clone
+    from entity_gym.learn._config import Config
+    from entity_gym.learn._evaluation import Evaluation, evaluate
+    from entity_gym.learn._policy import Policy
+    from entity_gym.learn._ppo import train
+
+__all__ = [
+    "Config",
+    "Evaluation",
+    "Policy",
+    "PolicyAgent",
+    "clone",
+    "evaluate",
+    "load_policy",
+    "train",
+]

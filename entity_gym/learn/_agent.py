@@ -1,0 +1,68 @@
+"""A policy as the player of one game, and as the player of a recorded batch."""
+
+from __future__ import annotations
+
+from math import nan
+from typing import Any
+
+import numpy as np
+import torch
+from torch.distributions import Categorical
+
+from entity_gym._agents import Agent
+from entity_gym.adapters._tensors import ragged_actions
+from entity_gym.env import (
+    Action,
+    ActionName,
+    Observation,
+    VecActions,
+    VecObs,
+    action_index_to_actions,
+    batch_obs,
+)
+from entity_gym.learn._heads import FORBIDDEN, draw
+from entity_gym.learn._policy import Policy
+from entity_gym.ragged._backend import lengths_of, wrap_f32
+
+
+class PolicyAgent(Agent):
+    """A policy for ``CliRunner``: it plays or advises, with its probabilities and its value.
+
+    :param greedy: Take the likeliest action instead of drawing one.
+    """
+
+    def __init__(self, policy: Policy, seed: int | None = None, greedy: bool = False) -> None:
+        self._policy = policy
+        self._spaces = policy.obs_space, policy.action_space
+        self._rng = None if greedy else np.random.default_rng(seed)
+
+    def act(self, obs: Observation) -> tuple[dict[ActionName, Action], float]:
+        batch = batch_obs([obs], *self._spaces)
+        with torch.no_grad():
+            distributions, value = self._policy(batch)
+        actions = ragged_actions(batch, {n: draw(d, self._rng) for n, d in distributions.items()})
+        probs = {
+            name: each.probs.cpu().numpy()
+            for name, each in distributions.items()
+            if isinstance(each, Categorical)
+        }
+        # Cloning trains no value function.
+        predicted = float(value) if self._policy._returns.count else nan
+        return action_index_to_actions(*self._spaces, actions, obs, probs=probs), predicted
+
+
+def act_for_trace(
+    policy: Policy, batch: VecObs, rng: np.random.Generator | None
+) -> tuple[VecActions, dict[str, Any], dict[str, Any]]:
+    """The actions, their log-probabilities and the logits, as a recorder takes them."""
+    with torch.no_grad():
+        distributions, _ = policy(batch, with_value=False)
+    chosen, log_probs, logits = {}, {}, {}
+    for name, each in distributions.items():
+        actors = lengths_of(batch.action_masks[name].actors)
+        chosen[name] = draw(each, rng)
+        log_probs[name] = wrap_f32(each.log_prob(chosen[name])[:, None].cpu().numpy(), actors)
+        if isinstance(each, Categorical):
+            rows = each.logits.masked_fill(each.logits < FORBIDDEN / 2, -torch.inf)
+            logits[name] = wrap_f32(rows.cpu().numpy(), actors)
+    return ragged_actions(batch, chosen), log_probs, logits

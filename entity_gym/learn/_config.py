@@ -1,0 +1,106 @@
+"""Every setting of the trainer, and the values that suit the examples."""
+
+from dataclasses import dataclass, fields, replace
+from math import inf
+from typing import Any
+
+from entity_gym._loading import suggest
+from entity_gym.env._arguments import at_least
+from entity_gym.errors import InvalidArgument
+
+# A trained policy keeps these for life.
+NETWORK_SETTINGS = ("width", "layers", "heads", "relative_to", "position_features")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """The settings of a policy and of its training."""
+
+    #: The size of each entity's embedding.
+    width: int = 32
+    #: The number of transformer blocks.
+    layers: int = 2
+    #: The attention heads in each block. It must divide ``width``.
+    heads: int = 2
+    #: An entity type, or ``"__global__"``. Positions become offsets from its first visible entity.
+    relative_to: str | None = None
+    #: The features that hold a position. A type that lacks one of them is left as it is.
+    position_features: tuple[str, ...] = ("x", "y")
+
+    #: Seeds the weights, the actions, the minibatches and the environments.
+    seed: int = 0
+    #: The samples to train on, rounded up to whole rollouts. A sample is one step of one slot.
+    steps: int = 200_000
+    #: The games that the ``train`` command runs side by side.
+    num_envs: int = 64
+    #: The steps of each slot between two updates.
+    rollout_steps: int = 16
+    #: The passes over each rollout.
+    epochs: int = 3
+    #: The most samples in one gradient step.
+    minibatch_size: int = 256
+    #: Adam's first step size. It falls linearly to 0.
+    learning_rate: float = 0.003
+    #: Longer gradients are scaled down to this norm.
+    max_grad_norm: float = 1.0
+    #: The discount for each step.
+    gamma: float = 0.99
+    #: The lambda of generalized advantage estimation.
+    gae_lambda: float = 0.95
+    #: How far an update may move the ratio of an action's new and old probability from 1.
+    clip: float = 0.2
+    #: The first weight of the entropy bonus. It falls linearly to 0.
+    entropy_weight: float = 0.01
+    #: The weight of the value loss, which is measured in standard deviations of the return.
+    value_weight: float = 0.25
+    #: The time between checkpoints, which is the most that a kill can lose, plus one update.
+    checkpoint_seconds: float = 10.0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if field.type is int:
+                object.__setattr__(self, name, at_least(int(name != "seed"), name, value))
+            elif field.type is float:
+                most = 1 if name in ("gamma", "gae_lambda") else inf
+                if not isinstance(value, int | float) or not 0 <= value <= most or value == inf:
+                    raise InvalidArgument(f"{name} must be from 0 to {most}, got {value!r}")
+        if self.width % self.heads:
+            raise InvalidArgument(f"heads={self.heads} must divide width={self.width}")
+        if not isinstance(self.relative_to, str | None):
+            raise InvalidArgument(f"relative_to must name a type, got {self.relative_to!r}")
+        names = self.position_features
+        if not isinstance(names, list | tuple) or not names:
+            raise InvalidArgument(f'position_features must be like ["x", "y"], got {names!r}')
+        object.__setattr__(self, "position_features", tuple(names))
+
+    @classmethod
+    def for_env(cls, name: str, /, **changes: Any) -> "Config":
+        """The settings shipped for an example, or else the defaults; then ``changes``."""
+        shipped = {known.casefold(): settings for known, settings in _EXAMPLES.items()}
+        return changed(cls(**shipped.get(name.strip().casefold(), {})), changes)
+
+
+def changed(config: Config, changes: dict[str, Any]) -> Config:
+    known = [field.name for field in fields(config)]
+    for name in changes:
+        if name not in known:
+            raise InvalidArgument(f'there is no setting "{name}"; {suggest(name, known)}')
+    return replace(config, **changes)
+
+
+_QUICK: dict[str, Any] = {"layers": 1, "rollout_steps": 4, "minibatch_size": 128}
+_XY_POS = ("x_pos", "y_pos")
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "MultiArmedBandit": {**_QUICK, "steps": 8_000, "gamma": 0.5},
+    "Xor": {**_QUICK, "steps": 20_000, "layers": 2, "entropy_weight": 0.1},
+    "NotHotdog": {**_QUICK, "steps": 8_000},
+    "Count": {**_QUICK, "steps": 30_000},
+    "FloorIsLava": {**_QUICK, "steps": 20_000, "relative_to": "Player"},
+    "RockPaperScissors": {**_QUICK, "steps": 10_000},
+    "CherryPick": {**_QUICK, "steps": 40_000, "gamma": 0.5},
+    "MineSweeper": {"steps": 100_000, "relative_to": "Robot"},
+    "ReachTarget": {"layers": 1, "steps": 40_000, "gamma": 0.9, "relative_to": "Drone"},
+    "Minefield": {"relative_to": "Vehicle", "position_features": _XY_POS},
+    "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
+}

@@ -1,0 +1,107 @@
+"""Measure a policy's mean return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from entity_gym.env import VecActions, VecEnv, VecObs
+from entity_gym.env._arguments import at_least
+from entity_gym.env._seeding import derive_seed
+from entity_gym.errors import InvalidArgument
+from entity_gym.learn._checkpoint import require_same_spaces
+from entity_gym.learn._games import Games
+from entity_gym.learn._policy import Policy
+from entity_gym.ragged._backend import lengths_of, values_of, wrap
+
+Opponent = Callable[[VecObs], VecActions]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What :func:`evaluate` found. An episode is a whole game, with all its players."""
+
+    #: The mean total reward, over the episodes and the players that the policy played.
+    mean_return: float
+    #: The standard error of that mean; ``None`` for one episode.
+    standard_error: float | None
+    #: The mean number of steps.
+    mean_length: float
+    #: The number of episodes.
+    episodes: int
+    #: How many of them ``max_steps`` stopped. They count with their return so far.
+    unfinished: int
+    #: The mean return of each player.
+    player_returns: list[float]
+
+
+def evaluate(
+    policy: Policy,
+    vec: VecEnv,
+    episodes: int,
+    *,
+    seed: int | None = None,
+    greedy: bool = False,
+    max_steps: int = 10_000,
+    opponent: Opponent | None = None,
+) -> Evaluation:
+    """Play exactly ``episodes`` episodes. This resets ``vec``, and leaves it open.
+
+    Each game plays a number of episodes that is fixed beforehand. Taking the first ones to end
+    would favour the short.
+
+    :param seed: Seeds the actions and ``vec``.
+    :param greedy: Take the likeliest action instead of drawing one.
+    :param max_steps: Stop an episode that lasts this long.
+    :param opponent: From a batch to its actions. It plays every player but the first.
+    """
+    episodes, max_steps = at_least(1, "episodes", episodes), at_least(1, "max_steps", max_steps)
+    require_same_spaces(policy, vec.obs_space(), vec.action_space())
+    players = vec.num_players
+    if opponent is not None and players == 1:
+        raise InvalidArgument("an opponent needs a multi-agent game; this one has one player")
+    seed = None if seed is None else derive_seed(seed, "evaluation")
+    rng, games = np.random.default_rng(seed), Games(vec, seed)
+    to_play = np.bincount(
+        np.arange(episodes) % (len(vec) // players), minlength=len(vec) // players
+    )
+
+    returns, lengths, unfinished = [], [], 0
+    while to_play.any():
+        actions = policy.act(games.batch, None if greedy else rng)
+        if opponent is not None:
+            actions = _first_player_against(actions, opponent(games.batch), players)
+        step = games.step(actions)
+        length = step.lengths.reshape(-1, players).max(axis=1)
+        over = np.reshape(step.result.done, (-1, players)).all(axis=1)
+        stopped = ~over & (length >= max_steps) & (to_play > 0)
+        counted = (over | stopped) & (to_play > 0)
+        returns += step.returns.reshape(-1, players)[counted].tolist()
+        lengths += length[counted].tolist()
+        to_play -= counted
+        if stopped.any():
+            unfinished += int(stopped.sum())
+            games.restart(stopped.repeat(players))
+
+    # The players of one game are not independent, so each game is one measurement.
+    by_player = np.array(returns)
+    own = by_player.mean(axis=1) if opponent is None else by_player[:, 0]
+    return Evaluation(
+        float(own.mean()),
+        float(own.std(ddof=1) / episodes**0.5) if episodes > 1 else None,
+        float(np.mean(lengths)),
+        len(own),
+        unfinished,
+        by_player.mean(axis=0).tolist(),
+    )
+
+
+def _first_player_against(own: VecActions, others: VecActions, players: int) -> VecActions:
+    mixed = {}
+    for name, buffer in own.items():
+        lengths = lengths_of(buffer)
+        is_own = (np.arange(len(lengths)) % players == 0).repeat(lengths)[:, None]
+        mixed[name] = wrap(np.where(is_own, values_of(buffer), values_of(others[name])), lengths)
+    return mixed

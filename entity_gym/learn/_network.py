@@ -1,0 +1,137 @@
+"""The body of the policy: normalize, embed each type, and attend within each slot."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from entity_gym.adapters._tensors import tensor
+from entity_gym.learn._config import Config
+from entity_gym.learn._tokens import Grid, Tokens
+from entity_gym.ragged._arrays import Array, Ints
+
+
+class Normalizer(nn.Module):
+    """The mean and variance of all rows so far. Only `update` changes them, in any mode."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+    deviation: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+
+    def update(self, rows: Array) -> None:
+        if not rows.size:
+            return
+        self.count += len(rows)
+        share = len(rows) / int(self.count)
+        mean, variance = (each.cpu().double().numpy() for each in (self.mean, self.variance))
+        shift = rows.mean(axis=0, dtype=np.float64) - mean
+        variance = (1 - share) * (variance + share * shift**2) + share * rows.var(0, np.float64)
+        self.mean.copy_(torch.from_numpy(mean + share * shift))
+        self.variance.copy_(torch.from_numpy(variance))
+        # A column that has never changed keeps its scale.
+        self.deviation.copy_(torch.from_numpy(np.where(variance > 1e-12, variance**0.5, 1)))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean).div_(self.deviation).clamp_(-10, 10)
+
+
+class Embedding(nn.Module):
+    """For one type. It may have no features, which `nn.Linear` warns of."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.normalizer = Normalizer(features)
+        self.weight = nn.Parameter(torch.randn(features, width) / max(features, 1) ** 0.5)
+        self.bias = nn.Parameter(torch.randn(width) * 0.5)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.addmm(self.bias, self.normalizer(rows), self.weight)
+
+
+class Layout(NamedTuple):
+    """A `Grid` on the network's device."""
+
+    rows: Tensor
+    cells: Tensor
+    filled: Tensor
+
+    @classmethod
+    def of(cls, slot_of_row: Ints, slots: int, device: torch.device) -> Layout:
+        grid = Grid(slot_of_row, slots)
+        return cls(*(tensor(each, device) for each in (grid.rows, grid.cells, grid.filled)))
+
+    def pad(self, packed: Tensor) -> Tensor:
+        return packed.index_select(0, self.rows.view(-1)).view(*self.rows.shape, -1)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self.cells)
+
+
+class Block(nn.Module):
+    """A pre-norm transformer block on packed tokens.
+
+    The normalized tokens themselves are the keys and the values of all heads. Projecting them
+    would add nothing that `query` and `mix` cannot learn, and with two heads this has as many
+    weights. A token that nobody asks about then costs almost nothing.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, heads * width)
+        self.mix = nn.Linear(heads * width, width)
+        self.mlp_norm = nn.LayerNorm(width)
+        self.expand = nn.Linear(width, 4 * width)
+        self.contract = nn.Linear(4 * width, width)
+
+    def forward(self, x: Tensor, keys: Layout, queries: Layout, wanted: Tensor | None) -> Tensor:
+        """The new values of the `wanted` tokens, which `queries` lays out. None wants all."""
+        asking = normed = self.attention_norm(x)
+        if wanted is not None:
+            x, asking = x.index_select(0, wanted), normed.index_select(0, wanted)
+        context = keys.pad(normed)[:, None]
+        query = queries.pad(self.query(asking))
+        by_head = query.view(len(query), 1, -1, x.shape[1])
+        attended = scaled_dot_product_attention(
+            by_head, context, context, keys.filled[:, None, None]
+        )
+        x = self.mix(queries.unpad(attended.reshape(query.shape))).add_(x)
+        result: Tensor = self.contract(self.expand(self.mlp_norm(x)).relu_()).add_(x)
+        return result
+
+
+class Encoder(nn.Module):
+    def __init__(self, widths: dict[str, int], config: Config) -> None:
+        super().__init__()
+        # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
+        embeddings = [Embedding(features, config.width) for features in widths.values()]
+        self.embeddings = nn.ModuleList(embeddings)
+        self.embedding_of = dict(zip(widths, embeddings, strict=True))
+        self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width)
+
+    def forward(self, tokens: Tokens, wanted: Ints) -> tuple[Tensor, Tensor]:
+        """A row for each wanted token; and one for every token, from before the last block."""
+        device, slots = self.norm.weight.device, len(tokens.summaries)
+        embedded = [
+            self.embedding_of[name](tensor(rows, device)) for name, rows in tokens.features.items()
+        ]
+        x = torch.cat(embedded).relu_()
+        everyone = Layout.of(tokens.slot_of_token, slots, device)
+        *earlier, last = self.blocks
+        for block in earlier:
+            x = block(x, everyone, everyone, None)
+        chosen = Layout.of(tokens.slot_of_token[wanted], slots, device)
+        return self.norm(last(x, everyone, chosen, tensor(wanted, device))), x

@@ -1,0 +1,113 @@
+"""One policy and value function for any spaces."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.distributions import Distribution
+
+from entity_gym.adapters._tensors import ragged_actions, tensor
+from entity_gym.env import ActionSpace, ObsSpace, VecActions, VecObs, VecSelectEntityActionMask
+from entity_gym.env._seeding import derive_seed
+from entity_gym.learn._config import Config
+from entity_gym.learn._heads import draw, head_for
+from entity_gym.learn._network import Encoder, Normalizer
+from entity_gym.learn._tokens import Tokenizer
+from entity_gym.ragged import RaggedBufferI64
+from entity_gym.ragged._arrays import Ints
+from entity_gym.ragged._backend import lengths_of, values_of
+
+
+class Policy(nn.Module):
+    """A transformer over each slot's entities, with a head for each action and one for the value.
+
+    Hidden entities are removed before anything is computed for the actions. One that is an actor
+    or an actee is stood in for by the summary of what is visible.
+
+    :param config: Its network settings and its seed are used.
+    """
+
+    def __init__(
+        self,
+        obs_space: ObsSpace,
+        action_space: Mapping[str, ActionSpace],
+        config: Config | None = None,
+    ) -> None:
+        super().__init__()
+        self.obs_space, self.action_space = deepcopy((obs_space, dict(action_space)))
+        self.config = config = config or Config()
+        self._tokenize = Tokenizer(obs_space, config)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
+            self._encoder = Encoder(self._tokenize.widths, config)
+            self._heads = nn.ModuleList(head_for(*a, config.width) for a in action_space.items())
+            self._value = nn.Linear(config.width, 1)
+        nn.init.zeros_(self._value.weight)
+        nn.init.zeros_(self._value.bias)
+        # The value head works in units of the returns' spread, so any scale of reward will do.
+        self._returns = Normalizer(1)
+
+    def forward(
+        self, batch: VecObs, with_value: bool = True
+    ) -> tuple[dict[str, Distribution], Tensor]:
+        """A distribution for each action that has actors, and the value of each slot.
+
+        A distribution has a row for each actor of the batch. Without ``with_value``, the values
+        are NaN.
+        """
+        if not len(batch):
+            return {}, self._returns.mean.new_empty(0)
+        tokens = self._tokenize(batch, with_hidden=False)
+
+        def tokens_of(indices: RaggedBufferI64) -> Ints:
+            return tokens.of(values_of(indices).ravel(), lengths_of(indices))
+
+        # Only the actors and the summaries go through the last block.
+        masks = {name: mask for name, mask in batch.action_masks.items() if mask.actors.items()}
+        actors = {name: tokens_of(mask.actors) for name, mask in masks.items()}
+        wanted = np.zeros(len(tokens.slot_of_token), np.bool_)
+        wanted[np.concatenate([tokens.summaries, *actors.values()])] = True
+        encoded, all_tokens = self._encoder(tokens, np.flatnonzero(wanted))
+        row_of_token = wanted.cumsum() - 1
+
+        distributions = {}
+        for name, head in zip(self.action_space, self._heads, strict=True):
+            if (mask := masks.get(name)) is not None:
+                inputs = [_rows(encoded, row_of_token[actors[name]])]
+                if isinstance(mask, VecSelectEntityActionMask):
+                    inputs.append(_rows(all_tokens, tokens_of(mask.actees)))
+                distributions[name] = head(mask, *inputs)
+
+        if not with_value:
+            return distributions, encoded.new_full((len(batch),), torch.nan)
+        if tokens.left_some_out:
+            return distributions, self.value(batch)
+        return distributions, self._value_of(encoded[-len(batch) :])
+
+    def value(self, batch: VecObs) -> Tensor:
+        """The discounted return that it expects in each slot. This sees hidden entities too."""
+        tokens = self._tokenize(batch, with_hidden=True)
+        return self._value_of(self._encoder(tokens, tokens.summaries)[0])
+
+    def act(self, batch: VecObs, rng: np.random.Generator | None = None) -> VecActions:
+        """The argument of ``VecEnv.act``: drawn with ``rng``, or without it the likeliest."""
+        with torch.no_grad():
+            distributions, _ = self(batch, with_value=False)
+            return ragged_actions(batch, {n: draw(d, rng) for n, d in distributions.items()})
+
+    def update_normalization(self, batch: VecObs) -> None:
+        """Add a batch to the statistics that scale the features. Nothing else changes them."""
+        for name, rows in self._tokenize(batch, with_hidden=True).features.items():
+            self._encoder.embedding_of[name].normalizer.update(rows)
+
+    def _value_of(self, summaries: Tensor) -> Tensor:
+        scaled: Tensor = self._value(summaries).squeeze(1)
+        return self._returns.mean + self._returns.deviation * scaled
+
+
+def _rows(values: Tensor, rows: Ints) -> Tensor:
+    return values.index_select(0, tensor(rows, values.device))

@@ -1,0 +1,177 @@
+"""The folder of a run: its checkpoint, metrics and learning curve. Also the progress display."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from entity_gym.errors import InvalidArgument
+from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, replacing
+
+METRICS, CURVE = "metrics.csv", "curve.png"
+# What the progress display and the curve show, of the metrics that a run has.
+_HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
+_SECONDS_BETWEEN_LINES = 5
+
+
+class Run:
+    """Without a folder it writes nothing. Leaving the `with` block saves the last `record`."""
+
+    def __init__(self, out: str | os.PathLike[str] | None, resume: bool, shown: bool) -> None:
+        if out is None and resume:
+            raise InvalidArgument("resume needs out, the folder of the run")
+        self._writes, self._resume, self._shown = out is not None, resume, shown
+        self.folder = Path(out or ".")
+        self._rows: list[dict[str, float]] = []
+        self._columns: list[str] = []
+        self._unsaved: dict[str, Any] | None = None
+        self._headlines: dict[str, str] = {}
+        self._bar: Any = None
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Run:
+        if self._writes and not self._resume:
+            self._require_no_run()
+        elif self._writes and self.folder.is_dir():
+            self._lock()
+        return self
+
+    def start(self, state: Checkpoint, total_steps: int) -> None:
+        """The first write, so that a mistake in the setup leaves no run behind."""
+        self._total, self._started = total_steps, monotonic() - state.seconds
+        self._saved_at = self._printed_at = monotonic()
+        if self._writes:
+            snapshot = state.snapshot()
+            if self._resume:
+                self._keep_metrics_up_to(state.steps)
+            else:
+                self._make_folder()
+            self._unsaved = snapshot
+            self._save()
+        if self._shown and sys.stderr.isatty():
+            bar = tqdm(total=total_steps, initial=state.steps, unit=" steps", unit_scale=True)
+            self._bar = self._cleanup.enter_context(bar)
+
+    def record(self, state: Checkpoint, metrics: dict[str, float]) -> None:
+        """Call it after each whole update."""
+        state.seconds = monotonic() - self._started
+        row = {"steps": state.steps, "seconds": round(state.seconds, 3), **metrics}
+        if self._writes:
+            self._append(row)
+            # Ctrl-C may come halfway through the next update, when the live weights are of no use.
+            self._unsaved = state.snapshot()
+            if monotonic() - self._saved_at >= state.policy.config.checkpoint_seconds:
+                self._save()
+        if self._shown:
+            self._show(state, row)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._cleanup:
+            self._save()
+            if self._rows:
+                self._draw_curve()
+
+    def _require_no_run(self) -> None:
+        for name in (CHECKPOINT, METRICS, CURVE):
+            if os.path.lexists(self.folder / name):
+                raise InvalidArgument(
+                    f'"{self.folder}" already holds a run ({name}); choose another folder, or '
+                    "continue a PPO run with --resume"
+                )
+
+    def _make_folder(self) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidArgument(f'cannot make "{self.folder}": {error.strerror}') from None
+        self._lock()
+        self._require_no_run()
+
+    def _lock(self) -> None:
+        if sys.platform == "win32":
+            return
+        import fcntl
+
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        self._cleanup.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._cleanup.close()
+            raise InvalidArgument(f'another process is training in "{self.folder}"') from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+
+    def _save(self) -> None:
+        if self._unsaved is not None:
+            with replacing(self.folder / CHECKPOINT) as file:
+                np.savez(file, **self._unsaved)
+            self._unsaved, self._saved_at = None, monotonic()
+
+    def _keep_metrics_up_to(self, steps: int) -> None:
+        """A kill leaves rows from after the checkpoint, and perhaps half of one."""
+        path = self.folder / METRICS
+        if not path.exists():
+            return
+        text = path.read_text(encoding="utf-8")
+        reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))
+        try:
+            rows = [{name: float(value) for name, value in row.items() if value} for row in reader]
+            self._rows = [row for row in rows if row["steps"] <= steps]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InvalidArgument(f'"{path}" is damaged ({error}); move it to resume') from None
+        self._columns = list(reader.fieldnames or [])
+        self._write_all_metrics()
+
+    def _append(self, row: dict[str, float]) -> None:
+        self._rows.append(row)
+        if new := [name for name in row if name not in self._columns]:
+            self._columns += new
+            self._write_all_metrics()
+        else:
+            with (self.folder / METRICS).open("ab") as file:
+                file.write(self._as_csv([row], header=False))
+
+    def _write_all_metrics(self) -> None:
+        with replacing(self.folder / METRICS) as file:
+            file.write(self._as_csv(self._rows, header=True))
+
+    def _as_csv(self, rows: list[dict[str, float]], header: bool) -> bytes:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, self._columns, lineterminator="\n")
+        if header:
+            writer.writeheader()
+        writer.writerows({name: f"{value:.12g}" for name, value in row.items()} for row in rows)
+        return text.getvalue().encode()
+
+    def _show(self, state: Checkpoint, row: dict[str, float]) -> None:
+        self._headlines |= {name: f"{row[name]:.4g}" for name in _HEADLINES if name in row}
+        text = ", ".join(f"{name} {value}" for name, value in self._headlines.items())
+        if self._bar is not None:
+            self._bar.set_postfix_str(text, refresh=False)
+            self._bar.update(min(state.steps, self._total) - self._bar.n)
+        elif state.steps >= self._total or monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
+            self._printed_at = monotonic()
+            done = f"{state.steps:,} of {self._total:,} steps in {state.seconds:.0f} s"
+            print(f"{done}: {text}" if text else done, file=sys.stderr, flush=True)
+
+    def _draw_curve(self) -> None:
+        name = next((name for name in (*_HEADLINES, "loss") if name in self._columns), "value_loss")
+        points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
+        figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+        axes = figure.subplots()
+        axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
+        axes.set(xlabel="steps", ylabel=name.replace("_", " "))
+        axes.grid(alpha=0.3)
+        with replacing(self.folder / CURVE) as file:
+            figure.savefig(file, format="png", dpi=120)

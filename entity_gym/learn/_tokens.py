@@ -1,0 +1,142 @@
+"""From a ragged batch to the rows that the network reads. This is all NumPy.
+
+A token is an entity, or the summary of a slot. Tokens are packed without padding: type by type,
+and the summaries last. Only attention needs them side by side, for which there is `Grid`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entity_gym.env import ObsSpace, VecObs
+from entity_gym.env._spaces import GLOBAL_ENTITY, entity_types
+from entity_gym.errors import InvalidArgument, InvalidObservation
+from entity_gym.learn._config import Config
+from entity_gym.ragged._arrays import Bools, Floats, Ints, ranges, sequence_of_rows, starts_of
+from entity_gym.ragged._backend import lengths_of, values_of
+
+
+class Grid:
+    """Packed rows, laid out as slots x the most rows in one slot."""
+
+    def __init__(self, slot_of_row: Ints, slots: int) -> None:
+        counts = np.bincount(slot_of_row, minlength=slots)
+        #: False for padding.
+        self.filled: Bools = np.arange(counts.max(initial=1)) < counts[:, None]
+        order = slot_of_row.argsort(kind="stable")
+        #: The row in each cell; 0 for padding.
+        self.rows: Ints = np.zeros(self.filled.shape, np.int64)
+        self.rows[self.filled] = order
+        #: The cell of each row, counted through the whole grid.
+        self.cells: Ints = np.empty_like(order)
+        self.cells[order] = np.flatnonzero(self.filled)
+
+
+@dataclass
+class Tokens:
+    #: By type. The summaries are under `"__global__"`.
+    features: dict[str, Floats]
+    slot_of_token: Ints
+    summaries: Ints
+    #: For all entities of the batch, slot by slot. One that was left out has its slot's summary.
+    token_of_entity: Ints
+    first_entity: Ints
+    left_some_out: bool
+
+    def of(self, indices: Ints, lengths: Ints) -> Ints:
+        """The tokens of actors or actees."""
+        return self.token_of_entity.take(indices + self.first_entity.repeat(lengths))
+
+
+class Tokenizer:
+    def __init__(self, obs_space: ObsSpace, config: Config) -> None:
+        types = {name: list(entity.features) for name, entity in entity_types(obs_space).items()}
+        self._types = list(types)
+        self._columns = types | {GLOBAL_ENTITY: list(obs_space.global_features)}
+        self._origin = origin = config.relative_to
+        self._positions = {
+            name: [columns.index(feature) for feature in config.position_features]
+            for name, columns in self._columns.items()
+            if origin is not None and set(config.position_features) <= set(columns)
+        }
+        if origin is not None and origin not in self._positions:
+            raise InvalidArgument(
+                f'relative_to="{origin}" must be a type with the position_features '
+                f"{list(config.position_features)}; the types are {self._columns}"
+            )
+        #: The features of each type of token. A summary also has the number of entities of each
+        #: type, which attention averages away, and the position that the others are relative to.
+        self.widths = {name: len(columns) for name, columns in self._columns.items()}
+        self.widths[GLOBAL_ENTITY] += len(types) + len(config.position_features) * bool(origin)
+
+    def __call__(self, batch: VecObs, with_hidden: bool) -> Tokens:
+        size = len(batch)
+        names = [name for name in batch.features if name != GLOBAL_ENTITY]
+        lengths = np.ones((len(names) + 1, size), np.int64)
+        features: dict[str, Floats] = {}
+        slots: dict[str, Ints] = {}
+        kept = []
+        for number, name in enumerate([*names, GLOBAL_ENTITY]):
+            rows = np.empty((size, 0), np.float32)
+            if name in batch.features:
+                rows = values_of(batch.features[name])
+                lengths[number] = lengths_of(batch.features[name])
+            slots[name] = sequence_of_rows(lengths[number])
+            if with_hidden or name not in batch.visible or name == GLOBAL_ENTITY:
+                kept.append(np.ones(len(rows), np.bool_))
+            else:
+                kept.append(values_of(batch.visible[name]).ravel())
+                rows, slots[name] = rows[kept[-1]], slots[name][kept[-1]]
+            features[name] = self._checked(name, rows)
+
+        # From here on, nothing is left of the hidden entities but the gaps in the entity indices.
+        counts = np.zeros((size, len(self._types)), np.float32)
+        for name in names:
+            counts[:, self._types.index(name)] = np.bincount(slots[name], minlength=size)
+        origins = [self._make_relative(features, slots, size)] if self._origin else []
+        features[GLOBAL_ENTITY] = np.concatenate([features[GLOBAL_ENTITY], counts, *origins], 1)
+
+        slot_of_token, is_kept = np.concatenate(list(slots.values())), np.concatenate(kept)
+        summaries = np.arange(len(slot_of_token) - size, len(slot_of_token))
+        entities = lengths.sum(axis=0)
+        first_entity = starts_of(entities)
+        first_of_type = first_entity + lengths.cumsum(axis=0) - lengths
+        entity_of_token = ranges(first_of_type.ravel(), lengths.ravel())[is_kept]
+        token_of_entity = summaries.repeat(entities)
+        token_of_entity[entity_of_token] = np.arange(len(slot_of_token))
+        left_some_out = len(slot_of_token) < len(is_kept)
+        return Tokens(
+            features, slot_of_token, summaries, token_of_entity, first_entity, left_some_out
+        )
+
+    def _make_relative(
+        self, features: dict[str, Floats], slots: dict[str, Ints], size: int
+    ) -> Floats:
+        """Returns each slot's origin, which is 0 where it has no entity of the chosen type."""
+        assert self._origin is not None
+        origins = np.zeros((size, len(self._positions[self._origin])), np.float32)
+        if self._origin in features:
+            having, first = np.unique(slots[self._origin], return_index=True)
+            origins[having] = features[self._origin][first][:, self._positions[self._origin]]
+        for name in self._positions.keys() & features.keys():
+            features[name] = features[name].copy()
+            features[name][:, self._positions[name]] -= origins[slots[name]]
+        return origins
+
+    def _checked(self, name: str, rows: Floats) -> Floats:
+        columns = self._columns.get(name)
+        if columns is None:
+            raise InvalidArgument(f'the policy knows the types {self._types}, not "{name}"')
+        if not len(rows):
+            return np.empty((0, len(columns)), np.float32)
+        if rows.shape[1] != len(columns):
+            raise InvalidArgument(
+                f'the policy needs the features {columns} of "{name}", got {rows.shape[1]} columns'
+            )
+        if not np.isfinite(rows).all():
+            row, column = np.argwhere(~np.isfinite(rows))[0]
+            raise InvalidObservation(
+                f'the feature "{columns[column]}" of "{name}" is {rows[row, column]}; '
+                "a policy needs finite features"
+            )
+        return rows

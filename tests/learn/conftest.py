@@ -1,0 +1,1 @@
+from tests.adapters.conftest import _one_torch_thread  # noqa: F401

@@ -1,0 +1,191 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("matplotlib")
+
+from entity_gym.env import CategoricalActionSpace, Entity, EnvList, VecEnvWrapper
+from entity_gym.errors import CheckpointError, InvalidArgument
+from entity_gym.learn import Config, load_policy, train
+from entity_gym.learn._checkpoint import Checkpoint
+from tests.adapters.games import Jumble
+from tests.learn.support import TINY, metrics_of, same_weights
+from tests.learn.test_policy import outputs, scene
+
+SAMPLE = Path(__file__).parent / "data" / "version1"
+CONFIG = Config(**TINY, steps=64)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The sample has 64 steps of Jumble, with two layers and positions relative to A."""
+    return shutil.copytree(SAMPLE, tmp_path / "run")
+
+
+def arrays_of(folder):
+    with np.load(folder / "checkpoint.npz") as archive:
+        return dict(archive)
+
+
+def test_the_sample_of_version_1_gives_what_it_gave_when_it_was_made(run):
+    found, value = outputs(load_policy(run, Jumble()), scene([(3, 1, 1)]))
+    for name, expected in json.loads((run / "expected.json").read_text()).items():
+        torch.testing.assert_close((found | {"value": value})[name], torch.tensor(expected))
+    config = load_policy(run).config
+    train(EnvList(Jumble, 8), replace(config, steps=96), run, resume=True)
+    assert Checkpoint.load(run).steps == 96
+
+
+def test_a_checkpoint_has_the_policy_and_resumes_the_optimizer(tmp_path):
+    policy = train(EnvList(Jumble, 8), CONFIG, tmp_path)
+    assert same_weights(load_policy(tmp_path), policy)
+    saved, loaded = arrays_of(tmp_path), Checkpoint.load(tmp_path)
+    loaded.make_optimizer()
+    np.testing.assert_equal(loaded.snapshot(), saved)
+
+    train(EnvList(Jumble, 8), replace(CONFIG, steps=160), tmp_path, resume=True)
+    assert saved["adam/step/_value.weight"] == 2
+    assert arrays_of(tmp_path)["adam/step/_value.weight"] == 5
+    rows = metrics_of(tmp_path)
+    assert [row["steps"] for row in rows] == [32, 64, 96, 128, 160]
+    assert rows[2]["seconds"] > rows[1]["seconds"]
+
+
+def test_an_interruption_inside_an_update_saves_the_one_before(tmp_path, monkeypatch):
+    expected = train(EnvList(Jumble, 8), replace(CONFIG, steps=32))
+    step, calls = torch.optim.Adam.step, []
+
+    def interrupted(self):
+        calls.append(step(self))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(torch.optim.Adam, "step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(EnvList(Jumble, 8), CONFIG, tmp_path)
+    assert same_weights(load_policy(tmp_path), expected)
+
+
+def test_a_failed_write_leaves_the_old_checkpoint(run, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError("no space left")
+
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="no space left"):
+        train(EnvList(Jumble, 8), replace(load_policy(run).config, steps=96), run, resume=True)
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_resuming_drops_the_metrics_from_after_the_checkpoint(run):
+    (run / "metrics.csv").write_text("steps,entropy\n64,1\n96,2\n12")
+    train(EnvList(Jumble, 8), replace(load_policy(run).config, steps=96), run, resume=True)
+    first, second = metrics_of(run)
+    assert first == {"steps": 64, "entropy": 1}
+    assert second["steps"] == 96
+    assert second["entropy"] != 2
+
+
+def test_a_run_is_never_overwritten(run):
+    before = (run / "checkpoint.npz").read_bytes()
+    with pytest.raises(InvalidArgument, match="already holds a run"):
+        train(EnvList(Jumble, 8), CONFIG, run)
+    with pytest.raises(InvalidArgument, match="the run has layers=2, which cannot become 1"):
+        train(EnvList(Jumble, 8), CONFIG, run, resume=True)
+    assert (run / "checkpoint.npz").read_bytes() == before
+    with pytest.raises(InvalidArgument, match="there is no run"):
+        train(EnvList(Jumble, 8), CONFIG, run / "other", resume=True)
+
+
+def test_a_running_run_cannot_be_resumed(tmp_path):
+    class Intruder(VecEnvWrapper):
+        def after_step(self, batch, slots):
+            if (tmp_path / "checkpoint.npz").exists():
+                train(EnvList(Jumble, 8), out=tmp_path, resume=True)
+            return batch
+
+    with pytest.raises(InvalidArgument, match="another process is training"):
+        train(Intruder(EnvList(Jumble, 8)), CONFIG, tmp_path)
+
+
+def test_other_spaces_are_refused_with_the_difference(run):
+    class Changed(Jumble):
+        def obs_space(self):
+            return replace(super().obs_space(), entities={"A": Entity(["id", "y", "x"])})
+
+        def action_space(self):
+            return super().action_space() | {"move": CategoricalActionSpace(["a", "b"])}
+
+    class Reordered(Jumble):
+        def obs_space(self):
+            space = super().obs_space()
+            return replace(space, entities=dict(reversed(space.entities.items())))
+
+    with pytest.raises(InvalidArgument) as refusal:
+        train(EnvList(Changed, 1), out=run, resume=True)
+    _, features, absent, labels = str(refusal.value).split("\n  ")
+    assert features == "type \"A\": ['id', 'x', 'y'] in the policy, ['id', 'y', 'x'] here"
+    assert absent == "type \"B\": ['id'] in the policy, absent here"
+    assert labels.startswith('action "move"')
+    with pytest.raises(InvalidArgument, match='the order: .*"A", type "B".*"B", type "A"'):
+        load_policy(run, Reordered())
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_loading_unpickles_nothing(run):
+    trap = Trap(run / "sprung")
+    np.savez(run / "checkpoint.npz", **arrays_of(run), extra=np.array([trap]))
+    with pytest.raises(CheckpointError, match="Object arrays cannot be loaded"):
+        load_policy(run)
+    torch.save(trap, run / "checkpoint.npz")
+    with pytest.raises(CheckpointError, match="lacks 'description'"):
+        load_policy(run)
+    assert not trap.path.exists()
+
+
+def described(arrays, **changes):
+    text = json.dumps(json.loads(arrays["description"].tobytes()) | changes)
+    return {"description": np.frombuffer(text.encode(), np.uint8)}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda arrays: described(arrays, version=2), "it is version 2 .* reads version 1"),
+        (lambda arrays: described(arrays, config={"width": 16}), "size mismatch"),
+        (lambda arrays: {"adam/exp_avg/_value.weight": np.zeros(1)}, "optimizer state of"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(run, change, message):
+    arrays = arrays_of(run)
+    np.savez(run / "checkpoint.npz", **arrays | change(arrays))
+    with pytest.raises(CheckpointError, match=message):
+        load_policy(run)
+
+
+def test_a_damaged_file_is_refused_or_unchanged(run):
+    path, intact, rng = run / "checkpoint.npz", load_policy(run), np.random.default_rng(0)
+    data, refusals = path.read_bytes(), 0
+    for place in [0, 1, *rng.integers(len(data), size=40)]:
+        path.write_bytes(data[:place])
+        with pytest.raises(CheckpointError, match="cannot load"):
+            load_policy(run)
+        path.write_bytes(data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :])
+        try:
+            assert same_weights(load_policy(run), intact)
+        except CheckpointError:
+            refusals += 1
+    assert refusals > 20

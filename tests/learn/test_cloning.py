@@ -1,0 +1,132 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("matplotlib")
+
+from entity_gym import make_vec, random_actions
+from entity_gym.adapters.torch import ragged_actions
+from entity_gym.env import EnvList
+from entity_gym.errors import InvalidArgument
+from entity_gym.learn import Config, PolicyAgent, _cloning, clone, evaluate, load_policy, train
+from entity_gym.learn._agent import act_for_trace
+from entity_gym.ragged import RaggedBufferF32
+from entity_gym.serialization import SampleRecordingVecEnv, Trace
+from tests.adapters.games import Jumble
+from tests.learn.support import Hunt, Lottery, metrics_of, same_weights, scrambled
+
+CONFIG = Config(layers=1, minibatch_size=64, learning_rate=0.01)
+OLD_TRACES = Path(__file__).parents[1] / "serialization" / "data"
+
+
+def record(path, vec, steps, answer=None, **settings):
+    """`answer` gives the actions, or those and the other arguments of the recorder's `act`."""
+    rng = np.random.default_rng(0)
+    with SampleRecordingVecEnv(vec, path, **settings) as recorder:
+        batch = recorder.reset()
+        for _ in range(steps):
+            given = answer(batch) if answer else random_actions(batch, vec.action_space(), rng)
+            actions, *rest = given if isinstance(given, tuple) else (given,)
+            batch = recorder.act(actions, None, *rest)
+    return path
+
+
+def hunt(batch):
+    hunters, prey = batch.features["Hunter"], batch.features["Prey"]
+    picks = [
+        prey[slot].as_array().ravel().tolist().index(colour)
+        for slot in range(len(batch))
+        for colour in hunters[slot].as_array().ravel()
+    ]
+    return ragged_actions(batch, {"aim": torch.tensor(picks)})
+
+
+def test_it_learns_select_entity_actions_without_logits(tmp_path):
+    path = record(tmp_path / "t", EnvList(Hunt, 50, seed=0), 20, hunt)
+    policy, metrics = clone(path, CONFIG, tmp_path / "run", epochs=10)
+    assert metrics["held_out_episodes"] == 100
+    assert metrics["held_out_accuracy"] == metrics["held_out_accuracy/aim"] > 0.98
+    assert evaluate(policy, EnvList(Hunt, 50), 200, seed=0).mean_return > 0.95
+    assert same_weights(load_policy(tmp_path / "run"), policy)
+    assert metrics_of(tmp_path / "run")[-1]["steps"] == 10 * 900
+    assert np.isnan(PolicyAgent(policy).act(Hunt().reset())[1])
+    with pytest.raises(InvalidArgument, match="only a PPO run can resume"):
+        train(EnvList(Hunt, 1), out=tmp_path / "run", resume=True)
+
+
+@pytest.mark.parametrize(("with_logits", "chance"), [([1], 0.25), ([0], 1), ([0, 1], 0.625)])
+def test_it_learns_the_logits_where_there_are_any(tmp_path, with_logits, chance):
+    def always_a(batch):
+        actions = ragged_actions(batch, {"wait": torch.zeros(len(batch), dtype=torch.int64)})
+        rows = np.log(np.full((len(batch), 1, 2), [1, 3], np.float32))
+        return actions, None, {"wait": RaggedBufferF32.from_array(rows)} if given else None
+
+    for given in with_logits:  # noqa: B007
+        record(tmp_path / "t", EnvList(Lottery, 20, seed=0), 20, always_a, append=True)
+    policy, _ = clone(tmp_path / "t", CONFIG, epochs=8, held_out=0)
+    advice, _ = PolicyAgent(policy).act(Lottery().reset())
+    assert advice["wait"].probs[0] == pytest.approx(chance, abs=0.03)
+
+
+def test_it_learns_continuous_actions(tmp_path):
+    def fly(batch):
+        gap = batch.features["Target"].as_array() - batch.features["Drone"].as_array()
+        return ragged_actions(batch, {"velocity": torch.tensor(gap / np.hypot(*gap.T)[:, None])})
+
+    path = record(tmp_path / "t", make_vec("ReachTarget", 50, seed=0), 30, fly)
+    policy, metrics = clone(path, Config.for_env("ReachTarget", minibatch_size=64), epochs=8)
+    assert metrics["held_out_error/velocity"] < 0.15
+    assert "held_out_accuracy" not in metrics
+    assert evaluate(policy, make_vec("ReachTarget", 50), 50, seed=0).mean_return > 0.85
+
+
+def test_the_loss_of_a_teacher_on_its_own_trace_is_its_entropy(tmp_path):
+    teacher, rng = scrambled(Jumble()), np.random.default_rng(0)
+    vec = EnvList(Jumble, 3, seed=0)
+    record(tmp_path / "t", vec, 40, lambda batch: act_for_trace(teacher, batch, rng))
+    for sample in Trace.load(tmp_path / "t").batches(30, seed=0):
+        distributions, _ = teacher(sample.obs)
+        assert len(distributions) == 5
+        for name, each in distributions.items():
+            log_probs = torch.tensor(sample.probs[name].as_array().ravel())
+            expected = each.entropy() if hasattr(each, "probs") else -log_probs
+            torch.testing.assert_close(_cloning._losses(sample, name, each), expected)
+
+
+def test_held_out_episodes_are_not_learned(tmp_path):
+    """Random actions can only be memorized."""
+    path = record(tmp_path / "t", make_vec("MoveToOrigin", 10, seed=0), 8)
+    training, testing = _cloning.split(Trace.load(path), 0.3, None, np.random.default_rng(0))
+    seen = [[e for s in part.batches(16) for e in s.episode] for part in (training, testing)]
+    assert [len(each) for each in seen] == [56, 24]
+    assert not set(seen[0]) & set(seen[1])
+    _, metrics = clone(path, CONFIG, epochs=150, held_out=0.3)
+    assert metrics["loss"] < 0.8 < np.log(5) < metrics["held_out_loss"]
+    assert metrics["held_out_accuracy"] < 0.45
+
+
+def test_min_return_turns_random_play_into_a_teacher(tmp_path):
+    path = record(tmp_path / "t", make_vec("NotHotdog", 50, seed=0), 20)
+    assert clone(path, CONFIG, epochs=5, min_return=1)[1]["held_out_accuracy"] == 1
+    with pytest.raises(InvalidArgument, match="no actions of episodes with a return of 2 or more"):
+        clone(path, CONFIG, tmp_path / "run", min_return=2)
+    assert not (tmp_path / "run").exists()
+
+
+def test_one_episode_with_forbidden_choices_is_learned_and_not_tested(tmp_path):
+    def always_up(batch):
+        robots = batch.action_masks["Move"].actors.items()
+        return ragged_actions(batch, {"Move": torch.zeros(robots, dtype=torch.int64)})
+
+    path = record(
+        tmp_path / "t", make_vec("MineSweeper", 1, seed=0, height=1, width=9), 5, always_up
+    )
+    assert clone(path, CONFIG, epochs=2)[1] == {"loss": 0, "held_out_episodes": 0}
+
+
+@pytest.mark.parametrize("name", ["cherry_pick", "minesweeper_subsampled", "rock_paper_scissors"])
+def test_traces_of_the_old_release_can_be_cloned(name):
+    untrained, trained = (clone(OLD_TRACES / f"{name}.trace", CONFIG, epochs=n) for n in (1, 30))
+    assert trained[1]["loss"] < untrained[1]["loss"]
