@@ -4,14 +4,23 @@ import inspect
 
 from entity_gym._agents import Agent
 from entity_gym._loading import load
-from entity_gym.env._seeding import build_seeded
+from entity_gym.cli._learning import names_a_run, start_torch
+from entity_gym.env import Environment, VecEnv
+from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.errors import InvalidArgument
 
 
-def build_agent(option: str, source: str, seed: int | None) -> Agent:
+def build_agent(option: str, source: str, seed: int | None, env: Environment | VecEnv) -> Agent:
+    if names_a_run(source):
+        start_torch()
+        from entity_gym.learn import PolicyAgent, load_policy
+
+        own_seed = None if seed is None else derive_seed(seed, option)
+        return PolicyAgent(load_policy(source, env), own_seed)
     if ":" not in source:
         raise InvalidArgument(
-            f'{option} takes package.module:Class or file.py:Class, got "{source}"'
+            f"{option} takes package.module:Class or file.py:Class, or the folder of a run; "
+            f'got "{source}"'
         )
     factory = load(source)
     if inspect.isabstract(factory):

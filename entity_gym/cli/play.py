@@ -6,8 +6,9 @@ from typing import Any
 import click
 import numpy as np
 
-from entity_gym._agents import RandomAgent
+from entity_gym._agents import Agent, RandomAgent
 from entity_gym.cli._agent_source import build_agent
+from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import RecordedSeat, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
@@ -21,11 +22,19 @@ from entity_gym.runner import CliRunner
 @env_options(default="MoveToOrigin")
 @backend_option
 @click.option("--random", "at_random", is_flag=True, help="Watch a random agent play one episode.")
+@click.option(
+    "--agent",
+    "source",
+    metavar="DIR",
+    help="Watch a trained policy play, by default on its own environment. An Agent's class also "
+    "works, as module:Class or file.py:Class.",
+)
+@click.option("--advise", is_flag=True, help="You play, and the agent suggests each action.")
 @click.option("--player", type=int, default=0, help="Your seat in a multi-agent game.")
 @click.option(
     "--opponent",
-    metavar="CLASS",
-    help="An Agent for the other seats, as module:Class or file.py:Class.  [default: a random one]",
+    metavar="DIR",
+    help="As --agent, for the other seats.  [default: a random one]",
 )
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
@@ -35,6 +44,8 @@ def play(
     seed: int | None,
     backend: str | None,
     at_random: bool,
+    source: str | None,
+    advise: bool,
     player: int,
     opponent: str | None,
     file: str | None,
@@ -43,12 +54,20 @@ def play(
     """Play an episode in the terminal. Answer with a number or a label; q quits."""
     if append and file is None:
         raise click.UsageError("--append needs --record FILE")
+    if at_random and source is not None:
+        raise click.UsageError("give either --random or --agent")
+    if advise and source is None:
+        raise click.UsageError("--advise needs --agent")
+    if runs := [each for each in (source, opponent) if each is not None and names_a_run(each)]:
+        name, kwargs = environment_of(load_run(runs[0]), name, kwargs)
     with closing(build_seeded(_recipe(name, backend, kwargs), seed)) as env:
         if seed is not None:
             env.reseed(seed)
-        agent = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
-        rival = None if opponent is None else build_agent("--opponent", opponent, seed)
-        runner = CliRunner(env, agent, not at_random, player, rival)
+        agent: Agent | None = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
+        if source is not None:
+            agent = build_agent("--agent", source, seed, env)
+        rival = None if opponent is None else build_agent("--opponent", opponent, seed, env)
+        runner = CliRunner(env, agent, agent is None or advise, player, rival)
         if file is None:
             runner.run()
             return

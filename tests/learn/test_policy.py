@@ -30,11 +30,11 @@ SPACES = Jumble().obs_space(), Jumble().action_space()
 SHOWN = [(1, 0.5, 0.25), (2, -1.0, 2.0)]
 
 
-def scene(hidden=(), shown=SHOWN, actors=(1, 2), actees=(1, 2, 9), **masks):
+def scene(hidden=(), shown=SHOWN, actors=(1, 2), actees=(1, 2, "b"), **masks):
     """Hidden entities come first, where one could be mistaken for the origin."""
     return Observation(
         features={"A": [*hidden, *shown], "B": [(0.5,)]},
-        ids={"A": [*range(-1, -len(hidden) - 1, -1), *range(1, len(shown) + 1)], "B": [9]},
+        ids={"A": [*range(-1, -len(hidden) - 1, -1), *range(1, len(shown) + 1)], "B": ["b"]},
         visible={"A": [False] * len(hidden) + [True] * len(shown)},
         global_features=[0.5],
         actions={
@@ -86,7 +86,7 @@ def test_a_hidden_actor_or_actee_takes_part_without_showing_its_features(policy)
 def test_masks_of_every_kind_give_a_chance_of_zero(policy):
     move, pick = [[True, False, True], [False, True, False]], [[0, 1, 1], [1, 0, 1]]
     masked = scene(move=move, pick=np.array(pick, bool), vote=[False, True])
-    found, _ = outputs(policy, masked, scene(actors=[2], actees=[9, 1]))
+    found, _ = outputs(policy, masked, scene(actors=[2], actees=["b", 1]))
     assert (found["move"] > 0).tolist() == [*move, [True] * 3]
     assert (found["pick"] > 0).tolist() == [*pick, [1, 1, 0]]
     assert (found["vote"] > 0).tolist() == [[False, True], [True, True]]
@@ -94,7 +94,7 @@ def test_masks_of_every_kind_give_a_chance_of_zero(policy):
 
 def test_outputs_follow_the_order_of_actors_and_actees(policy):
     forward, _ = outputs(policy, scene())
-    backward, _ = outputs(policy, scene(actors=(2, 1), actees=(9, 2, 1)))
+    backward, _ = outputs(policy, scene(actors=(2, 1), actees=("b", 2, 1)))
     torch.testing.assert_close(forward["pick"], backward["pick"].flip(0, 1))
     torch.testing.assert_close(forward["move"], backward["move"].flip(0))
     assert not torch.allclose(forward["move"], backward["move"])
@@ -129,7 +129,7 @@ def test_no_entities_no_actors_no_slots_and_very_many_entities(policy):
 
 def test_positions_are_relative_to_the_first_visible_entity_of_the_type():
     policy = Policy(*SPACES, Config(relative_to="A"))
-    batch = batch_obs([scene([(3, 7, 7)]), scene([(3, 7, 7)], [], [], [9])], *SPACES)
+    batch = batch_obs([scene([(3, 7, 7)]), scene([(3, 7, 7)], [], [], ["b"])], *SPACES)
     features = policy._tokenize(batch, with_hidden=False).features
     assert features["A"].tolist() == [[1, 0, 0], [2, -1.5, 1.75]]
     assert features["__global__"].tolist() == [[0.5, 2, 1, 0.5, 0.25], [0.5, 0, 1, 0, 0]]

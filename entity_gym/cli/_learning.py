@@ -1,0 +1,124 @@
+"""What the commands that make or use a trained policy share. Only their bodies load torch."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from entity_gym._loading import absolute, is_native, load
+from entity_gym._recipe import BACKENDS, Recipe
+from entity_gym.errors import InvalidArgument
+from entity_gym.registry import _fastest_backend, _recipe
+
+if TYPE_CHECKING:
+    from entity_gym.learn._checkpoint import Checkpoint
+
+
+def _parse_settings(
+    ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, Any]:
+    settings = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise click.BadParameter(f"expected NAME=VALUE, such as gamma=0.9, got {text}")
+        try:
+            settings[name] = json.loads(value)
+        except json.JSONDecodeError:
+            settings[name] = value
+    return settings
+
+
+out_option = click.option(
+    "--out", metavar="DIR", required=True, help="The folder for the checkpoint and the metrics."
+)
+settings_option = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_parse_settings,
+    help="Change a setting of entity_gym.learn.Config. Repeat it for several.",
+)
+fastest_backend_option = click.option(
+    "--backend",
+    type=click.Choice(BACKENDS),
+    help="Which implementation of the environment.  [default: the fastest that works here]",
+)
+processes_option = click.option(
+    "--processes",
+    type=click.IntRange(min=0),
+    default=0,
+    help="Step the games in this many workers.",
+)
+device_option = click.option(
+    "--device", default="cpu", show_default=True, help="Torch's device, such as cuda."
+)
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="Torch's CPU threads. More help only a large network on idle cores.",
+)
+
+
+def start_torch(threads: int = 1) -> None:
+    import entity_gym.learn  # noqa: F401  First, for the error that names the extra.
+
+    # isort: split
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # A confident policy has many, and they are slow.
+
+
+def names_a_run(source: str) -> bool:
+    """As opposed to the class of an agent."""
+    return Path(source).is_dir()
+
+
+def load_run(folder: str, threads: int = 1) -> Checkpoint:
+    start_torch(threads)
+    from entity_gym.learn._checkpoint import Checkpoint
+
+    return Checkpoint.load(folder)
+
+
+def environment_of(
+    run: Checkpoint, name: str | None, kwargs: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """The run's environment and arguments, as far as `--env` and `--kwargs` leave them open."""
+    source_of = click.get_current_context().get_parameter_source
+    if name is None or source_of("name") is ParameterSource.DEFAULT:
+        name = _stored_name(run)
+    is_same = absolute(name).casefold() == (run.env_name or "").casefold()
+    if is_same and source_of("kwargs") is ParameterSource.DEFAULT:
+        kwargs = run.env_kwargs
+    return name, kwargs
+
+
+def _stored_name(run: Checkpoint) -> str:
+    name = run.env_name
+    if not name:
+        raise InvalidArgument("the run does not name its environment; give --env")
+    # A checkpoint must not get to call any installed function with arguments of its choice.
+    if ":" in name and not is_native(name):
+        factory = load(name)
+        is_game = inspect.isclass(factory) and hasattr(factory, "obs_space")
+        home = getattr(factory, "__module__", None) or ""
+        if not (is_game or home.startswith("_entity_gym_file_")):
+            raise InvalidArgument(
+                f'the run names "{name}", which is not the class of an environment; to call it '
+                f'with {run.env_kwargs}, give --env "{name}"'
+            )
+    return name
+
+
+def fastest_recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
+    return _recipe(name, backend or _fastest_backend(name, kwargs), kwargs)

@@ -1,0 +1,60 @@
+"""``entity-gym clone``"""
+
+from typing import Any
+
+import click
+
+from entity_gym.cli import _learning
+from entity_gym.cli._trace_files import TraceCommand, load_trace, recover_option, trace_to_read
+from entity_gym.env._observation import counted
+
+
+@click.command(cls=TraceCommand)
+@click.argument("file", type=trace_to_read)
+@_learning.out_option
+@click.option("--seed", type=click.IntRange(min=0), help="Chooses the weights and the episodes.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=1),
+    help="The passes over the trace.  [default: enough for 1500 gradient steps]",
+)
+@click.option(
+    "--held-out",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.1,
+    show_default=True,
+    help="The share of the episodes to test on.",
+)
+@click.option("--min-return", type=float, help="Use only the episodes with at least this return.")
+@recover_option
+@_learning.settings_option
+@_learning.device_option
+@_learning.threads_option
+def clone(
+    file: str,
+    out: str,
+    seed: int | None,
+    recover: bool,
+    settings: dict[str, Any],
+    threads: int,
+    **options: Any,
+) -> None:
+    """Train a policy to act as the trace FILE does."""
+    _learning.start_torch(threads)
+    from entity_gym import learn
+
+    trace = load_trace(file, recover)
+    settings |= {} if seed is None else {"seed": seed}
+    config = learn.Config.for_env(trace.env_name or "", **settings)
+    _, metrics = learn.clone(trace, config, out, progress_bar=True, **options)
+
+    episodes = int(metrics["held_out_episodes"])
+    click.echo(f"Tested on {counted(episodes, 'held-out episode')}")
+    for key, value in metrics.items():
+        kind, _, action = key.partition("/")
+        of_action = f' of "{action}"' if action else ""
+        if kind == "held_out_accuracy":
+            click.echo(f"  accuracy{of_action}: {value:.1%}")
+        elif kind == "held_out_error":
+            click.echo(f"  mean error{of_action}: {value:.4g}")
+    click.echo(f"Saved to {out}. Measure it with: entity-gym eval {out}")
