@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from entity_gym._loading import Factory, is_native, load
-from entity_gym.env import Environment, EnvList, ParallelEnvList, Shard, VecEnv
+from entity_gym.env import Environment, ParallelEnvList, Shard, VecEnv
 from entity_gym.env._arguments import at_least
+from entity_gym.env._lean_env_list import fastest_env_list
 from entity_gym.env._single_game import single_game
 from entity_gym.errors import InvalidArgument
 
@@ -56,7 +57,7 @@ class Recipe:
         if at_least(0, "processes", processes):
             return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
         if self.backend == "python":
-            return EnvList(self, num_envs, **options)
+            return fastest_env_list(self, num_envs, **options)
         vec = factory_of(self.source)(num_envs, **options, **self.kwargs)
         if not isinstance(vec, VecEnv):
             raise InvalidArgument(f'"{self.name}" must give a VecEnv, got {vec!r}')

@@ -113,9 +113,13 @@ class LocalVectorizer(Vectorizer):
         self._set_finished(slots, False)
         self._restart(slots, reseed=True)
         metrics = self._outcome(slots).metrics
-        batch = join_batches([self._batch(block, self._idle(block)) for block in self._blocks])
+        batch = self._idle_batch(slots)
         batch.metrics = metrics
         return batch
+
+    def _idle_batch(self, restarted: Ints) -> VecObs:
+        """All slots as they are now, with no rewards."""
+        return join_batches([self._batch(block, self._idle(block)) for block in self._blocks])
 
     def _resize(self, num_envs: int) -> VecObs:
         added = np.arange(len(self), num_envs * self.num_players, dtype=np.int64)

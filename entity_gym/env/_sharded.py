@@ -17,13 +17,13 @@ from entity_gym._ipc.worker import Worker
 from entity_gym.env._action_checks import Request, requests_of
 from entity_gym.env._arguments import at_least
 from entity_gym.env._flat import Flat, flatten_batch, key_of, unflatten_batch
+from entity_gym.env._lean_env_list import fastest_env_list
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._shard_host import Call, Shard, prefix_of
 from entity_gym.env._sharding import join_flat_batches, level_out, split_values
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env._vectorizer import CLOSED, INTERRUPTED, SENT, Vectorizer
 from entity_gym.env._worker_pool import Post, Replies, WorkerPool
-from entity_gym.env.env_list import EnvList
 from entity_gym.env.environment import Environment
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
 from entity_gym.errors import InvalidArgument, WorkerError
@@ -40,8 +40,8 @@ class _ShardFactory:
     create: Callable[[Shard], VecEnv]
 
 
-def _env_list(create_env: Callable[[], Environment], shard: Shard) -> EnvList:
-    return EnvList(create_env, **asdict(shard))
+def _env_list(create_env: Callable[[], Environment], shard: Shard) -> VecEnv:
+    return fastest_env_list(create_env, **asdict(shard))
 
 
 def _act_calls(ids: range) -> list[Any]:

@@ -320,7 +320,6 @@ class EnvList(LocalVectorizer):
         self._observations += [Observation.empty()] * ((num_envs - before) * self.num_players)
         self._awaiting_seed.difference_update(range(num_envs, before))
         self._set_length(num_envs)
-        self._roles.clear()
         _close_all(dropped)
         self._compare_spaces(before)
         self._prepare(self._filter)

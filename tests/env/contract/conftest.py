@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
+from entity_gym.env._lean_env_list import LeanEnvList
 from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
 
@@ -15,9 +16,14 @@ class SmallBlocks(EnvList):
     _block_size = 2
 
 
+class Lean(LeanEnvList):
+    _block_size = 2
+
+
 VECTORIZERS = {
     "EnvList": EnvList,
     "blocks": SmallBlocks,
+    "lean": Lean,
     "processes": lambda *args, **options: ParallelEnvList(*args, 2, **options),
     "ray": lambda *args, **options: ray_env_list(*args, 2, **options),
     "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),
