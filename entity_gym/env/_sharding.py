@@ -2,8 +2,9 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from functools import lru_cache
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from entity_gym.env._flat import unflatten_batch
 from entity_gym.env._metric import Metric, merge_metrics
 from entity_gym.env._vec_masks import VecActionMask, all_true
 from entity_gym.env._vec_obs import VecObs, visible_flags
-from entity_gym.ragged import cat
 from entity_gym.ragged._arrays import Array
-from entity_gym.ragged._backend import lengths_of
+from entity_gym.ragged._backend import join_sequences, lengths_of
 
 
 def split_evenly(size: int, parts: int) -> list[range]:
@@ -52,35 +52,51 @@ def split_values(
 
 def join_flat_batches(parts: Sequence[tuple[Mapping[str, Array], str]]) -> VecObs:
     """One new batch from flat forms, each with the prefix of its keys. One copy per field."""
-    columns: dict[str, list[Array]] = {}
-    for flat, prefix in parts:
-        skip = len(prefix)
-        for key, array in flat.items():
-            columns.setdefault(key[skip:], []).append(array)
-    joined = {}
-    finals = len(columns.get("final.done", ()))
-    for key, arrays in columns.items():
+    columns = _columns(*[(tuple(flat), prefix) for flat, prefix in parts])
+    if columns is None:
+        return join_batches([unflatten_batch(*part)._clone() for part in parts])
+    arrays = [array for flat, _ in parts for array in flat.values()]
+    return unflatten_batch({key: join(pick(arrays)) for key, pick, join in columns})
+
+
+@lru_cache(maxsize=256)
+def _columns(*parts: tuple[tuple[str, ...], str]) -> list[tuple[str, Any, Any]] | None:
+    """For each key: how to pick its arrays from those of all parts, and how to join them.
+
+    None if only some parts have a mask or flags, so that the others need all-true rows.
+    """
+    places: dict[str, list[int]] = {}
+    for place, key in enumerate(key[len(prefix) :] for keys, prefix in parts for key in keys):
+        places.setdefault(key, []).append(place)
+    finals = len(places.get("final.done", ()))
+    columns: list[tuple[str, Any, Any]] = []
+    for key, own in places.items():
+        pick = itemgetter(*own) if len(own) > 1 else itemgetter(slice(own[0], own[0] + 1))
         if key.startswith(("metrics/", "final.metrics/")):
-            counts, sums, smallest, largest = zip(
-                *[array.tolist() for array in arrays], strict=True
-            )
-            joined[key] = np.array([sum(counts), sum(sums), min(smallest), max(largest)])
-        elif len(arrays) == (finals if key.startswith("final.") else len(parts)):
-            joined[key] = np.concatenate(arrays)
-        else:  # Only some have this mask or these flags, so the others need all-true rows.
-            return join_batches([unflatten_batch(*part)._clone() for part in parts])
-    return unflatten_batch(joined)
+            columns.append((key, pick, _join_metrics))
+        elif len(own) == (finals if key.startswith("final.") else len(parts)):
+            columns.append((key, pick, np.concatenate))
+        else:
+            return None
+    return columns
+
+
+def _join_metrics(arrays: Sequence[Array]) -> Array:
+    counts, sums, smallest, largest = zip(*[array.tolist() for array in arrays], strict=True)
+    return np.array([sum(counts), sum(sums), min(smallest), max(largest)])
 
 
 def join_batches(batches: Sequence[VecObs]) -> VecObs:
     """One batch from several of the same spaces, which it may reuse."""
     if len(batches) == 1:
         return batches[0]
-    features = {name: cat([b.features[name] for b in batches]) for name in batches[0].features}
+    features = {
+        name: join_sequences([b.features[name] for b in batches]) for name in batches[0].features
+    }
     visible = visible_flags(features)
     flagged = set().union(*[batch.visible for batch in batches])
     for name in filter(flagged.__contains__, features):
-        visible[name] = cat(
+        visible[name] = join_sequences(
             [
                 b.visible[name] if name in b.visible else all_true(lengths_of(b.features[name]))
                 for b in batches
@@ -109,6 +125,8 @@ def _join_masks(masks: list[Any]) -> VecActionMask:
         for mask in masks:
             if mask.mask is None:
                 mask._allow_all(given[0].size2())
-    columns = [[getattr(mask, field.name) for mask in masks] for field in fields(masks[0])]
-    joined: VecActionMask = type(masks[0])(*[None if c[0] is None else cat(c) for c in columns])
+    columns = [[getattr(mask, field) for mask in masks] for field in masks[0].__match_args__]
+    joined: VecActionMask = type(masks[0])(
+        *[None if c[0] is None else join_sequences(c) for c in columns]
+    )
     return joined

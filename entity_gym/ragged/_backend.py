@@ -18,6 +18,7 @@ __all__ = [
     "RaggedBufferI64",
     "cat",
     "empty_like",
+    "join_sequences",
     "lengths_of",
     "values_of",
     "wrap",
@@ -89,6 +90,14 @@ def values_of(buffer: AnyBuffer) -> Array:
 def lengths_of(buffer: AnyBuffer) -> Ints:
     """The lengths of a buffer, on the terms of :func:`values_of`."""
     return buffer._lengths if isinstance(buffer, _NumpyBuffer) else buffer.size1()
+
+
+def join_sequences(buffers: list[_numpy_buffer.Buffer]) -> _numpy_buffer.Buffer:
+    """`cat` without its checks, for buffers of one class and width."""
+    if _backend is not _numpy_buffer:
+        return cat(buffers)
+    values = np.concatenate([buffer._values for buffer in buffers])
+    return buffers[0]._adopt(values, np.concatenate([buffer._lengths for buffer in buffers]))
 
 
 def empty_like(buffer: _numpy_buffer.Buffer, sequences: int) -> _numpy_buffer.Buffer:
