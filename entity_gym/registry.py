@@ -31,7 +31,11 @@ _EXAMPLES = (
 )
 
 _VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {
-    "numpy": {},
+    "numpy": {
+        "Minefield": "entity_gym.examples.batched:Minefield",
+        "MultiSnake": "entity_gym.examples.batched:MultiSnake",
+        "MineSweeper": "entity_gym.examples.batched:MineSweeper",
+    },
     "c": {
         "MineSweeper": "entity_gym.examples.native:MineSweeper",
         "MultiSnake": "entity_gym.examples.native:MultiSnake",

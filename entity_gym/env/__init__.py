@@ -1,6 +1,15 @@
 """Environments, their spaces, and vectorizers."""
 
 from entity_gym.env.add_metrics_wrapper import AddMetricsWrapper
+from entity_gym.env.batch_env import (
+    Actors,
+    BatchEnv,
+    BatchObservation,
+    BatchOutcome,
+    BatchRandom,
+    DenseEntities,
+    RaggedEntities,
+)
 from entity_gym.env.env_list import EnvList, action_index_to_actions
 from entity_gym.env.environment import (
     Action,
@@ -53,13 +62,19 @@ __all__ = [
     "ActionMask",
     "ActionName",
     "ActionSpace",
+    "Actors",
     "AddMetricsWrapper",
+    "BatchEnv",
+    "BatchObservation",
+    "BatchOutcome",
+    "BatchRandom",
     "CategoricalAction",
     "CategoricalActionMask",
     "CategoricalActionSpace",
     "ContinuousAction",
     "ContinuousActionMask",
     "ContinuousActionSpace",
+    "DenseEntities",
     "Entity",
     "EntityID",
     "EntityName",
@@ -78,6 +93,7 @@ __all__ = [
     "ObsSpace",
     "Observation",
     "ParallelEnvList",
+    "RaggedEntities",
     "SelectEntityAction",
     "SelectEntityActionMask",
     "SelectEntityActionSpace",
