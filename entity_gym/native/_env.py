@@ -26,6 +26,7 @@ from entity_gym.native._reader import Reader
 from entity_gym.native._saved_state import seal, unseal
 from entity_gym.ragged._arrays import Array, Ints
 
+_MOST_GAMES = 2**48  # So that the ids of their slots fit in 64 bits.
 _NO_SLOTS = np.zeros(0, np.int64)
 
 
@@ -54,6 +55,11 @@ class NativeEnv(Vectorizer):
         if not isinstance(library, str | os.PathLike):
             raise InvalidArgument(f"library must be a path, got {library!r}")
         num_envs, first_id = at_least(1, "num_envs", num_envs), at_least(0, "first_id", first_id)
+        if first_id + num_envs > _MOST_GAMES:
+            raise InvalidArgument(
+                f"first_id and num_envs must add up to at most {_MOST_GAMES}, got {first_id} and "
+                f"{num_envs}"
+            )
         threads = min(at_least(1, "threads", threads), 2**31)
         seed = random.getrandbits(64) if seed is None else checked_seed(seed)
         path = Path(library).absolute()
@@ -193,8 +199,6 @@ class NativeEnv(Vectorizer):
         self._handle.call("seed", derive_seed(seed, "native"))
 
     def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
-        if self._blocked not in (None, SENT):  # The games may be in no state to be drawn.
-            raise self._cannot("render")
         size = at_least(1, "size", options.get("size", 256))
         images = np.zeros((len(self) // self.num_players, size, size, 3), np.uint8)
         self._handle.call("render", images.ctypes.data, size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import count
+from operator import itemgetter
 
 import numpy as np
 
@@ -54,6 +55,8 @@ class Reader:
             for (name, space), at in zip(action_space.items(), count(first_action, PER_ACTION))
         ]
         self._final = first_action + PER_ACTION * len(action_space)
+        self._per_slot = [0, 1, 2, *(at + 1 for _, at, _ in self._types + self._actions)]
+        self._per_slot_sizes = itemgetter(*self._per_slot)
         self._has_global = has_global_entity(wanted, action_space)
         self._global_width = len(wanted.global_features)
         self._global_columns = columns.get(GLOBAL_ENTITY)
@@ -62,8 +65,8 @@ class Reader:
 
     def batch(self, buffers: Buffers, env_ids: Ints) -> VecObs:
         views, sizes, at = buffers.shown.views, buffers.sizes, self._final
-        if sizes[0] != len(env_ids):
-            raise NativeError(f"the library gave {sizes[0]} slots; expected {len(env_ids)}")
+        if self._per_slot_sizes(sizes).count(len(env_ids)) != len(self._per_slot):
+            self._refuse_sizes(sizes, len(env_ids))
         batch = self._scene(views, sizes, env_ids)
         if ended := sizes[at]:
             batch.final = self._scene(views[at:], sizes[at:], views[at + 3][:ended])
@@ -91,6 +94,12 @@ class Reader:
             else:
                 masks[name] = VecContinuousActionMask(actors)
         return masks
+
+    def _refuse_sizes(self, sizes: list[int], slots: int) -> None:
+        buffer = next(at for at in self._per_slot if sizes[at] != slots)
+        raise NativeError(
+            f"the library gave {sizes[buffer]} rows in buffer {buffer}; expected {slots}"
+        )
 
     def _scene(self, views: list[Array], sizes: list[int], env_ids: Ints) -> VecObs:
         slots = sizes[0]

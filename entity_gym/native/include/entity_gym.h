@@ -42,7 +42,8 @@ typedef struct eg_functions {
     /* Once per game, for state that owns memory or other resources. */
     void (*init)(eg_game *game);
     void (*close)(eg_game *game);
-    /* `rgb` is size x size x 3 bytes, black at first, with the top row first. */
+    /* `rgb` is size x size x 3 bytes, black at first, with the top row first. It may be
+     * called before the first reset. */
     void (*render)(const eg_game *game, uint8_t *rgb, int size);
     /* For the state of a game with `init`. `save` returns the bytes needed, and writes them if
      * they fit in `room`. Without `init`, the state's bytes are copied. */

@@ -6,6 +6,7 @@ import pytest
 
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
 from entity_gym.env._lean_env_list import LeanEnvList
+from tests.native.support import ONLY_FOR_PYTHON, Replay, needs_compiler
 from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
 
@@ -27,7 +28,19 @@ VECTORIZERS = {
     "processes": lambda *args, **options: ParallelEnvList(*args, 2, **options),
     "ray": lambda *args, **options: ray_env_list(*args, 2, **options),
     "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),
+    "c": Replay,
+    "c threads": lambda *args, **options: Replay(*args, threads=2, **options),
 }
+
+
+def pytest_collection_modifyitems(items):
+    """Leave out, rather than skip, what a vectorizer cannot express: it could never run."""
+    for item in list(items):
+        vectorizer = getattr(getattr(item, "callspec", None), "params", {}).get("vectorize")
+        if vectorizer in ("c", "c threads"):
+            item.add_marker(needs_compiler)
+            if item.originalname in ONLY_FOR_PYTHON:
+                items.remove(item)
 
 
 @pytest.fixture(params=VECTORIZERS)

@@ -234,8 +234,9 @@ EG__HOT void eg__observe(eg_obs *obs, int player, bool idle, bool ended) {
     eg__seal(obs);
     eg__type_out *global = obs->types;
     if (global->width && global->values.rows - global->mark != 1)
-        eg__bad_obs(obs, "the global features need one row, got %lld",
-                    (long long)(global->values.rows - global->mark));
+        eg__bad_obs(obs, "global_features has %lld values for %d feature%s; give one row",
+                    (long long)(global->values.rows - global->mark) * global->width, global->width,
+                    eg__plural(global->width));
     if (obs->names_dropped_type) {
         obs->names_dropped_type = false;
         idle = idle || eg__apply_filter(obs, ended);
