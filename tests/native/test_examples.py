@@ -40,7 +40,7 @@ def test_conformance(build, threads):
 
 def test_games_depend_on_the_seed_and_the_id_alone(build):
     vec, rng = build(50), np.random.default_rng(0)
-    few, head = build(7), slice(7 * vec.num_players)
+    few, head = build(7), np.arange(7 * vec.num_players)
     with build(50, processes=2, threads=2) as workers:
         others = [build(50, threads=2), build(50, threads=5), workers]
         batch = vec.reset()
@@ -51,7 +51,8 @@ def test_games_depend_on_the_seed_and_the_id_alone(build):
             actions = random_actions(batch, vec.action_space(), rng)
             batch = vec.act(actions)
             assert [each.act(actions) for each in others] == [batch] * 3
-            assert few.act({name: each[head] for name, each in actions.items()})[:] == batch[head]
+            share = {name: each[head] for name, each in actions.items()}
+            assert few.act(share)[:] == batch[head]
 
 
 def test_kept_batches_and_parts_of_them_never_change(build):
