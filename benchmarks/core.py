@@ -30,12 +30,13 @@ COMPARISONS = [
     ("Examples, 4 environments", "step_time", EXAMPLES, 4, 320, False, 1, 2),
     ("Validated overhead, 256 environments", "overhead", GAMES, 256, 20, True, 2, 3),
     ("Validated examples, 256 environments", "step_time", EXAMPLES, 256, 32, True, 2, 3),
+    ("Validated overhead, 4 environments", "overhead", GAMES, 4, 320, True, 2, 3),
     ("Validated examples, 4 environments", "step_time", EXAMPLES, 4, 320, True, 2, 3),
 ]
-# Title, then environments and entity scale before and after.
+# Title, environments and entity scale before and after, and what steps them.
 SCALINGS = [
-    ("256 to 2,560 environments", (256, 1), (2560, 1)),
-    ("100 to 1,000 entities", (64, 10), (64, 100)),
+    ("256 to 2,560 environments", (256, 1), (2560, 1), ["EnvList", "make_vec", "plain loop"]),
+    ("100 to 1,000 entities", (64, 10), (64, 100), ["EnvList"]),
 ]
 
 
@@ -54,27 +55,30 @@ def against_peer(peer, ours, runs, only, report):
         report.at_least(title, geometric_mean(ratios), target, aim)
 
 
+def growth(start_ours, runs, builder, game, small, large):
+    # A process for each size, as in real use: one's heap would slow the other.
+    with start_ours() as first, start_ours() as second:
+        timers = [
+            partial(side, "stepping.batch_time", builder, game, *size, 6)
+            for side, size in ((first, large), (second, small))
+        ]
+        return compare(*timers, runs)[2]
+
+
 def scaling(start_ours, runs, report):
     """The worst game counts."""
-    for title, small, large in SCALINGS:
-        times, memories = [], []
-        for game in GAMES:
-            # A process for each size, as in real use: one's heap would slow the other.
-            with start_ours() as first, start_ours() as second:
-                sizes = [(first, game, *large), (second, game, *small)]
-                times.append(
-                    compare(
-                        *[partial(side, "stepping.batch_time", *size, 6) for side, *size in sizes],
-                        runs,
-                    )[2]
-                )
-                peaks = [
-                    side("stepping.peak_memory", game, n, 1, scale=s) for side, _, n, s in sizes
-                ]
-            memories.append(peaks[0] / peaks[1])
-        print(f"{title}: time", *[f"{ratio:.1f}" for ratio in times], flush=True)
-        report.at_most(f"Time, {title}", max(times), 12)
-        report.at_most(f"Memory, {title}", max(memories), 12)
+    for title, small, large, builders in SCALINGS:
+        for builder in builders:
+            times = [growth(start_ours, runs, builder, game, small, large) for game in GAMES]
+            print(f"{title}, {builder}: time", *[f"{ratio:.1f}" for ratio in times], flush=True)
+            if builder != "plain loop":
+                report.at_most(f"Time, {title}, {builder}", max(times), 12)
+        with start_ours() as side:
+            peaks = [
+                [side("stepping.peak_memory", game, n, 1, scale=s) for n, s in (small, large)]
+                for game in GAMES
+            ]
+        report.at_most(f"Memory, {title}", max(after / before for before, after in peaks), 12)
 
 
 def main():

@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 from games import GAMES
 
-from entity_gym.env import EnvList, ValidatingEnv
+from entity_gym.env import CategoricalAction, EnvList, SelectEntityAction, ValidatingEnv
 from entity_gym.examples import ENV_REGISTRY
 
 WARM_UP_STEPS = 3
@@ -62,13 +62,38 @@ def step_time(game, num_envs, steps, **options):
 
 
 @cache
-def _kept(game, num_envs, scale):
+def _kept(builder, game, num_envs, scale):
+    if builder == "make_vec":
+        from entity_gym import make_vec
+
+        return make_vec(f"games:{game}", num_envs, scale=scale)
     return EnvList(factory(game, scale=scale), num_envs)
 
 
-def batch_time(game, num_envs, scale, steps):
+def batch_time(builder, game, num_envs, scale, steps):
     """Seconds per call of `act`, on a vectorizer that lives on from run to run as in training."""
-    return num_envs * time_steps(_kept(game, num_envs, scale), steps)
+    vec = _kept(builder, game, num_envs, scale)
+    if builder == "plain loop":
+        return _loop_time(vec.envs, steps)
+    return num_envs * time_steps(vec, steps)
+
+
+def _loop_time(games, steps):
+    """With no batching at all: only step each game and keep its last observation."""
+    actions = {
+        "move": CategoricalAction([("Unit", 0)], np.array([1]), []),
+        "fetch": SelectEntityAction([("Unit", 0)], [("Item", 1)]),
+    }
+    shown = [game.reset() for game in games]
+    gc.disable()
+    for step in range(-WARM_UP_STEPS, steps):
+        if step == 0:
+            start = perf_counter()
+        for place, game in enumerate(games):
+            shown[place] = game.reset() if shown[place].done else game.act(actions)
+    seconds = perf_counter() - start
+    gc.enable()
+    return seconds / steps
 
 
 def overhead(game, num_envs, steps, **options):

@@ -14,6 +14,7 @@ from entity_gym.ragged._arrays import Array, Bools, Floats, Ints, has_nan, start
 from entity_gym.ragged._backend import lengths_of, values_of
 
 _UINT64 = np.dtype(np.uint64)
+_FEW_ROWS = 16
 
 
 @dataclass(slots=True)
@@ -49,16 +50,17 @@ class ActionChecker:
         if not actions.keys() <= self._actions.keys():
             name = next(name for name in actions if name not in self._actions)
             raise InvalidAction(f'unknown action "{name}"; the actions are {list(self._actions)}')
-        return {
-            name: action.check(actions.get(name), requests[name], env_ids)
-            for name, action in self._actions.items()
-        }
+        values = {}
+        for name, action in self._actions.items():
+            values[name] = action.check(actions.get(name), requests[name], env_ids)
+        return values
 
 
 class _Action:
     def __init__(self, name: str, space: ActionSpace) -> None:
         self._name = name
         self._labels: list[str] = getattr(space, "index_to_label", [])
+        self._choices = frozenset(range(len(self._labels)))
         self._bounds = None
         self._dtype: np.dtype[Any] = np.dtype(np.int64)
         self._width = 1
@@ -85,8 +87,10 @@ class _Action:
         if self._bounds is not None:
             return self._clipped(values, self._bounds, request, env_ids)
         indices = values.ravel()
-        if len(indices):
-            self._check_range(indices, request, env_ids)
+        if rows := len(indices):
+            # For a few values, a set beats the fixed cost of NumPy.
+            if rows > _FEW_ROWS or not self._choices.issuperset(indices.tolist()):
+                self._check_range(indices, request, env_ids)
             if request.allowed is not None:
                 self._check_mask(indices, request.allowed, request, env_ids)
         return indices

@@ -22,6 +22,8 @@ from entity_gym.env._columns import (
     int_array,
     join_blocks,
     join_vectors,
+    no_rows,
+    repeated,
     stack_rows,
 )
 from entity_gym.env._filter import ObsFilter
@@ -45,6 +47,9 @@ from entity_gym.ragged._backend import wrap_bool, wrap_f32
 
 T = TypeVar("T")
 _SCENE_FIELDS = attrgetter("features", "ids", "global_features", "visible", "actions")
+_REWARD, _DONE = attrgetter("reward"), attrgetter("done")
+_TRUNCATED, _METRICS = attrgetter("truncated"), attrgetter("metrics")
+_union = set().union
 _BOOL = np.dtype(np.bool_)
 
 _SURPRISES = (
@@ -149,7 +154,7 @@ class Batcher:
         return replaced(obs, global_features=[0.0] * self._global_width)
 
     def _outcome(self, observations: Sequence[Observation]) -> Outcome:
-        reward = float_array([obs.reward for obs in observations])
+        reward = float_array([*map(_REWARD, observations)])
         if self._thorough and has_nan(reward):
             raise Irregular
         truncated = np.zeros(len(reward), _BOOL)
@@ -157,12 +162,12 @@ class Batcher:
         eventful = [obs for obs in observations if obs.done or obs.metrics or obs.truncated]
         if not eventful:
             return Outcome(reward, truncated.copy(), metrics, truncated)
-        done = bool_array([obs.done for obs in observations])
-        if cut_off := [obs.done for obs in eventful if obs.truncated]:
-            if not all(cut_off):
+        done = bool_array([*map(_DONE, observations)])
+        if any(map(_TRUNCATED, eventful)):
+            if not all(map(_DONE, filter(_TRUNCATED, eventful))):
                 raise Irregular
-            truncated = bool_array([obs.truncated for obs in observations])
-        if reports := [obs.metrics for obs in eventful if obs.metrics]:
+            truncated = bool_array([*map(_TRUNCATED, observations)])
+        if reports := [*filter(None, map(_METRICS, eventful))]:
             values = defaultdict(list)
             for report in reports:
                 for name, value in report.items():
@@ -174,8 +179,7 @@ class Batcher:
 
     def _scene(self, observations: Sequence[Observation]) -> tuple[Scene, dict[str, Roles]]:
         by_type, ids, global_rows, flags, actions = zip(*map(_SCENE_FIELDS, observations))
-        union = set().union
-        present, named, asked = union(*by_type), union(*ids), union(*actions)
+        present, named, asked = _union(*by_type), _union(*ids), _union(*actions)
         if not (present <= self._types >= named and asked <= self._actions):
             raise Irregular
         size, thorough, columns = len(by_type), self._thorough, self._columns
@@ -189,16 +193,17 @@ class Batcher:
                 values = join_blocks(blocks, rows, width)
                 if thorough and width and has_nan(values):
                     raise Irregular
+                sizes = int_array(rows)
             else:
-                rows, values = [0] * size, np.empty((0, width), np.float32)
+                (rows, sizes), values = repeated(0, size), no_rows(width)
             if name in columns:
                 values = values.take(columns[name], axis=1)
-            counts[name], lengths[name] = rows, int_array(rows)
-            features[name] = wrap_f32(values, lengths[name])
+            counts[name], lengths[name] = rows, sizes
+            features[name] = wrap_f32(values, sizes)
         if self._global_width or self._has_global:
             values = self._global_features(global_rows)
             if self._has_global:
-                features[GLOBAL_ENTITY] = wrap_f32(values, int_array([1] * size))
+                features[GLOBAL_ENTITY] = wrap_f32(values, repeated(1, size)[1])
         elif any(map(len, global_rows)):
             raise Irregular
 
@@ -233,7 +238,7 @@ class Batcher:
         counts: dict[str, list[int]],
         lengths: dict[str, Ints],
     ) -> None:
-        flagged = set().union(*by_type)
+        flagged = _union(*by_type)
         if not flagged <= self._types:
             raise Irregular
         for name, rows in counts.items():

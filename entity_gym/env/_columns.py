@@ -32,7 +32,7 @@ def _packer(count: int, code: str) -> Callable[..., bytes]:
     return Struct(f"{count}{code}").pack
 
 
-def int_array(values: list[int]) -> Ints:
+def int_array(values: Sequence[int]) -> Ints:
     """The result may be shared, so it is read-only."""
     if len(values) <= _FEW_VALUES:
         return _few_ints(*values)
@@ -45,6 +45,27 @@ def _few_ints(*values: int) -> Ints:
     return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
 
 
+def int_column(*values: int) -> Ints:
+    """Like `int_array`, with a row for each value."""
+    return _few_rows(*values) if len(values) <= _FEW_VALUES else int_array(values)[:, None]
+
+
+@lru_cache(maxsize=4096)
+def _few_rows(*values: int) -> Ints:
+    return _few_ints(*values)[:, None]
+
+
+@lru_cache(maxsize=256)
+def repeated(value: int, times: int) -> tuple[list[int], Ints]:
+    """As a list and as an array. Both are shared, so they are for reading only."""
+    return [value] * times, int_array([value] * times)
+
+
+@lru_cache(maxsize=256)
+def no_rows(width: int) -> Floats:
+    return np.empty((0, width), _FLOAT32)
+
+
 def float_array(values: Sequence[Any]) -> Floats:
     return np.ndarray(len(values), _FLOAT32, bytearray(float_packer(len(values))(*values)))
 
@@ -55,11 +76,15 @@ def bool_array(values: Sequence[Any]) -> Bools:
 
 def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
     """Join 2-D blocks of `counts` rows each into float32, checking the width of every row."""
+    total = sum(counts)
+    if not total:
+        return no_rows(width)
     if 0 in counts:
         blocks = list(compress(blocks, counts))
-    total = sum(counts)
-    if not (blocks and type(blocks[0]) is np.ndarray):
+    if type(blocks[0]) is not np.ndarray:
         return _pack_rows(chain.from_iterable(blocks), total, width)
+    if not width and [getattr(block, "shape", ())[1:] for block in blocks] == [(0,)] * len(blocks):
+        return np.empty((total, 0), _FLOAT32)
     values: Floats = np.concatenate(blocks, dtype=_FLOAT32)
     if values.shape != (total, width):
         raise Irregular

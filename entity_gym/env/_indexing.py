@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, count, repeat
-from operator import add
+from operator import add, is_not
 from typing import Any, NamedTuple
 
-from entity_gym.env._columns import Irregular, int_array
+from entity_gym.env._columns import Irregular, int_array, int_column, repeated
 from entity_gym.env._observation import Observation, given_ids
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.errors import InvalidObservation
@@ -20,6 +20,8 @@ from entity_gym.ragged._arrays import Ints, ranges
 
 # Below this many environments a Python loop beats the fixed cost of the NumPy calls.
 _FEW_ENVIRONMENTS = 12
+_union = set().union
+_NONES = repeat(None)
 _COMPARABLE = {list, tuple, range}
 
 
@@ -106,7 +108,7 @@ class Selection:
 
     counts: list[int]
     lengths: Ints  # The counts, as an array.
-    indices: Ints
+    indices: Ints  # A row for each.
     ids: list[list[EntityID]]  # Fresh lists, so the environment may keep or change them.
 
 
@@ -143,17 +145,17 @@ class EntityColumns:
     def select(self, ids: list[Any], types: list[Any]) -> Selection:
         """Resolve the `*_ids` and `*_types` of each environment's mask."""
         size = self._size
-        with_ids = [each for each in ids if each is not None]
+        with_ids = sum(map(is_not, ids, _NONES))
         if not with_ids:
             if types.count(types[0]) == size:
                 names = self._counts if types[0] is None else types[0]
                 if len(names) == 1:
                     return self._whole_type(*names)
                 if len(names) == 0:
-                    return self._by_ids([[] for _ in range(size)])
+                    return Selection(*repeated(0, size), int_column(), [[] for _ in range(size)])
                 if size > _FEW_ENVIRONMENTS:
                     return self._whole_types(names)
-        elif len(with_ids) == size == types.count(None):
+        elif with_ids == size == types.count(None):
             return self._by_ids(list(map(list, ids)))
         return self._one_by_one(ids, types)
 
@@ -169,8 +171,7 @@ class EntityColumns:
                         raise Irregular
             columns.append(column)
             total += sum(sizes)
-        distinct = map(set, *columns) if len(columns) == 1 else map(set().union, *columns)
-        if sum(map(len, distinct)) != total:
+        if sum(map(len, map(_union, *columns))) != total:
             raise Irregular
 
     def _ids_of(self, entity: EntityName) -> list[list[EntityID]]:
@@ -189,11 +190,11 @@ class EntityColumns:
     def _whole_type(self, entity: EntityName, ids: list[list[EntityID]] | None = None) -> Selection:
         counts, lengths, starts = self._counts[entity], self._lengths[entity], self.starts(entity)
         if counts.count(1) == self._size:
-            indices = int_array(starts)
+            indices = int_column(*starts)
         elif self._size > _FEW_ENVIRONMENTS:
-            indices = ranges(int_array(starts), lengths)
+            indices = ranges(int_array(starts), lengths)[:, None]
         else:
-            indices = int_array([*chain(*map(range, starts, map(add, starts, counts)))])
+            indices = int_column(*chain(*map(range, starts, map(add, starts, counts))))
         return Selection(counts, lengths, indices, ids or self._ids_of(entity))
 
     def _whole_types(self, names: Collection[EntityName]) -> Selection:
@@ -209,13 +210,13 @@ class EntityColumns:
         starts = int_array(all_starts).reshape(-1, size)
         counts = int_array(all_counts).reshape(-1, size)
         lengths = counts.sum(axis=0)
-        indices = ranges(starts.T.ravel(), counts.T.ravel())
+        indices = ranges(starts.T.ravel(), counts.T.ravel())[:, None]
         return Selection(lengths.tolist(), lengths, indices, ids or [[] for _ in range(size)])
 
     def _by_ids(self, wanted: list[list[EntityID]]) -> Selection:
         counts = list(map(len, wanted))
         if not any(counts):
-            return Selection(counts, int_array(counts), int_array([]), wanted)
+            return Selection(counts, int_array(counts), int_column(), wanted)
         for name, type_counts in self._counts.items():
             if type_counts == counts and self._are_the_ids_of(name, wanted):
                 return self._whole_type(name, wanted)
@@ -226,7 +227,7 @@ class EntityColumns:
             return self._one_by_one(wanted, [None] * self._size)
         if self._repeated_ids:
             self._warn_if_ambiguous(wanted)
-        return Selection(counts, int_array(counts), int_array(indices), wanted)
+        return Selection(counts, int_array(counts), int_column(*indices), wanted)
 
     def _are_the_ids_of(self, entity: EntityName, wanted: list[list[EntityID]]) -> bool:
         """Whether the masks list one whole type and nothing else, so that no map is needed."""
@@ -292,7 +293,7 @@ class EntityColumns:
         if self._repeated_ids:
             self._warn_if_ambiguous([() if each is None else each for each in ids])
         counts = list(map(len, chosen))
-        return Selection(counts, int_array(counts), int_array(indices), chosen)
+        return Selection(counts, int_array(counts), int_column(*indices), chosen)
 
     def _index_of(self, env: int, entity_id: EntityID) -> int:
         index = self._index_by_id()[env].get(entity_id)

@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import chain, compress, repeat
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from entity_gym.env._checks import mask_class, single_row
-from entity_gym.env._columns import Irregular, int_array, join_blocks, join_vectors, stack_rows
+from entity_gym.env._columns import (
+    Irregular,
+    int_array,
+    int_column,
+    join_blocks,
+    join_vectors,
+    repeated,
+    stack_rows,
+)
 from entity_gym.env._indexing import EntityColumns, Selection
 from entity_gym.env._spaces import (
     CONTINUOUS_SPACES,
@@ -22,7 +31,6 @@ from entity_gym.env._vec_masks import (
     VecSelectEntityActionMask,
 )
 from entity_gym.env.common import EntityID
-from entity_gym.ragged import RaggedBufferI64
 from entity_gym.ragged._arrays import Bools, Floats, Ints, starts_of
 from entity_gym.ragged._backend import wrap_bool, wrap_i64
 
@@ -30,7 +38,9 @@ from entity_gym.ragged._backend import wrap_bool, wrap_i64
 # their ids and the actees' ids. The ids are missing if the action is global or nobody was asked.
 Roles: TypeAlias = tuple[list[int], Sequence[list[EntityID]], Sequence[list[EntityID]]]
 
-_NO_INDICES = np.empty((0, 1), np.int64)
+_NO_INDICES = int_column()
+_ACTOR_IDS, _ACTOR_TYPES = attrgetter("actor_ids"), attrgetter("actor_types")
+_ACTEE_IDS, _ACTEE_TYPES = attrgetter("actee_ids"), attrgetter("actee_types")
 
 
 class MaskBatcher:
@@ -41,6 +51,8 @@ class MaskBatcher:
         self._classes = {self._class}
         self._space: Any = space
         self._continuous = isinstance(space, CONTINUOUS_SPACES)
+        self._selects = isinstance(space, SelectEntityActionSpace)
+        self._width = 0 if self._selects else len(self._space)
         self._types = types
         self._thorough = thorough
 
@@ -50,10 +62,9 @@ class MaskBatcher:
 
     def nobody(self, size: int) -> tuple[VecActionMask, Roles]:
         """The same as `batch` where every environment left the action out."""
-        counts = [0] * size
-        lengths = int_array(counts)
+        counts, lengths = repeated(0, size)
         actors = wrap_i64(_NO_INDICES, lengths)
-        if isinstance(self._space, SelectEntityActionSpace):
+        if self._selects:
             mask: VecActionMask = VecSelectEntityActionMask(actors, wrap_i64(_NO_INDICES, lengths))
         elif self._continuous:
             mask = VecContinuousActionMask(actors)
@@ -70,15 +81,16 @@ class MaskBatcher:
         return type(None) in classes
 
     def _actors(self, masks: list[Any], entities: EntityColumns) -> tuple[list[Any], Selection]:
-        if self._any_left_out(masks):
+        if set(map(type, masks)) != self._classes and self._any_left_out(masks):
             nobody = self._class(actor_types=[])
             masks = [nobody if mask is None else mask for mask in masks]
-        ids, types = [mask.actor_ids for mask in masks], [mask.actor_types for mask in masks]
-        return masks, entities.select(ids, types)
+        return masks, entities.select([*map(_ACTOR_IDS, masks)], [*map(_ACTOR_TYPES, masks)])
 
     def _choices(self, rows: Floats) -> Bools:
         allowed = rows.astype(bool)
-        if self._thorough and np.count_nonzero(allowed.any(axis=1)) != len(allowed):
+        # A row that allows nothing is a run of zeros, which is quick to rule out.
+        suspect = self._thorough and bytes(self._width) in allowed.tobytes()
+        if suspect and np.count_nonzero(allowed.any(axis=1)) != len(allowed):
             raise Irregular
         return allowed
 
@@ -86,14 +98,14 @@ class MaskBatcher:
 class _EntityMaskBatcher(MaskBatcher):
     def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
         masks, actors = self._actors(masks, entities)
-        counts, indices = actors.counts, _indices(actors)
+        counts, indices = actors.counts, wrap_i64(actors.indices, actors.lengths)
         roles = counts, actors.ids, ()
         if self._continuous:
             return VecContinuousActionMask(indices), roles
         blocks = [mask.mask for mask in masks if mask.mask is not None]
         if not blocks:
             return VecCategoricalActionMask(indices, None), roles
-        width = len(self._space)
+        width = self._width
         if len(blocks) < len(masks):
             anything = _all_true_rows(max(counts), width, like=blocks[0])
             pairs = zip(masks, counts)
@@ -106,18 +118,18 @@ class _EntityMaskBatcher(MaskBatcher):
 
 class _GlobalMaskBatcher(MaskBatcher):
     def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
-        counts, starts = [1] * len(masks), entities.starts(None)
+        (counts, lengths), starts = repeated(1, len(masks)), entities.starts(None)
         if self._any_left_out(masks):
             counts = [int(mask is not None) for mask in masks]
             masks, starts = list(compress(masks, counts)), list(compress(starts, counts))
-        lengths = int_array(counts)
-        indices = wrap_i64(int_array(starts)[:, None], lengths)
+            lengths = int_array(counts)
+        indices = wrap_i64(int_column(*starts), lengths)
         if self._continuous:
             return VecContinuousActionMask(indices), (counts, (), ())
         rows = [single_row(mask.mask) for mask in masks if mask.mask is not None]
         if not rows:
             return VecCategoricalActionMask(indices, None), (counts, (), ())
-        width = len(self._space)
+        width = self._width
         if len(rows) < len(masks):
             [anything] = _all_true_rows(1, width, like=rows[0])
             rows = [anything if mask.mask is None else single_row(mask.mask) for mask in masks]
@@ -135,14 +147,18 @@ class _SelectMaskBatcher(MaskBatcher):
         if given := [mask.mask for mask in masks if mask.mask is not None]:
             pairs = self._pairs(masks, actors, actees, like=given[0])
             allowed = wrap_bool(pairs, actors.lengths * actees.lengths)
-        batched = VecSelectEntityActionMask(_indices(actors), _indices(actees), allowed)
+        batched = VecSelectEntityActionMask(
+            wrap_i64(actors.indices, actors.lengths),
+            wrap_i64(actees.indices, actees.lengths),
+            allowed,
+        )
         return batched, (actors.counts, actors.ids, actees.ids)
 
     def _actees(self, masks: list[Any], actors: Selection, entities: EntityColumns) -> Selection:
-        ids, types = [mask.actee_ids for mask in masks], [mask.actee_types for mask in masks]
+        ids, types = [*map(_ACTEE_IDS, masks)], [*map(_ACTEE_TYPES, masks)]
         if 0 not in actors.counts:
             return entities.select(ids, types)
-        if self._thorough:
+        if self._thorough and (any(actors.counts) or any(each is not None for each in ids)):
             return _only_where(entities.select(ids, types), actors.lengths > 0)
         named = types[:1] if types.count(types[0]) == len(types) else types
         if not self._types.issuperset(chain.from_iterable(filter(None, named))):
@@ -183,10 +199,6 @@ def mask_batcher(
         return _SelectMaskBatcher(name, space, types, thorough)
     kind = _GlobalMaskBatcher if isinstance(space, GLOBAL_SPACES) else _EntityMaskBatcher
     return kind(name, space, types, thorough)
-
-
-def _indices(selection: Selection) -> RaggedBufferI64:
-    return wrap_i64(selection.indices[:, None], selection.lengths)
 
 
 def _only_where(selection: Selection, keep: Bools) -> Selection:

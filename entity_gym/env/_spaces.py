@@ -129,6 +129,8 @@ def entity_types(obs_space: ObsSpace) -> Dict[str, Entity]:
 
 def layout_of(obs_space: ObsSpace) -> List[List[str]]:
     """A snapshot of a space that, unlike `==` on spaces, also compares the order of the types."""
-    layout = [[name, *entity.features] for name, entity in obs_space.entities.items()]
+    layout = []
+    for name, entity in obs_space.entities.items():
+        layout.append([name, *entity.features])
     layout.append([*obs_space.global_features])
     return layout

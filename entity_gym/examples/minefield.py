@@ -101,15 +101,17 @@ class Minefield(FilterFirst):
         arrived = dist(position, target) < 5
         ended = done or arrived or min(map(dist, mines, repeat(position)), default=5) < 5
         out_of_time = not ended and self.step >= self.max_steps
-        points = np.fromiter(chain(target, *mines), np.float64).reshape(-1, 2)
+        points = [target, *mines]
         if self.translate:
-            points, position = points - position, (0.0, 0.0)
-        others = points.astype(np.float32)
+            x, y = position
+            points, position = [(px - x, py - y) for px, py in points], (0.0, 0.0)
+        own = *position, vehicle.direction, vehicle.step
+        numbers = np.fromiter(chain(own, *points), np.float32).reshape(-1, 2)
         obs = Observation(
             features={
-                "Vehicle": np.array([(*position, vehicle.direction, vehicle.step)], np.float32),
-                "Mine": others[1:],
-                "Target": others[:1],
+                "Vehicle": numbers[:2].reshape(1, 4),
+                "Mine": numbers[3:],
+                "Target": numbers[2:3],
             },
             ids={"Vehicle": ["Vehicle"]},
             actions={"move": CategoricalActionMask(actor_types=["Vehicle"])},

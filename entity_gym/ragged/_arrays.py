@@ -1,5 +1,6 @@
 """Operations on the plain form of a ragged buffer: flat values and a length per sequence."""
 
+from math import isnan
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,8 +46,5 @@ def sum_by_sequence(values: Array, lengths: Ints) -> Ints:
 
 def has_nan(values: Array) -> bool:
     """Whether any value is NaN."""
-    if not values.size:
-        return False
     # argmax finds a NaN if there is one, and costs far less per call than isnan and any.
-    largest = values.item(values.argmax())
-    return bool(largest != largest)
+    return values.size > 0 and isnan(values.item(values.argmax()))
