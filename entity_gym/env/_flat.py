@@ -8,7 +8,7 @@ character. A ragged buffer is two arrays, `field/name` and `field.lengths/name`.
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def flatten_batch(batch: VecObs, prefix: str = "") -> Flat:
     if batch.visible:
         flatten_buffers(prefix + "visible", batch.visible, flat)
     for name, mask in batch.action_masks.items():
-        for field, values, lengths in _mask_keys(type(mask), prefix, name):
+        for field, values, lengths in _mask_keys(cast(type, type(mask)), prefix, name):
             if (buffer := getattr(mask, field)) is not None:
                 flat[values], flat[lengths] = values_of(buffer), lengths_of(buffer)
     for name, m in batch.metrics.items():

@@ -52,7 +52,7 @@ class MaskBatcher:
         self._space: Any = space
         self._continuous = isinstance(space, CONTINUOUS_SPACES)
         self._selects = isinstance(space, SelectEntityActionSpace)
-        self._width = 0 if self._selects else len(self._space)
+        self._width = 0 if isinstance(space, SelectEntityActionSpace) else len(space)
         self._types = types
         self._thorough = thorough
 
