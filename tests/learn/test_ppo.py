@@ -11,6 +11,7 @@ from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper, batch_obs
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
 from entity_gym.learn._games import Games
+from entity_gym.learn._heads import draw
 from entity_gym.registry import backends_of, registered_names
 from tests.adapters.games import Countdown, Jumble, Knockout
 from tests.learn.support import TINY, Hunt, Nim, metrics_of, same_weights, scrambled
@@ -100,6 +101,17 @@ def test_a_minibatch_in_pieces_gives_the_same_update(monkeypatch):
     assert (losses["kl"], losses["clip_fraction"]) == pytest.approx((0, 0), abs=1e-6)
     monkeypatch.setattr(_ppo, "_ENTITIES_PER_PIECE", 20)
     torch.testing.assert_close(updated(Jumble)[0].state_dict(), whole.state_dict())
+
+
+def test_every_tensor_of_the_loss_follows_the_policy_to_its_device():
+    """Torch's "meta" device needs no GPU, and refuses to mix with the CPU as one does."""
+    policy = scrambled(Jumble(), relative_to="A")
+    rollout = rollout_of(policy, EnvList(Jumble, 8), rollout_steps=2)
+    for tensors in (rollout.actions, rollout.log_probs):
+        tensors.update({name: each.to("meta") for name, each in tensors.items()})
+    value_loss, sums = _ppo.loss_terms(policy.to("meta"), rollout, np.arange(16), 0.2)
+    draws = [draw(each, np.random.default_rng(0)) for each in policy(rollout.frames)[0].values()]
+    assert [each.device.type for each in [value_loss, *sums.values(), *draws]] == ["meta"] * 10
 
 
 def test_the_loss_against_a_calculation_by_hand():
