@@ -46,7 +46,7 @@ class Recipe:
 
     def __call__(self) -> Environment:
         if self.backend != "python":
-            return single_game(self.vectorize(1, autoreset=False))
+            return single_game(self.vectorize(1, autoreset=False), self.name.rpartition(":")[2])
         env = load(self.source)(**self.kwargs)
         if not isinstance(env, Environment):
             raise InvalidArgument(f'"{self.name}" must give an Environment, got {env!r}')

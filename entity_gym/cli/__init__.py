@@ -10,6 +10,7 @@ from entity_gym.cli.convert import convert
 from entity_gym.cli.evaluate import evaluate
 from entity_gym.cli.inspect_trace import inspect_trace
 from entity_gym.cli.list_envs import list_envs
+from entity_gym.cli.new import new
 from entity_gym.cli.play import play
 from entity_gym.cli.record import record
 from entity_gym.cli.replay import replay
@@ -25,6 +26,7 @@ from entity_gym.cli.train import train
         evaluate,
         inspect_trace,
         list_envs,
+        new,
         play,
         record,
         replay,

@@ -1,6 +1,6 @@
 """``entity-gym bench``"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
@@ -8,49 +8,76 @@ import click
 import numpy as np
 
 from entity_gym import random_actions
-from entity_gym.cli._options import Command, env_options
-from entity_gym.env import EnvList
-from entity_gym.ragged._arrays import Ints
+from entity_gym.cli._options import Command, backend_option, env_options
+from entity_gym.env import BatchEnv, EnvList, VecEnv
 from entity_gym.registry import _recipe
 
+_DEFAULT_NUM_ENVS = {"python": 256, "numpy": 4096, "c": 4096}
 
-class _TimedEnvList(EnvList):
-    """Times the loops over the environments: a timer around each call would slow small games."""
 
-    seconds_in_games = 0.0
+class _Stopwatch:
+    """Adds up the time spent in some methods."""
 
-    def _act_all(self, turns: Iterator[Any]) -> None:
-        decoded = iter(list(turns))  # Decoding is lazy, and is not the game's work.
-        start = perf_counter()
-        super()._act_all(decoded)
-        self.seconds_in_games += perf_counter() - start
+    seconds = 0.0
 
-    def _restart(self, slots: Ints, reseed: bool) -> None:
-        start = perf_counter()
-        super()._restart(slots, reseed)
-        self.seconds_in_games += perf_counter() - start
+    def watch(self, owner: object, *methods: str) -> None:
+        for name in methods:
+            vars(owner)[name] = self._timed(getattr(owner, name))
+
+    def _timed(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **options: Any) -> Any:
+            # Decoding actions is lazy, and is not the game's work.
+            given = [iter(list(each)) if isinstance(each, Iterator) else each for each in arguments]
+            start = perf_counter()
+            result = method(*given, **options)
+            self.seconds += perf_counter() - start
+            return result
+
+        return timed
+
+
+def _watch_games(vec: VecEnv) -> _Stopwatch | None:
+    """None for a vectorizer of the user's own, in which the games cannot be told apart."""
+    stopwatch = _Stopwatch()
+    if isinstance(vec, EnvList):
+        # The loops over the games: a timer around each call would slow small ones.
+        stopwatch.watch(vec, "_act_all", "_restart")
+    elif isinstance(vec, BatchEnv):
+        stopwatch.watch(vec, "reset_games", "step_games", "observe_games")
+    elif hasattr(vec, "_handle"):
+        stopwatch.watch(vec._handle, "call")
+    else:
+        return None
+    return stopwatch
 
 
 @click.command(cls=Command)
 @env_options(required=True)
-@click.option("--num-envs", type=click.IntRange(min=1), default=256, show_default=True)
+@backend_option
+@click.option("--num-envs", type=click.IntRange(min=1), help="[default: 256, or 4096 vectorized]")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), default=2.0, show_default=True)
 def bench(
-    name: str, kwargs: dict[str, Any], seed: int | None, num_envs: int, seconds: float
+    name: str,
+    kwargs: dict[str, Any],
+    seed: int | None,
+    backend: str | None,
+    num_envs: int | None,
+    seconds: float,
 ) -> None:
     """Measure steps per second with random actions, and how much of the time is the game's."""
-    rng = np.random.default_rng(seed)
-    with _TimedEnvList(_recipe(name, "python", kwargs), num_envs, seed) as vec:
+    rng, recipe = np.random.default_rng(seed), _recipe(name, backend, kwargs)
+    num_envs = num_envs or _DEFAULT_NUM_ENVS[recipe.backend]
+    with recipe.vectorize(num_envs, seed=seed) as vec:
         batch = vec.reset()
-        vec.seconds_in_games = total = 0.0
-        steps = 0
+        stopwatch, total, steps = _watch_games(vec), 0.0, 0
         while not steps or total < seconds:
             actions = random_actions(batch, vec.action_space(), rng)
             start = perf_counter()
             batch = vec.act(actions)
             total += perf_counter() - start
             steps += len(vec)
+        in_games = None if stopwatch is None else stopwatch.seconds
     click.secho(f"{name}, {num_envs} environments: {steps / total:,.0f} steps/s", bold=True)
-    in_games = vec.seconds_in_games
-    for owner, spent in (("your code", in_games), ("Entity Gym", total - in_games)):
-        click.echo(f"  {owner:<10} {spent / total:4.0%}  {spent / steps * 1e6:.2f} us per step")
+    if in_games is not None:
+        for owner, spent in (("your code", in_games), ("Entity Gym", total - in_games)):
+            click.echo(f"  {owner:<10} {spent / total:4.0%}  {spent / steps * 1e6:.3f} us per step")

@@ -29,9 +29,12 @@ from entity_gym.env.environment import (
 from entity_gym.env.vec_env import VecEnv, VecObs
 
 
-def single_game(vec: VecEnv) -> Environment:
+def single_game(vec: VecEnv, name: str) -> Environment:
     """`vec` holds one game, with `autoreset=False`."""
-    return OnePlayerGame(vec) if vec.num_players == 1 else ManyPlayerGame(vec)
+    # Messages call an environment by the name of its class.
+    named = type(name, (_OnePlayerGame if vec.num_players == 1 else _ManyPlayerGame,), {})
+    game: Environment = named(vec)
+    return game
 
 
 class _Game(Environment):
@@ -65,14 +68,18 @@ class _Game(Environment):
     def _show(self, batch: VecObs) -> list[Observation]:
         spaces = self.action_space()
         self._shown = [_observation(batch, slot, spaces) for slot in range(len(batch))]
+        just_ended = []
+        if batch.final is not None:
+            just_ended = batch.final.env_ids.tolist()
+            for row, slot in enumerate(just_ended):
+                self._shown[slot] = _observation(batch.final, row, spaces)
         # A batch cannot tell whose metrics it holds, and those of a player who is out are ignored.
-        just_ended = [] if batch.final is None else batch.final.env_ids.tolist()
         owner = just_ended[0] if just_ended else int(batch.done.argmin())
         self._shown[owner].metrics = {name: metric.mean for name, metric in batch.metrics.items()}
         return list(self._shown)
 
 
-class OnePlayerGame(_Game):
+class _OnePlayerGame(_Game):
     def reset(self) -> Observation:
         return self._show(self._vec.reset())[0]
 
@@ -80,7 +87,7 @@ class OnePlayerGame(_Game):
         return self._step([actions])[0]
 
 
-class ManyPlayerGame(_Game, MultiAgentEnvironment):
+class _ManyPlayerGame(_Game, MultiAgentEnvironment):
     def reset(self) -> Sequence[Observation]:  # type: ignore[override]
         return self._show(self._vec.reset())
 
@@ -93,15 +100,13 @@ class ManyPlayerGame(_Game, MultiAgentEnvironment):
 def _observation(batch: VecObs, slot: int, spaces: Mapping[str, ActionSpace]) -> Observation:
     features = {name: buffer[slot].as_array() for name, buffer in batch.features.items()}
     global_features = features.pop(GLOBAL_ENTITY, np.empty(0, np.float32)).ravel()
-    ids = {name: [(name, row) for row in range(len(rows))] for name, rows in features.items()}
-    by_index = [each for of_type in ids.values() for each in of_type]
+    ids = [(name, row) for name, rows in features.items() for row in range(len(rows))]
     asked = {name: mask[slot] for name, mask in batch.action_masks.items()}
     return Observation(
         features=features,
-        ids=ids,
         global_features=global_features,
         visible={name: flags[slot].as_array().ravel() for name, flags in batch.visible.items()},
-        actions={n: _mask(spaces[n], m, by_index) for n, m in asked.items() if m.actors.items()},
+        actions={n: _mask(spaces[n], m, ids) for n, m in asked.items() if m.actors.items()},
         reward=float(batch.reward[slot]),
         done=bool(batch.done[slot]),
         truncated=bool(batch.truncated[slot]),
