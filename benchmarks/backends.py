@@ -12,11 +12,12 @@ SPEEDUPS = [
     ("numpy", "MineSweeper", 300, 75, 150),
     ("numpy", "MultiSnake", 300, 30, 75),
     ("numpy", "Minefield", 300, 30, 75),
+    ("c", "MineSweeper", 300, 500, 1000),
 ]
 # Fewer, since each takes a quarter of a second.
 PEER_STEPS = 12
 # Modules beside this one with further rows: `measure(peer, ours, options, report)`.
-MORE = []
+MORE = ["backends_native"]
 
 
 def speedups(peer, ours, options, report):

@@ -8,7 +8,7 @@
 
 enum { SETTINGS, DRAW };
 enum { DO };
-enum { DRAW_ONE, CRASH, INTERRUPT, FAIL };
+enum { DRAW_ONE, CRASH, INTERRUPT, FAIL, OVERRUN };
 
 typedef struct {
     float settings[5];
@@ -34,7 +34,7 @@ static void setup(eg_setup *setup) {
     eg_state_size(setup, sizeof(State));
     EG_ENTITY(setup, SETTINGS, "Settings", "level", "speed", "hard", "title", "table");
     EG_ENTITY(setup, DRAW, "A \"draw\"\\ü", "value");
-    EG_GLOBAL_CATEGORICAL(setup, DO, "do", "draw", "crash", "interrupt", "fail");
+    EG_GLOBAL_CATEGORICAL(setup, DO, "do", "draw", "crash", "interrupt", "fail", "overrun");
 }
 
 static void init(eg_game *game) {
@@ -51,6 +51,7 @@ static void step(eg_game *game) {
     int choice = eg_choice(game, 0, DO, 0);
     if (choice == CRASH) raise(SIGSEGV);
     if (choice == INTERRUPT) kill(getpid(), SIGINT);
+    if (choice == OVERRUN) state[1].count = 0;
     if (choice == FAIL) eg_fail(game, "asked to fail after %zu draws", state->count);
     state->draws = realloc(state->draws, (state->count + 1) * sizeof(float));
     state->draws[state->count++] = eg_uniform(game, -1, 3);

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+from contextlib import contextmanager
 from copy import deepcopy
 from enum import IntEnum
 from itertools import islice
@@ -17,6 +18,7 @@ from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.env.wrappers import players_of, reseed_env
 from entity_gym.errors import NativeError
 from entity_gym.native import NativeEnv
+from entity_gym.native._saved_state import seal, unseal
 
 HERE = Path(__file__).parent
 HAS_COMPILER = any(map(shutil.which, os.environ.get("CC", "cc gcc clang").split()))
@@ -229,3 +231,11 @@ class Replay(Programmed):
 
 def probe(num_envs, level=1, **options):
     return NativeEnv(HERE / "probe.c", num_envs, level=level, **options)
+
+
+@contextmanager
+def edited_state(vec, game):
+    """The bytes of a game's own `State`. Changes to them take effect at the end."""
+    contents = bytearray(unseal(vec.get_state(game), vec._game.digest))
+    yield memoryview(contents)[8 + vec.num_players :]
+    vec.set_state({game: seal(bytes(contents), vec._game.digest)})

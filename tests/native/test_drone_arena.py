@@ -8,8 +8,7 @@ from pytest import approx  # noqa: PT013
 
 from entity_gym import make_vec
 from entity_gym.errors import InvalidArgument
-from entity_gym.native._saved_state import seal, unseal
-from tests.native.support import needs_compiler
+from tests.native.support import edited_state, needs_compiler
 from tests.support.batches import choices, floats, rollout, rows
 
 pytestmark = needs_compiler
@@ -38,14 +37,14 @@ class Arena:
         config |= {"num_drones": len(drones), "num_walls": len(walls), "num_pickups": len(pickups)}
         self.vec = vec = make_vec("DroneArena", 1, seed=0, **config)
         vec.reset()
-        contents = bytearray(unseal(vec.get_state(0), vec._game.digest))
-        [state] = np.frombuffer(contents, STATE, 1, 8 + len(drones))
-        for player, fields in enumerate(drones):
-            for name, value in ({"x": 0, "y": 0, "angle": 0} | fields).items():
-                state["drones"][name][player] = value
-        state["walls"][: len(walls)] = list(walls)
-        state["pickups"][: len(pickups)] = [(*place, 0) for place in pickups]
-        self.batch = vec.set_state({0: seal(bytes(contents), vec._game.digest)})
+        with edited_state(vec, 0) as memory:
+            [state] = np.frombuffer(memory, STATE, 1)
+            for player, fields in enumerate(drones):
+                for name, value in ({"x": 0, "y": 0, "angle": 0} | fields).items():
+                    state["drones"][name][player] = value
+            state["walls"][: len(walls)] = list(walls)
+            state["pickups"][: len(pickups)] = [(*place, 0) for place in pickups]
+        self.batch = vec.reset_where([])
 
     def step(self, *controls, times=1):
         """The rewards of each player, added up. Drones without controls are idle."""

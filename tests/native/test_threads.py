@@ -16,7 +16,7 @@ from tests.native.support import needs_compiler, probe
 from tests.support.batches import choices, rollout
 
 pytestmark = needs_compiler
-DRAW, CRASH, INTERRUPT, FAIL = range(4)
+DRAW, CRASH, INTERRUPT, FAIL, OVERRUN = range(5)
 # Python 3.12 warns of every fork in a process with threads.
 may_fork = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from entity_gym.serialization import Trace
+from tests.native.support import needs_compiler
 
 pytestmark = pytest.mark.skipif(find_spec("enn_trainer") is None, reason="needs enn_trainer")
 
@@ -140,3 +141,32 @@ def test_a_checkpoint_from_the_old_release_gives_the_same_policy_and_trains_on(t
     assert len(set(outputs[0])) == 1 + 2 * 5 + 4
     assert outputs[1] == pytest.approx(outputs[0], rel=1e-5)
     assert list(train(tmp_path, *CANNON, "total_timesteps=1024")) == [768, 1024]
+
+
+TRAIN_IN_C = """
+import sys
+from enn_trainer import State, TrainConfig, init_train_state, train
+from hyperstate import StateManager
+
+from entity_gym import make_vec
+
+for name, config in [
+    ("MineSweeper", {"orbital_cannon": True}),
+    ("MultiSnake", {}),
+    ("DroneArena", {"discrete": True, "max_steps": 12}),
+]:
+    def create(_, slots, processes, first_slot):
+        games = slots // (2 if name == "DroneArena" else 1)
+        return make_vec(name, games, backend="c", seed=0, **config)
+
+    settings = [*sys.argv[1:], "total_timesteps=512"]
+    train(StateManager(TrainConfig, State, init_train_state, None, None, settings), create)
+"""
+
+
+@needs_compiler
+def test_it_trains_on_the_games_in_c(tmp_path):
+    output = python(tmp_path, "-c", TRAIN_IN_C, *SMALL)
+    returns = re.findall(r"512/512 \|.* episodic_reward (\S+)", output)
+    assert len(returns) == 3
+    assert np.isfinite(np.array(returns, float)).all()

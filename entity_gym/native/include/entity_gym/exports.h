@@ -5,6 +5,21 @@
 #include "chunks.h"
 #include "setup.h"
 
+/* All states lie in one block, so AddressSanitizer sees an overrun only if gaps part them. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define EG__SANITIZED
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(EG__SANITIZED)
+#include <sanitizer/asan_interface.h>
+enum { EG__GAP = 64 };
+#define EG__FORBID(memory, bytes) __asan_poison_memory_region(memory, bytes)
+#else
+enum { EG__GAP = 0 };
+#define EG__FORBID(memory, bytes) ((void)0)
+#endif
+
 EG__COLD int eg__because(eg__batch *batch, int status, const char *reason) {
     batch->text = reason;
     return status;
@@ -83,7 +98,7 @@ EG__COLD int eg__open(void **handle, const eg_abi_setting *settings, int64_t cou
     batch->threads = threads < EG__MAX_CHUNKS ? threads : EG__MAX_CHUNKS;
     /* Nothing is aligned more strictly than its size, so small states can lie closer. */
     size_t alignment = setup->state_size < 16 ? 8 : 16;
-    batch->stride = (setup->state_size + alignment - 1) / alignment * alignment;
+    batch->stride = (setup->state_size + alignment - 1) / alignment * alignment + EG__GAP;
     eg__order_types(batch, NULL, 0);
     batch->order.count = setup->num_types;
     batch->chunks = calloc(EG__MAX_CHUNKS, sizeof *batch->chunks);
@@ -123,6 +138,9 @@ EG__COLD int eg__resize(eg__batch *batch, int64_t games) {
         batch->awaits_seed = eg__extend(batch->awaits_seed, 1, had, games, &failed);
         batch->out = eg__extend(batch->out, (size_t)batch->setup.players, had, games, &failed);
         if (failed) return eg__because(batch, EG_FAILED, "no memory for so many games");
+        for (int64_t game = 0; EG__GAP && game < games; game++)
+            EG__FORBID(batch->states + (size_t)game * batch->stride + batch->setup.state_size,
+                       batch->stride - batch->setup.state_size);
     }
     while (batch->games < games && !status) {
         batch->awaits_seed[batch->games] = true;
