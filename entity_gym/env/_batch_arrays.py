@@ -1,6 +1,7 @@
 """Read and check the arrays that a `BatchEnv` returns."""
 
 from collections.abc import Collection, Mapping
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,10 +44,7 @@ def fit(array: Array, field: str, layout: Shape, tail: Shape = ()) -> Array:
         ):
             raise InvalidObservation(f"{field} must have the shape {shape}, got {given}")
         array = np.broadcast_to(array, shape)
-    cells = 1
-    for size in layout:
-        cells *= size
-    return array.reshape(cells, *tail)
+    return array.reshape(prod(layout), *tail) if tail else array.ravel()
 
 
 def read_flags(value: Any, field: str, layout: Shape, tail: Shape = ()) -> Bools:

@@ -116,6 +116,11 @@ def _dense_layout(alive: Any, field: str, table: Array | dict[str, Array], slots
         arrays.append(alive)
     if not arrays:
         raise InvalidObservation(f"{field} has no features, so it needs alive to show its places")
+    if not isinstance(table, dict) and table.ndim != rank + 2:
+        expected = ", ".join(map(str, [*slots, "places", "features"]))
+        raise InvalidObservation(
+            f"{field}.features must have the shape ({expected}), got {table.shape}"
+        )
     sizes = [array.shape[rank] for array in arrays if array.ndim > rank]
     places = next((size for size in sizes if size != 1), 1)
     shape = (*slots, places)

@@ -1,6 +1,7 @@
 """From a `BatchObservation` to the features, flags and masks of a batch."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from entity_gym.ragged._backend import wrap_bool, wrap_f32
 
 
 class SceneReader:
-    """Reads the observations of one pair of spaces, and remembers the last whole one."""
+    """Reads the observations of one pair of spaces, and remembers what the next step needs of them."""
 
     def __init__(self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> None:
         self._obs_space, self._action_space = obs_space, action_space
@@ -51,7 +52,9 @@ class SceneReader:
         if held is not None:
             rows = {name: with_held_rows(rows[name], self._last_rows[name], held) for name in rows}
         scene, self._routes = self._scene(shown, rows, stage)
-        self._last_rows = rows
+        if awake is not None:
+            # A copy, since tensors made from a batch share its memory.
+            self._last_rows = deepcopy(rows)
         return scene
 
     def final(self, shown: Any, slots: Shape, env_ids: Ints) -> Scene:

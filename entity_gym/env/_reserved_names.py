@@ -11,25 +11,29 @@ _OWNERS = "_entity_gym_owners"
 
 def require_free_methods(subclass: type, base: type) -> None:
     for name in _own_names(subclass, base):
-        if name[0] == "_" and name[:2] != "__" and name != "_abc_impl" and hasattr(base, name):
+        private = name[0] == "_" and name[:2] != "__" and name != "_abc_impl"
+        if hasattr(base, name) and (private or isinstance(getattr(base, name), property)):
             raise _taken(subclass, base, name)
 
 
-def claim(instance: object, base: type, name: str, setter: FrameType) -> None:
+def claim(instance: object, base: type, name: str, value: object, setter: FrameType) -> None:
     """Note that the code in `setter` sets an attribute, unless the other side has the name."""
     ours = setter.f_globals.get("__name__", "").startswith(_PACKAGE)
     owners = vars(instance).setdefault(_OWNERS, {})
     if owners.get(name) is ours:
         return
     cls = type(instance)
-    if name in owners or (name in _own_names(cls, base) if ours else _is_reserved(base, name)):
+    clashes = name in _own_names(cls, base) if ours else _is_reserved(base, name, value)
+    if clashes or name in owners:
         raise _taken(cls, base, name)
     owners[name] = ours
 
 
-def _is_reserved(base: type, name: str) -> bool:
-    # A public method may be replaced on purpose, as mocks do.
-    return hasattr(base, name) and (name[0] == "_" or not callable(getattr(base, name)))
+def _is_reserved(base: type, name: str, value: object) -> bool:
+    if not hasattr(base, name):
+        return False
+    # A public method may be replaced by another on purpose, as mocks do.
+    return name[0] == "_" or not (callable(getattr(base, name)) and callable(value))
 
 
 def _own_names(subclass: type, base: type) -> set[str]:

@@ -3,7 +3,7 @@
 import random
 import sys
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -152,8 +152,10 @@ class BatchEnv(LocalVectorizer):
             state = vars(self).get("_game_state")
             if state is not None:
                 state.note(name, value)
-            if name != "num_players" or state is not None:
-                claim(self, BatchEnv, name, sys._getframe(1))
+            if name != "num_players":
+                claim(self, BatchEnv, name, value, sys._getframe(1))
+            elif state is not None:
+                raise InvalidState("set num_players before super().__init__, which counts slots")
             object.__setattr__(self, name, value)
 
     def _catch_up(self, resetting: bool) -> None:
@@ -220,16 +222,14 @@ class BatchEnv(LocalVectorizer):
             awake = ~self._finished
             if self._stale.any():
                 held = self._stale.repeat(self.num_players).nonzero()[0]
-        count = self.num_envs
-        shown = self.observe_games(np.arange(count, dtype=np.int64))
-        return self._scene_reader.whole(shown, self._slot_shape(count), self._env_ids, awake, held)
+        games = np.arange(self.num_envs, dtype=np.int64)
+        return self._read_scene(games, self._scene_reader.whole, self._env_ids, awake, held)
 
     def _final_scene(self, slots: Ints) -> Scene:
         players = self.num_players
         games = slots if players == 1 else np.unique(slots // players)
         seen = slots if players == 1 else (games[:, None] * players + np.arange(players)).ravel()
-        shown = self.observe_games(games.copy())
-        scene = self._scene_reader.final(shown, self._slot_shape(len(games)), self._env_ids[seen])
+        scene = self._read_scene(games.copy(), self._scene_reader.final, self._env_ids[seen])
         if len(seen) == len(slots):
             return scene
         rows = seen.searchsorted(slots)
@@ -237,6 +237,18 @@ class BatchEnv(LocalVectorizer):
         visible = visible_flags(features)
         visible.update({name: buffer[rows] for name, buffer in scene[1].items()})
         return features, visible, {name: mask[rows] for name, mask in scene[2].items()}
+
+    def _read_scene(self, games: Ints, read: Callable[..., Scene], *arguments: Any) -> Scene:
+        self.rng._locked = True
+        try:
+            shown = self.observe_games(games)
+        finally:
+            self.rng._locked = False
+        try:
+            return read(shown, self._slot_shape(len(games)), *arguments)
+        except InvalidObservation as error:
+            asked = f"observe_games was asked for {len(games)} of {self.num_envs} games"
+            raise InvalidObservation(f"{error} ({asked})") from None
 
     def _retire(self, slots: Ints) -> None:
         """`_scene` sees to it."""

@@ -116,6 +116,27 @@ def test_it_records_a_trace_and_clones_from_it(tmp_path):
     assert losses[-1] < losses[0] * 0.7
 
 
+TRAIN_BATCHED = """
+import sys
+from enn_trainer import State, TrainConfig, init_train_state, train
+from hyperstate import StateManager
+from entity_gym.examples.batched import MineSweeper
+
+def create(cfg, num_envs, processes, first_id):
+    return MineSweeper(num_envs, 3, 3, 2, 1, True, 2, seed=0, first_id=first_id)
+
+train(StateManager(TrainConfig, State, init_train_state, None, None, sys.argv[1:]), create)
+"""
+
+
+def test_it_learns_a_batched_game(tmp_path):
+    settings = *SMALL, "total_timesteps=4096", "optim.lr=0.01"
+    output = python(tmp_path, "-c", TRAIN_BATCHED, *settings)
+    returns = [float(each) for each in re.findall(r"episodic_reward (\S+)", output)]
+    assert len(returns) == 16
+    assert np.mean(returns[-3:]) > max(0.9, returns[0] + 0.1), returns
+
+
 def test_its_agent_advises_in_the_runner(tmp_path):
     train(tmp_path, "env.id=Xor", "total_timesteps=256")
     code = (

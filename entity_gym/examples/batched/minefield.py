@@ -60,13 +60,14 @@ class Minefield(BatchEnv):
         x, y = np.empty((2, len(games), count))
         again = np.arange(len(games))
         while len(again):
-            x[again] = self.rng.uniform(games[again], -edge, edge, count)
-            y[again] = self.rng.uniform(games[again], -edge, edge, count)
+            points = self.rng.uniform(games[again], -edge, edge, (2, count))
+            x[again], y[again] = points[:, 0], points[:, 1]
             again = again[np.hypot(x[again, 0] - x[again, 1], y[again, 0] - y[again, 1]) <= REACH]
         squared = (x[:, :, None] - x[:, None]) ** 2 + (y[:, :, None] - y[:, None]) ** 2
         crowded, placed = squared < MINE_SPACING**2, np.ones(x.shape, bool)
-        for mine in range(2, count):
-            placed[:, mine] = ~(crowded[:, mine, :mine] & placed[:, :mine]).any(axis=1)
+        for earlier in range(count - 1):
+            later = max(2, earlier + 1)
+            placed[:, later:] &= ~(crowded[:, earlier, later:] & placed[:, earlier, None])
 
         self.x[games], self.target_x[games], self.mine_x[games] = x[:, 0], x[:, 1], x[:, 2:]
         self.y[games], self.target_y[games], self.mine_y[games] = y[:, 0], y[:, 1], y[:, 2:]
@@ -89,20 +90,21 @@ class Minefield(BatchEnv):
         return BatchOutcome(reward=arrived, done=ended | out_of_time, truncated=out_of_time)
 
     def observe_games(self, games: NDArray[np.int64]) -> BatchObservation:
-        x, y = self.x[games, None], self.y[games, None]
+        rows = slice(None) if len(games) == self.num_envs else games  # A slice copies nothing.
+        x, y = self.x[rows, None], self.y[rows, None]
 
         def position(x_pos: Any, y_pos: Any) -> dict[str, Any]:
             if self.rules.translate:
                 x_pos, y_pos = x_pos - x, y_pos - y
             return {"x_pos": x_pos, "y_pos": y_pos}
 
-        motion = {"direction": self.direction[games, None], "step": self.steps[games, None]}
-        mines = position(self.mine_x[games], self.mine_y[games])
-        target = position(self.target_x[games, None], self.target_y[games, None])
+        motion = {"direction": self.direction[rows, None], "step": self.steps[rows, None]}
+        mines = position(self.mine_x[rows], self.mine_y[rows])
+        target = position(self.target_x[rows, None], self.target_y[rows, None])
         return BatchObservation(
             entities={
                 "Vehicle": DenseEntities(position(x, y) | motion),
-                "Mine": DenseEntities(mines, self.mine_alive[games]),
+                "Mine": DenseEntities(mines, self.mine_alive[rows]),
                 "Target": DenseEntities(target),
             },
             actions={"move": Actors("Vehicle")},

@@ -91,17 +91,18 @@ class MineSweeper(BatchEnv):
         self.cooldown = np.where(self.cooldown == 0, self.rules.cooldown_period, self.cooldown - 1)
 
     def observe_games(self, games: NDArray[np.int64]) -> BatchObservation:
+        rows = slice(None) if len(games) == self.num_envs else games  # A slice copies nothing.
         rules = self.rules
-        x, y = self.robot_x[games], self.robot_y[games]
+        x, y = self.robot_x[rows], self.robot_y[rows]
         legal = [y < rules.height - 1, y > 0, x > 0, x < rules.width - 1, np.ones(x.shape, bool)]
-        mines = {"x": self.mine_x[games], "y": self.mine_y[games]}
+        mines = {"x": self.mine_x[rows], "y": self.mine_y[rows]}
         entities = {
-            "Mine": DenseEntities(mines, self.mine_alive[games]),
-            "Robot": DenseEntities({"x": x, "y": y}, self.robot_alive[games]),
+            "Mine": DenseEntities(mines, self.mine_alive[rows]),
+            "Robot": DenseEntities({"x": x, "y": y}, self.robot_alive[rows]),
         }
         actions = {"Move": Actors("Robot", mask=np.stack(legal, axis=-1))}
         if rules.orbital_cannon:
-            cooldown = self.cooldown[games]
+            cooldown = self.cooldown[rows]
             entities["Orbital Cannon"] = DenseEntities({"cooldown": cooldown[:, None]})
             actions["Fire Orbital Cannon"] = Actors(
                 "Orbital Cannon", when=cooldown == 0, actees=["Mine", "Robot"]

@@ -76,7 +76,8 @@ class MultiSnake(BatchEnv):
         self.steps[games] = 0
 
     def step_games(self, actions: Mapping[str, Any]) -> BatchOutcome:
-        rules, body = self.rules, self.body
+        rules = self.rules
+        body = self.body[:, :, -self.length.max() :]  # The places that this step may need.
         head = self.head + self.offsets[np.asfortranarray(actions["move"])]
         # Games x snakes x snakes. Every head is judged against the board as it was.
         new = head[:, :, None]
@@ -89,7 +90,8 @@ class MultiSnake(BatchEnv):
 
         self.length += grew
         body[:, :, :-1], body[:, :, -1], self.head = body[:, :, 1:], self.head, head
-        body *= self.length[:, :, None] > np.arange(body.shape[2], 0, -1, dtype=np.int32)
+        for place in range(body.shape[2]):
+            body[:, :, place] *= self.length > body.shape[2] - place
         self.food *= ~ate
         self.replace_food()
         self.steps += 1
@@ -107,7 +109,7 @@ class MultiSnake(BatchEnv):
         games, colors = np.nonzero(self.food == NOWHERE)
         while len(games):
             # One colour per game at a time, so that the next one sees where it went.
-            first = np.diff(games, prepend=-1) > 0
+            first = np.append(True, games[1:] > games[:-1])
             self.place_food(games[first], colors[first])
             games, colors = games[~first], colors[~first]
 
@@ -122,16 +124,17 @@ class MultiSnake(BatchEnv):
         def features(cells: Any, color: Any) -> dict[str, Any]:
             return {"x": self.x_of.take(cells), "y": self.y_of.take(cells), "color": color}
 
-        food, length = self.food[games], self.length[games]
+        rows = slice(None) if len(games) == self.num_envs else games  # A slice copies nothing.
+        food, length = self.food[rows], self.length[rows]
         colors = np.tile(np.arange(self.rules.num_snakes), (len(games), 1))
         # Few of the places for segments are in use, so list those that are.
         game, snake = np.nonzero(length > 1)
         body = self.body[games[game], snake]
         segments = features(body[body != NOWHERE], snake.repeat(length[game, snake] - 1))
         return BatchObservation(
-            global_features={"step": self.steps[games]},
+            global_features={"step": self.steps[rows]},
             entities={
-                "SnakeHead": DenseEntities(features(self.head[games], colors)),
+                "SnakeHead": DenseEntities(features(self.head[rows], colors)),
                 "SnakeBody": RaggedEntities(segments, lengths=(length - 1).sum(axis=1)),
                 "Food": DenseEntities(features(food, colors), alive=food != NOWHERE),
             },

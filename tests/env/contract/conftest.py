@@ -9,6 +9,7 @@ from entity_gym.env._lean_env_list import LeanEnvList
 from tests.native.support import ONLY_FOR_PYTHON, Replay, needs_compiler
 from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
+from tests.support.batch_replay import BatchReplay, cannot_express
 
 
 class SmallBlocks(EnvList):
@@ -24,6 +25,8 @@ class Lean(LeanEnvList):
 VECTORIZERS = {
     "EnvList": EnvList,
     "blocks": SmallBlocks,
+    "batch_dense": lambda *args, **options: BatchReplay(*args, dense=True, **options),
+    "batch_ragged": BatchReplay,
     "lean": Lean,
     "processes": lambda *args, **options: ParallelEnvList(*args, 2, **options),
     "ray": lambda *args, **options: ray_env_list(*args, 2, **options),
@@ -41,6 +44,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(needs_compiler)
             if item.originalname in ONLY_FOR_PYTHON:
                 items.remove(item)
+        elif vectorizer in ("batch_dense", "batch_ragged") and cannot_express(item.name):
+            items.remove(item)
 
 
 @pytest.fixture(params=VECTORIZERS)
