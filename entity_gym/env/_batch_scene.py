@@ -26,7 +26,7 @@ from entity_gym.ragged._backend import wrap_bool, wrap_f32
 
 
 class SceneReader:
-    """Reads the observations of one pair of spaces, and remembers what the next step needs of them."""
+    """Reads the observations of one pair of spaces, and keeps what the next step needs."""
 
     def __init__(self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> None:
         self._obs_space, self._action_space = obs_space, action_space

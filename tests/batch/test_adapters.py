@@ -49,5 +49,7 @@ def test_stable_baselines3(name):
     from entity_gym.adapters.sb3 import EntityPolicy, to_sb3
 
     env = to_sb3(build(name, strict=True), 6)
-    model = sb3_contrib.MaskablePPO(EntityPolicy, env, n_steps=32, batch_size=128, n_epochs=1, seed=0)
+    model = sb3_contrib.MaskablePPO(
+        EntityPolicy, env, n_steps=32, batch_size=128, n_epochs=1, seed=0
+    )
     assert len(model.learn(128).ep_info_buffer) > 0

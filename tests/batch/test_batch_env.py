@@ -77,7 +77,9 @@ def test_any_number_of_places(places):
     )
     vec = Fixed(4, shown)
     batch = vec.reset()
-    assert column(batch.features["B"]) == [row[flags].tolist() for row, flags in zip(values, alive, strict=True)]
+    assert column(batch.features["B"]) == [
+        row[flags].tolist() for row, flags in zip(values, alive, strict=True)
+    ]
     vec.act(always(batch, 2))
     assert np.array_equal(vec.given["Move"], np.where(alive, 2, -1))
 
@@ -99,7 +101,9 @@ def test_entities_without_features():
 
 
 def test_a_batch_shares_no_array_with_the_game():
-    arrays = [np.ones(shape, dtype) for shape, dtype in [((2, 1, 2), "f4"), ((2, 1), "f4"), (2, "f4")]]
+    arrays = [
+        np.ones(shape, dtype) for shape, dtype in [((2, 1, 2), "f4"), ((2, 1), "f4"), (2, "f4")]
+    ]
     dense, ragged, reward = arrays
     arrays += [np.ones(2, np.int64), np.ones(2, bool), np.ones((2, 3), bool)]
     lengths, flags, mask = arrays[3:]
@@ -156,7 +160,8 @@ def test_a_finished_game_follows_a_new_filter_and_reports_no_metrics():
     assert (batches[-1].metrics, vec.playing.tolist()) == ({}, [F, F, F])
     vec.resize(2)
     narrow = vec.act({}, ObsSpace(entities={"A": Entity(["y"])}))
-    assert narrow.features["A"] == batches[-1][:2].features["A"][:, :, 1:]
+    before = rows(batches[-1].features["A"])[:2]
+    assert column(narrow.features["A"]) == [[y for _, y in game] for game in before]
 
 
 def test_resize_gives_new_games_the_initial_state():

@@ -37,9 +37,15 @@ OBSERVATIONS = [
     (entity("A", DenseEntities(None)), "numbers, got None"),
     (entity("A", DenseEntities([[1], [2, 3]])), "must be an array or a CPU tensor, got list"),
     (entity("A", DenseEntities({"x": A[..., 0]})), r"names \['x', 'y'\], got \['x'\]"),
-    (entity("B", DenseEntities({"z": [1, 2]})), r'\["z"\] must have the shape \(2, 1\), got \(2,\)'),
+    (
+        entity("B", DenseEntities({"z": [1, 2]})),
+        r'\["z"\] must have the shape \(2, 1\), got \(2,\)',
+    ),
     (entity("A", DenseEntities(A, np.ones((2, 3)))), "alive must be an array of bool, got float64"),
-    (entity("A", DenseEntities(A, flags(2, 2))), r"alive must have the shape \(2, 3\), got \(2, 2\)"),
+    (
+        entity("A", DenseEntities(A, flags(2, 2))),
+        r"alive must have the shape \(2, 3\), got \(2, 2\)",
+    ),
     (entity("A", DenseEntities(A, visible=flags(6))), r"visible must have the shape \(2, 3\)"),
     (entity("B", RaggedEntities(B, [1, 1])), "lengths add up to 2, but features has 3 rows"),
     (entity("B", RaggedEntities(B, [4, -1])), "lengths must not be negative, got -1"),

@@ -69,7 +69,7 @@ class MineSweeper(BatchEnv):
     def step_games(self, actions: Mapping[str, Any]) -> BatchOutcome:
         rules = self.rules
         if rules.orbital_cannon:
-            self.fire(actions["Fire Orbital Cannon"])
+            self._fire(actions["Fire Orbital Cannon"])
         move = np.asfortranarray(actions["Move"])
         self.robot_x = (self.robot_x + DX[move]).clip(0, rules.width - 1)
         self.robot_y = (self.robot_y + DY[move]).clip(0, rules.height - 1)
@@ -84,8 +84,8 @@ class MineSweeper(BatchEnv):
         won = ~self.mine_alive.any(axis=1)
         return BatchOutcome(reward=won, done=won | ~self.robot_alive.any(axis=1))
 
-    def fire(self, target: Mapping[str, NDArray[np.int64]]) -> None:
-        """``target`` has, by type, the place that each game's cannon selected, or -1."""
+    def _fire(self, target: Mapping[str, NDArray[np.int64]]) -> None:
+        # By type, the place that each game's cannon selected, or -1.
         self.mine_alive &= target["Mine"] != np.arange(self.rules.nmines)
         self.robot_alive &= target["Robot"] != np.arange(self.rules.nrobots)
         self.cooldown = np.where(self.cooldown == 0, self.rules.cooldown_period, self.cooldown - 1)

@@ -93,7 +93,7 @@ class MultiSnake(BatchEnv):
         for place in range(body.shape[2]):
             body[:, :, place] *= self.length > body.shape[2] - place
         self.food *= ~ate
-        self.replace_food()
+        self._replace_food()
         self.steps += 1
 
         team_size = rules.num_snakes // rules.num_players
@@ -104,16 +104,16 @@ class MultiSnake(BatchEnv):
         reward = grew[:, :team_size].sum(axis=1) / meals_to_win
         return BatchOutcome(reward, over | out_of_time, truncated=out_of_time)
 
-    def replace_food(self) -> None:
+    def _replace_food(self) -> None:
         """On a full board, a colour goes without until a cell is free."""
         games, colors = np.nonzero(self.food == NOWHERE)
         while len(games):
             # One colour per game at a time, so that the next one sees where it went.
             first = np.append(True, games[1:] > games[:-1])
-            self.place_food(games[first], colors[first])
+            self._place_food(games[first], colors[first])
             games, colors = games[~first], colors[~first]
 
-    def place_food(self, games: NDArray[np.int64], colors: NDArray[np.int64]) -> None:
+    def _place_food(self, games: NDArray[np.int64], colors: NDArray[np.int64]) -> None:
         rows = np.arange(len(games))[:, None]
         free = np.tile(~self.is_wall, (len(games), 1))
         for taken in (self.head, self.body, self.food):

@@ -7,9 +7,9 @@ import pytest
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
 from entity_gym.env._lean_env_list import LeanEnvList
 from tests.native.support import ONLY_FOR_PYTHON, Replay, needs_compiler
+from tests.support.batch_replay import BatchReplay, cannot_express
 from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
-from tests.support.batch_replay import BatchReplay, cannot_express
 
 
 class SmallBlocks(EnvList):
