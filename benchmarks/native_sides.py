@@ -84,5 +84,5 @@ def bare_time(game, num_envs, steps):
     seconds = perf_counter() - start
     buffers.shown, buffers.sizes = arenas[(steps - 1) % 2], buffers._sizes.tolist()
     assert done == steps
-    assert vec._reader.batch(buffers, vec._env_ids) == expected
+    assert vec._reader.batch(buffers, len(vec)) == expected
     return seconds / (steps * num_envs)

@@ -1,8 +1,9 @@
 """The memory that a library writes a batch to, which the batch then keeps without a copy."""
 
 from collections.abc import Mapping
-from ctypes import addressof, c_int64
+from ctypes import addressof, c_int64, c_void_p
 from itertools import accumulate
+from math import prod
 from operator import le
 from sys import getrefcount
 from typing import Any
@@ -33,40 +34,51 @@ def _row_forms(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> 
     return forms
 
 
-class _Layout:
-    def __init__(self, forms: list[Any], capacities: list[int]) -> None:
-        self.capacities = capacities
-        self.arrays = [((rows, *row), t) for (t, row), rows in zip(forms, capacities, strict=True)]
-        sizes = [int(np.prod(shape)) * np.dtype(dtype).itemsize for shape, dtype in self.arrays]
-        *self.offsets, self.size = accumulate((s + -s % _ALIGNMENT for s in sizes), initial=0)
-        self.c_offsets = (c_int64 * len(forms))(*self.offsets)
-        self.c_capacities = (c_int64 * len(forms))(*capacities)
+class _Block:
+    """Memory for some of the buffers. `forms` has the shape and dtype of each, by its number."""
 
+    __slots__ = ("_idle_references", "_memory")
 
-class Arena:
-    """One block of memory for all buffers of a batch."""
-
-    __slots__ = ("_idle_references", "_layout", "_memory", "_output", "address", "views")
-
-    def __init__(self, layout: _Layout, sizes: Array, metrics: Array) -> None:
-        self._layout = layout
-        self._memory = np.empty(layout.size + _ALIGNMENT, np.uint8)
-        start = -self._memory.ctypes.data % _ALIGNMENT
-        #: Each buffer at its full capacity. Hand out only slices, which count as references.
-        self.views: list[Array] = [
-            np.ndarray(shape, dtype, self._memory, start + offset)
-            for (shape, dtype), offset in zip(layout.arrays, layout.offsets, strict=True)
-        ]
-        tables = addressof(layout.c_offsets), addressof(layout.c_capacities)
-        results = sizes.ctypes.data, metrics.ctypes.data
-        self._output = (c_int64 * 5)(self._memory.ctypes.data + start, *tables, *results)
-        #: That of its `eg_abi_output`.
-        self.address = addressof(self._output)
+    def __init__(self, forms: dict[int, Any], views: list[Array], pointers: Any) -> None:
+        sizes = [prod(shape) * dtype.itemsize for shape, dtype in forms.values()]
+        *offsets, total = accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0)
+        self._memory = np.empty(total + _ALIGNMENT, np.uint8)
+        address = self._memory.ctypes.data
+        start = -address % _ALIGNMENT
+        for (number, (shape, dtype)), offset in zip(forms.items(), offsets, strict=True):
+            views[number] = np.ndarray(shape, dtype, self._memory, start + offset)
+            pointers[number] = address + start + offset
         self._idle_references = getrefcount(self._memory)
 
     def is_idle(self) -> bool:
-        """Whether every batch that used it, and every view of one, is gone."""
+        """Whether every slice of its views is gone."""
         return getrefcount(self._memory) == self._idle_references
+
+
+class Arena:
+    """The buffers of one batch. Trainers keep rewards and flags for long, so those lie apart, where
+    they do not keep the entities' memory from being used again."""
+
+    def __init__(self, forms: list[Any], capacities: list[int], sizes: Array, metrics: Array):
+        shapes = [
+            ((rows, *row), np.dtype(t)) for (t, row), rows in zip(forms, capacities, strict=True)
+        ]
+        scene = len(forms) // 2
+        self._outcome_forms = {i: each for i, each in enumerate(shapes) if i % scene < PER_SLOT}
+        entity_forms = {i: each for i, each in enumerate(shapes) if i % scene >= PER_SLOT}
+        #: Each buffer at its full capacity. Hand out only slices, which count as references.
+        self.views: list[Any] = [None] * len(forms)
+        self._pointers = (c_void_p * len(forms))()
+        self._capacities = (c_int64 * len(forms))(*capacities)
+        self.entities = _Block(entity_forms, self.views, self._pointers)
+        self.renew_outcomes()
+        tables = addressof(self._pointers), addressof(self._capacities)
+        self._output = (c_void_p * 4)(*tables, sizes.ctypes.data, metrics.ctypes.data)
+        #: That of its `eg_abi_output`.
+        self.address = addressof(self._output)
+
+    def renew_outcomes(self) -> None:
+        self.outcomes = _Block(self._outcome_forms, self.views, self._pointers)
 
 
 class Buffers:
@@ -97,7 +109,9 @@ class Buffers:
     def fill(self, function: str, *arguments: Any, allow: int = NEEDS_ROOM) -> bool:
         """Call the library with an arena. False means that it refused the actions."""
         for arena in self._arenas:
-            if arena is not self.shown and arena.is_idle():
+            if arena is not self.shown and arena.entities.is_idle():
+                if not arena.outcomes.is_idle():
+                    arena.renew_outcomes()
                 break
         else:
             arena = self._new_arena()
@@ -108,14 +122,14 @@ class Buffers:
         if status == NEEDS_ROOM:
             arena = self._move_to_larger(sizes)
             sizes = self._sizes.tolist()
-        if not all(map(le, sizes, self._layout.capacities)) or min(sizes) < -1:
+        if not all(map(le, sizes, self._capacities)) or min(sizes) < -1:
             raise self._overrun(sizes)
         self.shown, self.sizes = arena, sizes
         return True
 
     def _move_to_larger(self, sizes: list[int]) -> Arena:
         """The caller still holds the arena that the library copies from."""
-        pairs = zip(sizes, self._layout.capacities, strict=True)
+        pairs = zip(sizes, self._capacities, strict=True)
         # All that are nearly full grow, so that they do not each take a turn.
         self._lay_out(
             [room if rows * 1.1 <= room else rows + rows // 4 + 8 for rows, room in pairs]
@@ -125,16 +139,16 @@ class Buffers:
         return arena
 
     def _lay_out(self, capacities: list[int]) -> None:
-        self._layout = _Layout(self._forms, capacities)
+        self._capacities = capacities
         self._arenas: list[Arena] = []
 
     def _new_arena(self) -> Arena:
-        arena = Arena(self._layout, self._sizes, self.metrics)
+        arena = Arena(self._forms, self._capacities, self._sizes, self.metrics)
         self._arenas = [*self._arenas[1 - _KEPT_ARENAS :], arena]
         return arena
 
     def _overrun(self, sizes: list[int]) -> NativeError:
-        rooms = self._layout.capacities
+        rooms = self._capacities
         buffer = next(i for i, rows in enumerate(sizes) if not -1 <= rows <= rooms[i])
         return NativeError(
             f'"{self._handle.path}" reports {sizes[buffer]} rows in buffer {buffer}, which has '

@@ -140,7 +140,7 @@ class NativeEnv(Vectorizer):
         return isinstance(obs_space, ObsSpace) and layout_of(obs_space) == self._filter_layout
 
     def _check(self, actions: VecActions) -> dict[str, Array]:
-        masks = self._reader.masks(self._buffers.shown.views, self._buffers.sizes)
+        masks = self._reader.now.masks(self._buffers.shown.views, self._buffers.sizes)
         return self._action_checker.check(actions, requests_of(masks, self._strict), self._env_ids)
 
     def _step(self) -> VecObs | None:
@@ -149,7 +149,7 @@ class NativeEnv(Vectorizer):
         batch = None
         autoreset = bool(self.autoreset)
         if self._buffers.fill("step", self._actions.address, autoreset, allow=BAD_ACTIONS):
-            batch = self._reader.batch(self._buffers, self._env_ids)
+            batch = self._reader.batch(self._buffers, len(self._env_ids))
         self._blocked = None
         return batch
 
@@ -186,7 +186,7 @@ class NativeEnv(Vectorizer):
         chosen = np.zeros(len(self) // self.num_players, np.uint8)
         chosen[slots // self.num_players] = 1
         self._buffers.fill("reset", chosen.ctypes.data)
-        return self._reader.batch(self._buffers, self._env_ids)
+        return self._reader.batch(self._buffers, len(self._env_ids))
 
     def _resize(self, num_envs: int) -> VecObs:
         added = np.arange(len(self), num_envs * self.num_players)

@@ -26,7 +26,7 @@ from entity_gym.env._vec_masks import (
 from entity_gym.env._vec_obs import VecObs, VisibleFlags
 from entity_gym.errors import NativeError
 from entity_gym.native._buffers import PER_ACTION, PER_SLOT, PER_TYPE, Buffers
-from entity_gym.ragged._arrays import Array, Ints
+from entity_gym.ragged._arrays import Array
 from entity_gym.ragged._backend import wrap_bool, wrap_f32, wrap_i64
 
 _CATEGORICAL, _SELECT, _CONTINUOUS = range(3)
@@ -42,34 +42,16 @@ class Reader:
         metrics: list[str],
         wanted: ObsSpace,
     ) -> None:
-        columns = ObsFilter(obs_space, action_space, wanted).columns
-        declared, kept = list(obs_space.entities), list(entity_types(wanted))
-        self.order = [declared.index(name) for name in kept]
-        self._types = [
-            (name, PER_SLOT + PER_TYPE * (number + 1), columns.get(name))
-            for name, number in zip(kept, self.order, strict=True)
-        ]
-        first_action = PER_SLOT + PER_TYPE * (len(declared) + 1)
-        self._actions = [
-            (name, at, _kind_of(space))
-            for (name, space), at in zip(action_space.items(), count(first_action, PER_ACTION))
-        ]
-        self._final = first_action + PER_ACTION * len(action_space)
-        self._per_slot = [0, 1, 2, *(at + 1 for _, at, _ in self._types + self._actions)]
-        self._per_slot_sizes = itemgetter(*self._per_slot)
-        self._has_global = has_global_entity(wanted, action_space)
-        self._global_width = len(wanted.global_features)
-        self._global_columns = columns.get(GLOBAL_ENTITY)
+        self.now = _Scene(obs_space, action_space, wanted, 0)
+        self.order = [list(obs_space.entities).index(name) for name in entity_types(wanted)]
+        self._final = _Scene(obs_space, action_space, wanted, self.now.end)
         self._metrics = metrics
-        self._ones = np.ones(0, np.int64)
 
-    def batch(self, buffers: Buffers, env_ids: Ints) -> VecObs:
-        views, sizes, at = buffers.shown.views, buffers.sizes, self._final
-        if self._per_slot_sizes(sizes).count(len(env_ids)) != len(self._per_slot):
-            self._refuse_sizes(sizes, len(env_ids))
-        batch = self._scene(views, sizes, env_ids)
-        if ended := sizes[at]:
-            batch.final = self._scene(views[at:], sizes[at:], views[at + 3][:ended])
+    def batch(self, buffers: Buffers, slots: int) -> VecObs:
+        views, sizes = buffers.shown.views, buffers.sizes
+        batch = self.now.read(views, sizes, slots)
+        if ended := sizes[self.now.end]:
+            batch.final = self._final.read(views, sizes, ended)
         if self._metrics:
             for scene, totals in zip((batch, batch.final), buffers.metrics.tolist(), strict=True):
                 for name, (values, total, low, high) in zip(self._metrics, totals, strict=True):
@@ -77,17 +59,77 @@ class Reader:
                         scene.metrics[name] = Metric(int(values), total, low, high)
         return batch
 
+
+class _Scene:
+    """Reads the buffers from number `first` up to `end`."""
+
+    def __init__(
+        self,
+        obs_space: ObsSpace,
+        action_space: Mapping[str, ActionSpace],
+        wanted: ObsSpace,
+        first: int,
+    ) -> None:
+        columns = ObsFilter(obs_space, action_space, wanted).columns
+        self._first, self._global = first, first + PER_SLOT
+        places = dict(zip(obs_space.entities, count(self._global + PER_TYPE, PER_TYPE)))
+        self._types = [(name, places[name], columns.get(name)) for name in entity_types(wanted)]
+        first_action = self._global + PER_TYPE * (len(places) + 1)
+        self._actions = [
+            (name, at, _kind_of(space))
+            for (name, space), at in zip(action_space.items(), count(first_action, PER_ACTION))
+        ]
+        self.end = first_action + PER_ACTION * len(action_space)
+        self._per_slot = [*range(first, self._global), *(at + 1 for _, at, _ in self._types)]
+        self._per_slot += [at + 1 for _, at, _ in self._actions]
+        self._per_slot_sizes = itemgetter(*self._per_slot)
+        self._has_global = has_global_entity(wanted, action_space)
+        self._global_width = len(wanted.global_features)
+        self._global_columns = columns.get(GLOBAL_ENTITY)
+        self._ones = np.ones(0, np.int64)
+
+    def read(self, views: list[Array], sizes: list[int], slots: int) -> VecObs:
+        if self._per_slot_sizes(sizes).count(slots) != len(self._per_slot):
+            at = next(at for at in self._per_slot if sizes[at] != slots)
+            raise NativeError(f"the library gave {sizes[at]} rows in buffer {at}; expected {slots}")
+        each_slot = slice(slots)
+        visible = VisibleFlags()
+        visible.features = features = {}
+        for name, at, columns in self._types:
+            values, lengths = views[at][: sizes[at]], views[at + 1][each_slot]
+            features[name] = wrap_f32(
+                values if columns is None else values.take(columns, 1), lengths
+            )
+            if sizes[at + 2] >= 0:
+                visible[name] = wrap_bool(views[at + 2][: sizes[at + 2]], lengths)
+        if self._has_global:
+            if len(self._ones) < slots:
+                self._ones = np.ones(slots, np.int64)
+            features[GLOBAL_ENTITY] = wrap_f32(self._globals(views, slots), self._ones[each_slot])
+        reward, done, truncated, env_ids = views[self._first : self._global]
+        return VecObs(
+            features,
+            visible,
+            self.masks(views, sizes),
+            reward[each_slot],
+            done[each_slot],
+            {},
+            truncated[each_slot],
+            None,
+            env_ids[each_slot],
+        )
+
     def masks(self, views: list[Array], sizes: list[int]) -> dict[str, VecActionMask]:
-        slots = sizes[0]
+        each_slot = slice(sizes[self._first])
         masks: dict[str, VecActionMask] = {}
         for name, at, kind in self._actions:
-            lengths, rows = views[at + 1][:slots], sizes[at + 2]
+            lengths, rows = views[at + 1][each_slot], sizes[at + 2]
             actors = wrap_i64(views[at][: sizes[at]], lengths)
             if kind == _CATEGORICAL:
                 allowed = None if rows < 0 else wrap_bool(views[at + 2][:rows], lengths)
                 masks[name] = VecCategoricalActionMask(actors, allowed)
             elif kind == _SELECT:
-                options = views[at + 4][:slots]
+                options = views[at + 4][each_slot]
                 actees = wrap_i64(views[at + 3][: sizes[at + 3]], options)
                 allowed = None if rows < 0 else wrap_bool(views[at + 2][:rows], lengths * options)
                 masks[name] = VecSelectEntityActionMask(actors, actees, allowed)
@@ -95,45 +137,11 @@ class Reader:
                 masks[name] = VecContinuousActionMask(actors)
         return masks
 
-    def _refuse_sizes(self, sizes: list[int], slots: int) -> None:
-        buffer = next(at for at in self._per_slot if sizes[at] != slots)
-        raise NativeError(
-            f"the library gave {sizes[buffer]} rows in buffer {buffer}; expected {slots}"
-        )
-
-    def _scene(self, views: list[Array], sizes: list[int], env_ids: Ints) -> VecObs:
-        slots = sizes[0]
-        visible = VisibleFlags()
-        visible.features = features = {}
-        for name, at, columns in self._types:
-            values, lengths = views[at][: sizes[at]], views[at + 1][:slots]
-            features[name] = wrap_f32(
-                values if columns is None else values.take(columns, 1), lengths
-            )
-            if sizes[at + 2] >= 0:
-                visible[name] = wrap_bool(views[at + 2][: sizes[at + 2]], lengths)
-        if self._has_global:
-            if not self._global_width:
-                values = np.empty((slots, 0), np.float32)
-            elif self._global_columns is None:
-                values = views[PER_SLOT][:slots]
-            else:
-                values = views[PER_SLOT][:slots].take(self._global_columns, 1)
-            if len(self._ones) < slots:
-                self._ones = np.ones(slots, np.int64)
-            features[GLOBAL_ENTITY] = wrap_f32(values, self._ones[:slots])
-        # Copies, since trainers keep these and would otherwise keep the whole arena with them.
-        return VecObs(
-            features,
-            visible,
-            self.masks(views, sizes),
-            views[0][:slots].copy(),
-            views[1][:slots].copy(),
-            {},
-            views[2][:slots].copy(),
-            None,
-            env_ids.copy(),
-        )
+    def _globals(self, views: list[Array], slots: int) -> Array:
+        if not self._global_width:
+            return np.empty((slots, 0), np.float32)
+        values = views[self._global][:slots]
+        return values if self._global_columns is None else values.take(self._global_columns, 1)
 
 
 def _kind_of(space: ActionSpace) -> int:

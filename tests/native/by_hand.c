@@ -14,17 +14,17 @@
 #define EXTRA_ROWS 0
 #endif
 
-enum { REWARD, DONE, TRUNCATED, BUFFERS = 2 * (4 + 3) };
+enum { REWARD, DONE, TRUNCATED, IDS, BUFFERS = 2 * (4 + 3) };
 static int64_t games;
 
 int32_t eg_abi_collect(void *handle, const eg_abi_output *output) {
     for (int buffer = 0; buffer < BUFFERS; buffer++)
-        output->sizes[buffer] = buffer <= TRUNCATED ? games : 0;
+        output->sizes[buffer] = buffer <= IDS ? games : 0;
     if (output->capacities[REWARD] < games) return EG_NEEDS_ROOM;
     for (int64_t slot = 0; slot < games; slot++) {
-        ((float *)(output->base + output->offsets[REWARD]))[slot] = 7;
-        output->base[output->offsets[DONE] + slot] = 0;
-        output->base[output->offsets[TRUNCATED] + slot] = 0;
+        ((float *)output->buffers[REWARD])[slot] = 7;
+        output->buffers[DONE][slot] = output->buffers[TRUNCATED][slot] = 0;
+        ((int64_t *)output->buffers[IDS])[slot] = slot;
     }
     output->sizes[DONE] += EXTRA_ROWS;
     return EG_OK;

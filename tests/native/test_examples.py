@@ -63,6 +63,9 @@ def test_kept_batches_and_parts_of_them_never_change(build):
         if step % 3 == 0:
             part = values_of(next(iter(batch.features.values())))[1:]
             kept.append((part, part.copy()))
+        if step % 2 == 0:
+            batch.reward += step
+            kept.append((batch.reward, batch.reward.copy()))
     assert all(np.array_equal(*pair) for pair in kept)
 
 

@@ -42,11 +42,10 @@ typedef struct eg_abi_action {
     const int64_t *lengths; /* The actors in each slot. NULL if the host has compared them. */
 } eg_abi_action;
 
-/* Where a batch goes. The host leaves the buffers unchanged until the next batch is complete,
- * because the next step reads its actors and actees from them. */
+/* Where a batch goes. The host leaves its indices and lengths unchanged until the next batch is
+ * complete, so that the next step can read them. */
 typedef struct eg_abi_output {
-    char *base;
-    const int64_t *offsets;    /* Per buffer: its bytes from `base`, a multiple of 8. */
+    char *const *buffers;      /* Each is aligned to at least 8 bytes. */
     const int64_t *capacities; /* Per buffer: the rows that fit. */
     int64_t *sizes;            /* Per buffer, set by the library: its rows, or -1 if absent. */
     double *metrics; /* Count, sum, min and max of each metric; then the same for `final`. */

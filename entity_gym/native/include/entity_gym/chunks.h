@@ -25,7 +25,7 @@ EG__COLD void eg__prepare_obs(eg__chunk *chunk, eg_obs *obs) {
     eg__add_column(obs, &obs->reward, 4, EG__PER_SLOT);
     eg__add_column(obs, &obs->done, 1, EG__PER_SLOT);
     eg__add_column(obs, &obs->truncated, 1, EG__PER_SLOT);
-    eg__add_column(obs, &obs->ids, 8, obs == &chunk->final ? EG__PER_SLOT : EG__RAGGED);
+    eg__add_column(obs, &obs->ids, 8, EG__PER_SLOT);
     for (int type = 0; type <= setup->num_types; type++) {
         eg__type_out *out = &obs->types[type];
         out->width = setup->types[type].width;
@@ -103,7 +103,7 @@ EG__API void eg__begin_scene(eg_obs *obs, const eg_obs *before, bool in_order) {
         column->rows = 0;
         column->given = !column->optional;
         if (offset >= 0 && offset <= output->capacities[buffer]) {
-            column->data = output->base + output->offsets[buffer] + offset * column->row_bytes;
+            column->data = output->buffers[buffer] + offset * column->row_bytes;
             column->capacity = output->capacities[buffer] - offset;
         } else {
             column->data = column->own;
@@ -178,7 +178,7 @@ EG__APART void eg__copy_chunk(eg__batch *batch, int number, bool in_order) {
     for (int buffer = 0; buffer < 2 * chunk->now.num_columns; buffer++) {
         if (output->sizes[buffer] <= 0) continue;
         const eg__column *part = eg__buffer_part(chunk, buffer);
-        char *place = output->base + output->offsets[buffer] + part->offset * part->row_bytes;
+        char *place = output->buffers[buffer] + part->offset * part->row_bytes;
         size_t bytes = (size_t)(part->rows * part->row_bytes);
         if (!part->given) memset(place, 1, bytes);
         else if (place != part->data) memcpy(place, part->data, bytes);
@@ -190,7 +190,7 @@ EG__API void eg__note_requests(eg__batch *batch) {
     const eg_abi_output *output = batch->output;
     const eg_setup *setup = &batch->setup;
     int buffer = 4 + 3;
-#define EG__INDICES(number) ((const int64_t *)(output->base + output->offsets[number]))
+#define EG__INDICES(number) ((const int64_t *)output->buffers[number])
     for (int type = 0; type < setup->num_types; type++, buffer += 3)
         batch->shown_lengths[type] = EG__INDICES(buffer + 1);
     for (int action = 0; action < setup->num_actions; action++, buffer += 5) {

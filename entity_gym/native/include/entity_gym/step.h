@@ -144,7 +144,8 @@ EG__API void eg__seed_game(eg__chunk *chunk, uint64_t seed) {
     *chunk->random = eg__mix(seed + eg__mix((uint64_t)chunk->game.id));
 }
 
-EG__HOT void eg__set_outcome(eg_obs *obs, int64_t row, float reward, int end) {
+EG__HOT void eg__set_outcome(eg_obs *obs, int64_t row, int64_t id, float reward, int end) {
+    ((int64_t *)obs->ids.data)[row] = id;
     ((float *)obs->reward.data)[row] = reward;
     ((bool *)obs->done.data)[row] = end != EG__PLAYING;
     ((bool *)obs->truncated.data)[row] = end == EG__TRUNCATED;
@@ -172,7 +173,8 @@ EG__APART void eg__reset_games(eg__chunk *chunk) {
             if (chunk->reported) eg__take_reports(chunk, out);
         }
         for (int player = 0; player < chunk->game.players; player++) {
-            eg__set_outcome(&chunk->now, chunk->now.slots, 0, out[player]);
+            int64_t id = chunk->game.id * chunk->game.players + player;
+            eg__set_outcome(&chunk->now, chunk->now.slots, id, 0, out[player]);
             eg__observe_seldom(&chunk->now, player, out[player], false);
         }
     }
@@ -205,10 +207,10 @@ EG__HOT void eg__step_game(eg__chunk *chunk, int64_t game, int players) {
         int end = out[player] ? out[player] : chunk->ends[player];
         chunk->rewards[player] = 0;
         chunk->ends[player] = EG__PLAYING;
-        eg__set_outcome(now, now->slots + player, reward, end);
+        int64_t id = chunk->game.id * players + player;
+        eg__set_outcome(now, now->slots + player, id, reward, end);
         if (end == out[player]) continue;
-        eg__set_outcome(final, final->slots, reward, end);
-        ((int64_t *)final->ids.data)[final->slots] = chunk->game.id * players + player;
+        eg__set_outcome(final, final->slots, id, reward, end);
         eg__observe_seldom(final, player, false, true);
         out[player] = (uint8_t)end;
         playing--;

@@ -39,6 +39,7 @@ typedef struct eg__pool {
     pthread_mutex_t lock;
     pthread_cond_t called;
     pid_t process;
+    bool crowded; /* There are more threads than cores. */
     int size;
     pthread_t threads[];
 } eg__pool;
@@ -60,6 +61,29 @@ EG__API int64_t eg__nanoseconds(void) {
     timespec_get(&now, TIME_UTC);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+EG__API bool eg__is_recent(int64_t time) {
+    return (uint64_t)(eg__nanoseconds() - time) < EG__SPIN_NANOSECONDS;
+}
+
+/* Yielding hands the core to any other program for milliseconds, so it is the last resort. */
+EG__API void eg__pause(const eg__pool *pool) {
+    if (pool->crowded) sched_yield();
+#if defined(__x86_64__) && defined(__GNUC__)
+    __builtin_ia32_pause();
+#endif
+}
+
+#if defined(__linux__) && defined(CPU_SET)
+#define EG__CORE() sched_getcpu()
+EG__API long eg__usable_cores(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+}
+#else
+#define EG__CORE() (-1)
+EG__API long eg__usable_cores(void) { return sysconf(_SC_NPROCESSORS_ONLN); }
+#endif
 
 /* Linux tends to wake a thread on its waker's core, so this one sleeps barred from that core. */
 EG__API void eg__sleep(eg__pool *pool, unsigned calls) {
@@ -87,8 +111,11 @@ EG__APART void *eg__serve(void *argument) {
         unsigned calls = atomic_load(&pool->calls);
         if (atomic_load(&pool->stopping)) return NULL;
         if (!eg__run_one(pool, false)) {
-            if ((uint64_t)(eg__nanoseconds() - busy) < EG__SPIN_NANOSECONDS) {
-                sched_yield();
+            /* Spinning on the caller's core helps nobody, and sleeping moves it away. */
+            int core = EG__CORE();
+            bool in_the_way = core >= 0 && core == atomic_load(&pool->callers_core);
+            if (!in_the_way && eg__is_recent(busy)) {
+                eg__pause(pool);
                 continue;
             }
             eg__sleep(pool, calls);
@@ -125,6 +152,7 @@ EG__COLD void eg__start_pool(eg__batch *batch) {
     if (!pool) return;
     pool->batch = batch;
     pool->process = getpid();
+    pool->crowded = size >= eg__usable_cores();
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->called, NULL);
 #if defined(SIG_BLOCK) /* Signals such as Ctrl-C belong to the host's threads; crashes do not. */
@@ -146,9 +174,7 @@ EG__API void eg__wake(eg__batch *batch) {
     if (batch->num_chunks < 2) return;
     if (!batch->pool || batch->pool->process != getpid()) eg__start_pool(batch);
     if (!batch->pool) return;
-#if defined(__linux__) && defined(CPU_SET)
-    atomic_store(&batch->pool->callers_core, sched_getcpu());
-#endif
+    atomic_store(&batch->pool->callers_core, EG__CORE());
     eg__call(batch->pool);
 }
 
@@ -164,7 +190,10 @@ EG__API void eg__run_tasks(eg__batch *batch, eg__task *task) {
     atomic_store(&pool->waiting, (uint32_t)batch->num_chunks);
     eg__call(pool);
     while (eg__run_one(pool, true)) continue;
-    while (atomic_load(&pool->unfinished)) sched_yield();
+    for (int64_t start = eg__nanoseconds(); atomic_load(&pool->unfinished);) {
+        if (eg__is_recent(start)) eg__pause(pool);
+        else sched_yield();
+    }
 }
 
 #endif
