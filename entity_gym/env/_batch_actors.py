@@ -233,7 +233,7 @@ def _nobody(type_: str, layout: Layout) -> _Part:
 
 def _count_from(firsts: Ints, lengths: Ints, slots: Ints) -> Ints:
     """`ranges`, but faster for knowing the slot of each row."""
-    numbers = (firsts - starts_of(lengths)).take(slots)
+    numbers = rows_at(firsts - starts_of(lengths), slots)
     numbers += np.arange(len(slots))
     return numbers
 

@@ -21,7 +21,7 @@ from entity_gym.env._batch_types import DenseEntities, RaggedEntities
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged._arrays import Array, Bools, Floats, Ints, ranges, starts_of
 
-# NumPy sums short rows slowly; up to this many places, adding column by column is faster.
+# NumPy sums short rows slowly; up to this many places, it is faster to add whole columns.
 _FEW_PLACES = 16
 
 
@@ -126,16 +126,15 @@ def _dense_layout(alive: Any, field: str, table: Array | dict[str, Array], slots
     shape = (*slots, places)
     if alive is None:
         return Layout(shape, None, np.full(count, places, np.int64), places)
-    alive = read_flags(alive, f"{field}.alive", shape)
-    cells = alive.nonzero()[0]
-    if len(cells) == len(alive):
+    flags = read_flags(alive, f"{field}.alive", shape)
+    cells = flags.nonzero()[0]
+    if len(cells) == len(flags):
         return Layout(shape, None, np.full(count, places, np.int64), places)
     if places > _FEW_PLACES:
         return Layout(shape, cells, np.bincount(cells // places, minlength=count), places)
-    lengths = alive[::places].astype(np.uint8)
-    for place in range(1, places):
-        lengths += alive[place::places]
-    return Layout(shape, cells, lengths.astype(np.int64), places)
+    by_slot = alive if alive.shape == (count, places) else flags.reshape(count, places)
+    lengths = np.asfortranarray(by_slot).sum(axis=1, dtype=np.uint8).astype(np.int64)
+    return Layout(shape, cells, lengths, places)
 
 
 def _ragged_layout(given: Any, field: str, table: Array | dict[str, Array], slots: Shape) -> Layout:
@@ -156,9 +155,9 @@ def _gather(table: Array | dict[str, Array], field: str, width: int, layout: Lay
         rows = fit(table, field, layout.shape, (width,))
         if cells is None:
             return rows.astype(np.float32, order="C")
-        return rows.take(cells, axis=0).astype(np.float32, copy=False)
+        return rows_at(rows, cells).astype(np.float32, copy=False)
     values = np.empty((prod(layout.shape) if cells is None else len(cells), width), np.float32)
     for index, (name, array) in enumerate(table.items()):
         column = fit(array, f'{field}["{name}"]', layout.shape)
-        values[:, index] = column if cells is None else column.take(cells)
+        values[:, index] = column if cells is None else rows_at(column, cells)
     return values

@@ -53,7 +53,7 @@ class MultiSnake(BatchEnv):
         # The last entry is for -1, the choice in a game that is over.
         self.offsets = np.array([1, -1, -side, side, 0], np.int32)
 
-        longest = min(max_snake_length, board_size**2)
+        longest = int(min(max_snake_length, board_size**2, max_steps + 2))
         self.head = self.per_game(np.zeros(num_snakes, np.int32), order="F")
         # Each snake's other segments come last in its row, from the tail to the neck.
         self.body = self.per_game(np.zeros((num_snakes, longest - 1), np.int32), order="F")
