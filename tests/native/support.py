@@ -17,7 +17,7 @@ from entity_gym.env._indexing import refs_of_type, select
 from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.env.wrappers import players_of, reseed_env
 from entity_gym.errors import NativeError
-from entity_gym.native import NativeEnv
+from entity_gym.native import NativeEnv, compile_library
 from entity_gym.native._saved_state import seal, unseal
 
 HERE = Path(__file__).parent
@@ -55,6 +55,11 @@ KINDS = {
 Callback = ctypes.CFUNCTYPE(
     ctypes.c_void_p, ctypes.c_int, ctypes.c_int64, ctypes.POINTER(ctypes.c_double), ctypes.c_int
 )
+
+
+def quickly_compiled(source):
+    """The examples run the header with full optimization."""
+    return compile_library(source, flags=["-O0"])
 
 
 class Label(ctypes.Structure):
@@ -107,7 +112,7 @@ class Programmed(NativeEnv):
         self._callback = Callback(respond)
         self._declared = [_declaration(*each) for each in declarations]
         super().__init__(
-            HERE / "replay.c",
+            quickly_compiled(HERE / "replay.c"),
             num_envs,
             callback=ctypes.cast(self._callback, ctypes.c_void_p).value,
             declarations=b"".join(map(bytes, self._declared)),
@@ -230,7 +235,7 @@ class Replay(Programmed):
 
 
 def probe(num_envs, level=1, **options):
-    return NativeEnv(HERE / "probe.c", num_envs, level=level, **options)
+    return NativeEnv(quickly_compiled(HERE / "probe.c"), num_envs, level=level, **options)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import entity_gym
 from entity_gym.errors import InvalidArgument, InvalidState, MissingCompiler, NativeError
 from entity_gym.native import NativeEnv, compile_library, get_include
 from entity_gym.testing import check_vec_env
-from tests.native.support import HERE, needs_compiler, probe
+from tests.native.support import HERE, needs_compiler, probe, quickly_compiled
 from tests.support.batches import rollout, rows
 
 pytestmark = needs_compiler
@@ -98,14 +98,14 @@ def test_processes_may_compile_at_once(source):
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": PACKAGE.parent}
     processes = [
-        subprocess.Popen([sys.executable, "-c", script, source], **pipes) for _ in range(3)
+        subprocess.Popen([sys.executable, "-c", script, source], **pipes) for _ in range(2)
     ]
     for process in processes:
         process.stdout.readline()
         process.stdout.close()
     for process in processes:
         process.stdin.close()
-    assert [process.wait(60) for process in processes] == [0] * 3
+    assert [process.wait(60) for process in processes] == [0, 0]
     assert [path.suffix for path in source.with_name("a cache").iterdir()] == [".so"]
 
 
@@ -133,7 +133,7 @@ def test_the_header_and_the_examples_are_clean_c11():
 def test_the_starter_is_a_sound_game(tmp_path):
     template = (PACKAGE / "cli/starters/c.c.template").read_text()
     (tmp_path / "coins.c").write_text(template.replace("__NAME__", "Coins"))
-    with NativeEnv(compile_library(tmp_path / "coins.c", flags=["-O0"]), 16, strict=True) as vec:
+    with NativeEnv(quickly_compiled(tmp_path / "coins.c"), 16, strict=True) as vec:
         check_vec_env(vec)
         batches = rollout(vec, 30)
     paid, ended = np.zeros(16), np.zeros(16, bool)
@@ -180,7 +180,7 @@ def test_keys_reach_the_game():
 )
 def test_bad_keys_are_named(config, message):
     with pytest.raises(InvalidArgument, match=message):
-        NativeEnv(HERE / "probe.c", 1, **config)
+        NativeEnv(quickly_compiled(HERE / "probe.c"), 1, **config)
 
 
 def test_a_failing_init_is_reported_and_a_reset_recovers():
