@@ -174,8 +174,10 @@ class NativeEnv(Vectorizer):
         space = self._full_space
         reader = Reader(space, self._own_actions, self._game.metrics, wanted or space)
         order = (ctypes.c_int64 * len(reader.order))(*reader.order)
+        # Stopped halfway, the library and the reader would disagree. A reset then sets both anew.
+        blocked, self._blocked, self._filter_layout = self._blocked, INTERRUPTED, None
         self._handle.call("order", order, len(order))
-        self._reader = reader
+        self._reader, self._blocked = reader, blocked
 
     def _reset_all(self) -> VecObs:
         # An interrupted resize may have left the library with another number of games.

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 import pytest
 
-from entity_gym.env import ParallelEnvList
+from entity_gym.env import Entity, ObsSpace, ParallelEnvList
 from entity_gym.errors import InvalidState, NativeError, WorkerError
 from entity_gym.examples.native import MineSweeper
 from tests.native.support import needs_compiler, probe
@@ -67,6 +67,25 @@ def test_ctrl_c_calls_for_a_reset(threads):
             vec.act(do(*[DRAW] * 4))
         vec.reset()
         assert vec.act(do(*[DRAW] * 4)).features['A "draw"\\ü'].items() == 4
+
+
+def test_ctrl_c_during_a_change_of_filter_leaves_no_half_of_it(monkeypatch):
+    with MineSweeper(2, seed=0) as vec, MineSweeper(2, seed=0) as twin:
+        vec.reset()
+        call = vec._handle.call
+
+        def interrupted(*arguments):
+            call(*arguments)
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(vec._handle, "call", interrupted)
+            with pytest.raises(KeyboardInterrupt):
+                vec.reset(ObsSpace(entities={"Robot": Entity([])}))
+        with pytest.raises(InvalidState, match="call reset"):
+            vec.reset_where([])
+        vec.reseed(0)
+        assert vec.reset() == twin.reset()
 
 
 def test_the_first_failure_is_the_one_reported():

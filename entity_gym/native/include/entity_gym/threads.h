@@ -26,8 +26,9 @@ EG__API void eg__run_tasks(eg__batch *batch, eg__task *task) {
 #include <time.h>
 #include <unistd.h>
 
-/* Long enough to last from one phase of a step to the next, and short beside a policy's turn. */
-enum { EG__SPIN_NANOSECONDS = 200000 };
+/* A thread that has slept starts late and cold, so it first spins for a few times as long as it has
+ * worked. That outlasts a quick policy, and is little beside the turn of a slow one. */
+enum { EG__SPINS_PER_WORK = 4, EG__LEAST_SPIN_NS = 200000, EG__MOST_SPIN_NS = 5000000 };
 
 typedef struct eg__pool {
     eg__batch *batch;
@@ -35,7 +36,7 @@ typedef struct eg__pool {
     _Atomic uint32_t waiting; /* The first task nobody has taken << 16 | one past the last. */
     _Atomic int unfinished, callers_core;
     _Atomic bool stopping;
-    _Atomic unsigned calls;
+    _Atomic unsigned calls, steps;
     pthread_mutex_t lock;
     pthread_cond_t called;
     pid_t process;
@@ -62,8 +63,10 @@ EG__API int64_t eg__nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-EG__API bool eg__is_recent(int64_t time) {
-    return (uint64_t)(eg__nanoseconds() - time) < EG__SPIN_NANOSECONDS;
+EG__API bool eg__is_recent(int64_t time, int64_t worked) {
+    uint64_t spin = EG__LEAST_SPIN_NS + EG__SPINS_PER_WORK * (uint64_t)worked;
+    if (spin > EG__MOST_SPIN_NS) spin = EG__MOST_SPIN_NS;
+    return (uint64_t)(eg__nanoseconds() - time) < spin;
 }
 
 /* Yielding hands the core to any other program for milliseconds, so it is the last resort. */
@@ -107,20 +110,24 @@ EG__API void eg__sleep(eg__pool *pool, unsigned calls) {
 
 EG__APART void *eg__serve(void *argument) {
     eg__pool *pool = argument;
-    for (int64_t busy = eg__nanoseconds();;) {
-        unsigned calls = atomic_load(&pool->calls);
+    int64_t idle_since = eg__nanoseconds(), worked = 0; /* In the step with the number `step`. */
+    for (unsigned step = 0;;) {
+        unsigned calls = atomic_load(&pool->calls), latest = atomic_load(&pool->steps);
         if (atomic_load(&pool->stopping)) return NULL;
-        if (!eg__run_one(pool, false)) {
-            /* Spinning on the caller's core helps nobody, and sleeping moves it away. */
-            int core = EG__CORE();
-            bool in_the_way = core >= 0 && core == atomic_load(&pool->callers_core);
-            if (!in_the_way && eg__is_recent(busy)) {
-                eg__pause(pool);
-                continue;
-            }
+        int64_t now = eg__nanoseconds();
+        if (step != latest) step = latest, worked = 0, idle_since = now;
+        /* Spinning on the caller's core helps nobody, and sleeping moves it away. */
+        int core = EG__CORE();
+        bool in_the_way = core >= 0 && core == atomic_load(&pool->callers_core);
+        if (eg__run_one(pool, false)) {
+            idle_since = eg__nanoseconds();
+            worked += idle_since - now;
+        } else if (!in_the_way && eg__is_recent(idle_since, worked)) {
+            eg__pause(pool);
+        } else {
             eg__sleep(pool, calls);
+            idle_since = eg__nanoseconds();
         }
-        busy = eg__nanoseconds();
     }
 }
 
@@ -175,6 +182,7 @@ EG__API void eg__wake(eg__batch *batch) {
     if (!batch->pool || batch->pool->process != getpid()) eg__start_pool(batch);
     if (!batch->pool) return;
     atomic_store(&batch->pool->callers_core, EG__CORE());
+    atomic_fetch_add(&batch->pool->steps, 1);
     eg__call(batch->pool);
 }
 
@@ -191,7 +199,7 @@ EG__API void eg__run_tasks(eg__batch *batch, eg__task *task) {
     eg__call(pool);
     while (eg__run_one(pool, true)) continue;
     for (int64_t start = eg__nanoseconds(); atomic_load(&pool->unfinished);) {
-        if (eg__is_recent(start)) eg__pause(pool);
+        if (eg__is_recent(start, 0)) eg__pause(pool);
         else sched_yield();
     }
 }
