@@ -15,10 +15,12 @@ GAMES = ["MultiSnake", "MineSweeper"]
 OLD_RELEASE, OLD_NUMPY = (Path(sys.prefix, name) for name in ("entity-gym-0.1.10", "numpy-1.26"))
 
 
-def side(library):
+def side(library, threads=1):
     """Both sides have the same Python, torch and NumPy."""
     path = os.pathsep.join(map(str, [library, OLD_NUMPY]))
-    return Side(sys.executable, PYTHONPATH=path, OMP_NUM_THREADS="1", ENTITY_GYM_RAGGED="native")
+    return Side(
+        sys.executable, PYTHONPATH=path, OMP_NUM_THREADS=str(threads), ENTITY_GYM_RAGGED="native"
+    )
 
 
 def main():

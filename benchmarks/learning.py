@@ -96,11 +96,11 @@ def cloning(report, folder, teachers):
     report.at_most("cloning, most seconds", max(times), CLONING_SECONDS)
 
 
-def speed(report, runs, updates):
-    """Both trainers have one thread, and enn-trainer's default network, batches and epochs."""
+def speed(report, runs, updates, threads):
+    """Both have the same threads, and enn-trainer's default network, batches and epochs."""
     print(f"\n{'samples/s':<36}enn-trainer     ours  faster")
-    ours = Side(sys.executable, PYTHONPATH=str(HERE.parent), OMP_NUM_THREADS="1")
-    with enn.side(enn.OLD_RELEASE) as peer, ours:
+    ours = Side(sys.executable, PYTHONPATH=str(HERE.parent), OMP_NUM_THREADS=str(threads))
+    with enn.side(enn.OLD_RELEASE, threads) as peer, ours:
         for game in SPEED_GAMES:
             rounds = [
                 {
@@ -124,9 +124,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=3, help="how many: 1, 2 and so on")
     parser.add_argument("--runs", type=int, default=5, help="of the comparison of samples/s")
     parser.add_argument("--updates", type=int, default=4, help="in each of those runs")
+    parser.add_argument("--threads", type=int, default=1, help="torch's, in those runs")
     options = parser.parse_args()
-    if min(options.seeds, options.runs, options.updates - 1) < 1:
-        parser.error("--seeds and --runs must be at least 1, and --updates at least 2")
+    if min(options.seeds, options.runs, options.threads, options.updates - 1) < 1:
+        parser.error("--seeds, --runs and --threads must be at least 1, and --updates at least 2")
     if "speed" in options.only and not (enn.OLD_RELEASE.exists() and enn.OLD_NUMPY.exists()):
         sys.exit(f"{sys.prefix} lacks entity-gym 0.1.10; run .ci/install-extras, or use --only")
 
@@ -139,7 +140,7 @@ def main():
         if "cloning" in wanted:
             cloning(report, Path(name), returns["MineSweeper"])
     if "speed" in wanted:
-        speed(report, options.runs, options.updates)
+        speed(report, options.runs, options.updates, options.threads)
     report.finish()
 
 
