@@ -48,8 +48,10 @@ def clone(
     config = learn.Config.for_env(trace.env_name or "", **settings)
     _, metrics = learn.clone(trace, config, out, progress_bar=True, **options)
 
-    episodes = int(metrics["held_out_episodes"])
-    click.echo(f"Tested on {counted(episodes, 'held-out episode')}")
+    if episodes := int(metrics["held_out_episodes"]):
+        click.echo(f"Tested on {counted(episodes, 'held-out episode')}")
+    else:
+        click.echo("Not tested: no episode was held out")
     for key, value in metrics.items():
         kind, _, action = key.partition("/")
         of_action = f' of "{action}"' if action else ""

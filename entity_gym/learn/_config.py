@@ -90,6 +90,8 @@ def changed(config: Config, changes: dict[str, Any]) -> Config:
 
 
 _QUICK: dict[str, Any] = {"layers": 1, "rollout_steps": 4, "minibatch_size": 128}
+# Where rewards are rare and steps are cheap, fresh samples beat more epochs.
+_LONG: dict[str, Any] = {"num_envs": 256, "minibatch_size": 512, "epochs": 1}
 _XY_POS = ("x_pos", "y_pos")
 _EXAMPLES: dict[str, dict[str, Any]] = {
     "MultiArmedBandit": {**_QUICK, "steps": 8_000, "gamma": 0.5},
@@ -101,6 +103,15 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     "CherryPick": {**_QUICK, "steps": 40_000, "gamma": 0.5},
     "MineSweeper": {"steps": 100_000, "relative_to": "Robot"},
     "ReachTarget": {"layers": 1, "steps": 40_000, "gamma": 0.9, "relative_to": "Drone"},
+    "MultiSnake": {**_LONG, "steps": 600_000, "gamma": 0.97, "relative_to": "SnakeHead"},
+    "DroneArena": {
+        **_LONG,
+        "layers": 1,
+        "steps": 3_000_000,
+        "gamma": 0.95,
+        "gae_lambda": 0.9,
+        "entropy_weight": 0.003,
+    },
     "Minefield": {"relative_to": "Vehicle", "position_features": _XY_POS},
     "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
 }

@@ -28,6 +28,7 @@ from entity_gym.learn._run import Run
 from entity_gym.ragged._arrays import Array, Bools, Floats, Ints, ranges, starts_of
 from entity_gym.ragged._backend import lengths_of
 
+# Bounds the memory of a backward pass.
 _ENTITIES_PER_PIECE = 8192
 
 

@@ -90,6 +90,7 @@ def test_record_then_clone_then_eval():
     output = run("clone trace --out copy --epochs 10 --set minibatch_size=64")
     assert "Tested on 40 held-out episodes\n  accuracy: 100.0%" in output
     assert evaluation("copy --seed 0")["mean_return"] > 1.8
+    assert "Not tested" in run("clone trace --out whole --epochs 1 --held-out 0")
     assert "already holds a run" in run("clone trace --out rps", 2)
 
 
