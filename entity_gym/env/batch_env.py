@@ -28,6 +28,7 @@ from entity_gym.env._reserved_names import claim, require_free_methods
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._spaces import ActionSpace, ObsSpace
 from entity_gym.env._vec_obs import visible_flags
+from entity_gym.env._vectorizer import NOT_RESET
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.ragged._arrays import Array, Bools, Ints
 
@@ -122,7 +123,7 @@ class BatchEnv(LocalVectorizer):
         """An array with a copy of ``initial`` for each game. Assign it to an attribute.
 
         That attribute then follows ``resize``, and its rows stand still while their games wait
-        for ``reset_where``.
+        for ``reset_where``. A new array for it must have the same shape, or come from here.
 
         :param initial: One game's value: a number, an array or a tensor, whose dtype is kept.
         :param order: ``"F"`` lays an array out with the games adjacent in memory. NumPy is much
@@ -160,6 +161,8 @@ class BatchEnv(LocalVectorizer):
 
     def _catch_up(self, resetting: bool) -> None:
         self._game_state.require_named()
+        if self._blocked == NOT_RESET:  # Later ones may be scratch for a single step.
+            self._game_state.require_no_views(self)
 
     def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
         self._scene_reader.set_filter(wanted)
@@ -201,7 +204,7 @@ class BatchEnv(LocalVectorizer):
     ) -> tuple[Outcome, Reports]:
         """Step all games, and undo it in those that wait: how long they do depends on others."""
         counters = self.rng._counters[waiting]
-        saved = self._game_state.save(self, waiting, self.num_envs)
+        saved = self._game_state.save(self, waiting) if len(waiting) else {}
         try:
             return read_outcome(self.step_games(actions), shape, self._env_ids, awake)
         finally:

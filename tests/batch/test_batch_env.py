@@ -177,12 +177,64 @@ def test_resize_follows_an_array_that_was_replaced():
     vec = Swarm(2, seed=0)
     vec.spare = vec.per_game(np.ones(2, int), order="F")
     vec.reset()
-    vec.spare = np.full((2, 3), 0.5)
+    vec.spare = np.full((2, 2), 0.5)
     vec.resize(3)
-    assert vec.spare.tolist() == [[0.5] * 3] * 2 + [[0] * 3]
-    vec.spare = np.zeros(7)
-    with pytest.raises(InvalidState, match=r"self.spare .* each of 3 games; got .* \(7,\)"):
-        vec.resize(4)
+    assert vec.spare.tolist() == [[0.5] * 2] * 2 + [[1] * 2]
+    vec.spare = vec.spare + 1
+    vec.spare = vec.per_game([7, 8, 9])
+    vec.resize(4)
+    assert vec.spare.tolist() == [[7, 8, 9]] * 4
+
+
+@pytest.mark.parametrize(
+    ("slip", "shape"),
+    [
+        (lambda x: x + np.ones(3), r"ndarray of shape \(3, 3\)"),
+        (lambda x: x[:, 0], r"ndarray of shape \(3,\)"),
+        (lambda x: x[[0, 2]], r"ndarray of shape \(2, 1\)"),
+        (lambda x: 0, r"int of shape \(\)"),
+    ],
+)
+def test_state_keeps_its_shape(slip, shape):
+    vec = Swarm(3)
+    vec.x = vec.per_game([5])
+    with pytest.raises(InvalidState, match=rf"self.x .* array of shape \(3, 1\); got {shape}"):
+        vec.x = slip(vec.x)
+    assert vec.x.tolist() == [[5]] * 3
+
+
+def test_a_waiting_game_stands_still_in_state_that_gains_places():
+    class Growing(Swarm):
+        def step_games(self, actions):
+            old = self.log
+            self.log = self.per_game(np.full(old.shape[1] + 1, -1))
+            self.log[:, :-1], self.log[:, -1] = old + 1, 0
+            return super().step_games(actions)
+
+    vec = Growing(1, seed=0, autoreset=False)
+    vec.log = vec.per_game([0])
+    steps = [bool(batch.done[0]) for batch in play(vec, 30)].index(True)
+    assert 0 < steps < 30
+    assert vec.log.tolist() == [[*range(steps, -1, -1), *[-1] * (30 - steps)]]
+
+
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x[:, 1], lambda x: x.reshape(-1)])
+def test_a_lasting_view_of_the_state_is_refused(view):
+    vec = Swarm(2)
+    vec.both = vec.per_game([0, 0])
+    vec.part = view(vec.both)
+    with pytest.raises(InvalidState, match=r"self\.part shares memory with self\.both"):
+        vec.reset()
+    vec.part = vec.part.copy()
+    vec.reset()
+    vec.scratch = view(vec.both)
+    assert len(vec.reset()) == 2
+
+
+@pytest.mark.parametrize("initial", [{}, None, [set(), set()]])
+def test_an_object_is_not_shared_out_as_state(initial):
+    with pytest.raises(InvalidArgument, match="which all games would share"):
+        Swarm(2).per_game(initial)
 
 
 def test_state_that_resize_could_not_find_is_refused():

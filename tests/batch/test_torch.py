@@ -10,7 +10,7 @@ from entity_gym.env import (
     DenseEntities,
     RaggedEntities,
 )
-from entity_gym.errors import InvalidObservation
+from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.testing import check_vec_env
 from tests.batch.support import Fixed, play
 from tests.support.batches import rollout
@@ -88,3 +88,12 @@ def test_changing_the_tensors_of_a_batch_leaves_finished_games_alone():
     expected = batch.features["Target"].as_array()
     packed_tensors(batch).features["Target"].values.zero_()
     assert np.array_equal(vec.act({}).features["Target"].as_array(), expected)
+
+
+def test_state_stays_a_tensor_and_has_no_lasting_views():
+    vec = Walkers(2, torch.tensor)
+    with pytest.raises(InvalidState, match=r"must stay a tensor of shape \(2,\); got ndarray"):
+        vec.steps = np.zeros(2)
+    vec.first = vec.position.numpy()[:, 0]
+    with pytest.raises(InvalidState, match=r"self\.first shares memory with self\.position"):
+        vec.reset()
