@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 from entity_gym._loading import Factory, is_native, load
-from entity_gym.env import Environment, ParallelEnvList, Shard, VecEnv
+from entity_gym.env import BatchEnv, Environment, ParallelEnvList, Shard, VecEnv
 from entity_gym.env._arguments import at_least
 from entity_gym.env._lean_env_list import fastest_env_list
 from entity_gym.env._single_game import single_game
+from entity_gym.env._vectorizer import Vectorizer
 from entity_gym.errors import InvalidArgument
 
 #: Slowest first.
 BACKENDS = ("python", "numpy", "c")
 #: What a vectorized backend's factory gets from the library, not from the user.
 VECTORIZER_OPTIONS = ("num_envs", "seed", "autoreset", "strict", "first_id")
+_PASS_ON = "take **options, and pass them on as in super().__init__(num_envs, **options)"
 
 
 def backend_of(source: Factory | str) -> str:
@@ -61,6 +63,9 @@ class Recipe:
         vec = factory_of(self.source)(num_envs, **options, **self.kwargs)
         if not isinstance(vec, VecEnv):
             raise InvalidArgument(f'"{self.name}" must give a VecEnv, got {vec!r}')
+        if ignored := _ignored_options(vec, {"num_envs": num_envs, **options}):
+            vec.close()
+            raise InvalidArgument(f'"{self.name}" was given {ignored} to no effect; {_PASS_ON}')
         return vec
 
     def check_arguments(self) -> None:
@@ -85,6 +90,11 @@ class Recipe:
                 f'"{self.name}" {str(error).replace("missing", "is missing")}; '
                 f"its arguments are {own}"
             ) from None
+        if vectorized:
+            try:
+                signature.bind(1, **kwargs, **dict.fromkeys(VECTORIZER_OPTIONS[1:]))
+            except TypeError as error:
+                raise InvalidArgument(f'"{self.name}" {error}; {_PASS_ON}') from None
 
     def _shard(self, shard: Shard) -> VecEnv:
         return self.vectorize(**asdict(shard))
@@ -96,6 +106,22 @@ def own_parameters(factory: Factory, backend: str) -> list[inspect.Parameter]:
     if backend == "python":
         return parameters
     return [p for p in parameters if p.name not in VECTORIZER_OPTIONS and p.kind != p.VAR_KEYWORD]
+
+
+def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
+    """Those that a constructor took but kept from its base class, as far as that shows."""
+    if not isinstance(vec, Vectorizer):
+        return {}
+    actual = {
+        "num_envs": len(vec) // vec.num_players,
+        "autoreset": vec.autoreset,
+        "first_id": vec._first_id,
+    }
+    if given.get("strict"):  # A game may choose to be strict always.
+        actual["strict"] = vec._strict
+    if given.get("seed") is not None and isinstance(vec, BatchEnv):
+        actual["seed"] = vec._base_seed
+    return {name: given[name] for name, value in actual.items() if given.get(name, value) != value}
 
 
 def _unknown_keywords(factory: Factory, kwargs: dict[str, Any]) -> list[str]:

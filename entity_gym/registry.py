@@ -78,7 +78,7 @@ def register(
     if backend is not None:
         known = _resolved(known)
     rivals = [source for kind, source in known.items() if backend in (None, kind)]
-    if factory in rivals:
+    if factory in rivals and not replace:
         return
     if rivals and not replace:
         raise InvalidArgument(f'"{name}" is already registered; pass replace=True to replace it')

@@ -8,7 +8,7 @@ from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList
 from entity_gym.env._single_game import single_game
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import MineSweeper, SnakeDuel, batched
-from entity_gym.testing._vec_checks import _all_masks, run_backend_checks
+from entity_gym.testing._backend_checks import _all_masks, run_backend_checks
 from tests.serialization.support import Everything
 from tests.support.batches import rollout
 
@@ -78,3 +78,76 @@ def test_games_that_share_a_random_stream_fail_the_check():
 
     with pytest.raises(InvalidObservation, match="differs alone and among 8, at step 0"):
         list(run_backend_checks(Entangled, 0, 100))
+
+
+class PlainState(batched.MineSweeper):
+    def __init__(self, num_envs, **options):
+        super().__init__(num_envs, **options)
+        self.score = np.zeros(num_envs)
+
+    def reset_games(self, games):
+        super().reset_games(games)
+        self.score[games] = 0
+
+
+class ChangedByObserving(batched.Minefield):
+    def observe_games(self, games):
+        self.direction[games] += 0.01
+        return super().observe_games(games)
+
+
+class NeedsAChoice(batched.MultiSnake):
+    def step_games(self, actions):
+        np.bincount(actions["move"].ravel())
+        return super().step_games(actions)
+
+
+class CountsWhileWaiting(batched.MultiSnake):
+    clock = 0
+
+    def reseed(self, seed):
+        super().reseed(seed)
+        self.clock = 0
+
+    def reset_games(self, games):
+        super().reset_games(games)
+        self.steps[games] = self.clock * (games + self._first_id == 4)
+
+    def step_games(self, actions):
+        self.clock += 1
+        return super().step_games(actions)
+
+
+@pytest.mark.parametrize(
+    ("game", "message"),
+    [
+        (PlainState, "fails while others are reset.* in reset_games .*IndexError.*with per_game"),
+        (ChangedByObserving, "differs alone and while others are reset.*while observing"),
+        (NeedsAChoice, "fails after waiting.* in step_games .*the choice -1"),
+        (CountsWhileWaiting, "differs alone and after waiting.*only state from per_game"),
+    ],
+)
+def test_a_game_that_only_plain_stepping_suits_fails_the_check(game, message):
+    with pytest.raises(InvalidObservation, match=message):
+        list(run_backend_checks(game, 0, 100))
+
+
+@pytest.mark.parametrize("option", [{"seed": 3}, {"autoreset": False}, {"strict": True}])
+def test_an_option_that_a_constructor_swallows_is_refused(option):
+    register("Deaf", lambda n, **options: batched.MineSweeper(n), backend="numpy")
+    assert len(make_vec("Deaf", 2)) == 2
+    with pytest.raises(InvalidArgument, match=f"was given {option} to no effect; take ..options"):
+        make_vec("Deaf", 2, **option)
+    with pytest.raises(InvalidArgument, match="was given {'first_id': 5} to no effect"):
+        registry._recipe("Deaf", None, {}).vectorize(2, first_id=5)
+
+
+def test_a_constructor_without_options_is_told_to_take_them():
+    register("Bare", lambda n: batched.MineSweeper(n), backend="numpy")
+    with pytest.raises(InvalidArgument, match=r"argument 'seed'; take \*\*options"):
+        make_vec("Bare", 2)
+
+
+def test_replacing_a_name_by_one_of_its_backends_forgets_the_others():
+    register("MineSweeper", "entity_gym.examples:MineSweeper", replace=True)
+    assert registry.backends_of("MineSweeper") == ["python"]

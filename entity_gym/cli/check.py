@@ -7,8 +7,8 @@ import click
 
 from entity_gym.cli._options import Command, backend_option, env_options
 from entity_gym.registry import _recipe
+from entity_gym.testing._backend_checks import run_backend_checks
 from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
-from entity_gym.testing._vec_checks import run_backend_checks
 
 
 @click.command(cls=Command)

@@ -1,5 +1,6 @@
 """``entity-gym new``"""
 
+import ast
 import builtins
 import keyword
 import re
@@ -43,5 +44,5 @@ def new(name: str, backend: str) -> None:
 
 
 def _is_taken(class_name: str, template: str) -> bool:
-    in_code = re.search(rf"(?<![\"\w]){class_name}[(,]|import {class_name}\b", template)
-    return bool(in_code) or keyword.iskeyword(class_name) or hasattr(builtins, class_name)
+    in_code = {node.id for node in ast.walk(ast.parse(template)) if isinstance(node, ast.Name)}
+    return class_name in in_code or keyword.iskeyword(class_name) or hasattr(builtins, class_name)

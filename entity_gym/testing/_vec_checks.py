@@ -1,6 +1,6 @@
 """Conformance checks for a vectorizer."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -16,17 +16,12 @@ from entity_gym.env import (
     VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._random_actions import random_actions
 from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, entity_types
-from entity_gym.env._vec_masks import all_true
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
 from entity_gym.ragged._arrays import Ints, has_nan
 from entity_gym.testing._compare import first_difference
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
-
-_GAMES = 8
-_STEPS_SIDE_BY_SIDE = 300
 
 
 def check_vec_env(
@@ -61,45 +56,6 @@ def check_vec_env(
             raise InvalidObservation(
                 f"{name}: not deterministic: two runs with one seed differ {divergence}"
             )
-
-
-def run_backend_checks(create: Callable[..., VecEnv], seed: int, max_steps: int) -> Iterator[str]:
-    """For the factory of a vectorized backend. Yields a line for each check as it passes."""
-    with create(_GAMES, seed=seed) as vec:
-        check_vec_env(vec, seed=seed, max_steps=max_steps)
-    yield f"batches: {_GAMES} games at once"
-    with create(_GAMES, seed=seed) as many, create(1, seed=seed, first_id=_GAMES // 2) as one:
-        _check_independence(many, one, seed, min(max_steps, _STEPS_SIDE_BY_SIDE))
-    yield "independence: a game is the same alone as among others"
-
-
-def _check_independence(many: VecEnv, one: VecEnv, seed: int, steps: int) -> None:
-    rng = np.random.default_rng(seed)
-    batch, alone = many.reset(), one.reset()
-    slots = alone.env_ids.copy()
-    for step in range(steps):
-        if difference := first_difference(_all_masks(alone, one), _all_masks(batch[slots], one)):
-            raise InvalidObservation(
-                f"{type(many).__name__}: a game differs alone and among {_GAMES}, at step {step}, "
-                f"{difference}. Draw random numbers from each game's own stream, and let no game "
-                "read or write the state of another"
-            )
-        actions = random_actions(batch, many.action_space(), rng)
-        batch = many.act(actions)
-        alone = one.act({name: buffer[slots] for name, buffer in actions.items()})
-
-
-def _all_masks(batch: VecObs, vec: VecEnv) -> VecObs:
-    """Without metrics, and with the all-true masks and flags that other games can bring about."""
-    batch = batch[:]
-    for name, buffer in batch.features.items():
-        batch.visible[name] = batch.visible.pop(name, all_true(buffer.size1()))
-    for name, space in vec.action_space().items():
-        mask = batch.action_masks[name]
-        if getattr(mask, "mask", True) is None:
-            mask._allow_all(1 if isinstance(space, SelectEntityActionSpace) else len(space))
-    batch.final = None if batch.final is None else _all_masks(batch.final, vec)
-    return batch
 
 
 def _require(path: str, actual: Any, expected: Any) -> None:

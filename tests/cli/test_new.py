@@ -30,6 +30,8 @@ def test_nothing_is_overwritten(tmp_path):
     assert "cannot write my_game.py: File exists" in result.output
 
 
-@pytest.mark.parametrize("name", ["2048", "a/b", "", "Random", "Entity", "None", "RenderedEnv"])
+@pytest.mark.parametrize(
+    "name", ["2048", "a/b", "", "Random", "Entity", "None", "RenderedEnv", "MOVES"]
+)
 def test_a_name_that_would_not_work_is_refused(name, tmp_path):
     assert (run("new", name).exit_code, list(tmp_path.iterdir())) == (2, [])

@@ -1,0 +1,103 @@
+"""Conformance checks for a vectorized backend, whose games could affect each other."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from traceback import extract_tb
+
+import numpy as np
+
+from entity_gym.env import SelectEntityActionSpace, VecEnv, VecObs
+from entity_gym.env._arguments import whole_games
+from entity_gym.env._random_actions import random_actions
+from entity_gym.env._vec_masks import all_true
+from entity_gym.errors import EntityGymError, InvalidObservation
+from entity_gym.testing._compare import first_difference
+from entity_gym.testing._vec_checks import check_vec_env
+
+_GAMES = 8
+_STEPS_SIDE_BY_SIDE = 300
+_STEPS_BETWEEN_UPSETS = 5
+
+# Each trial adds one thing to those before it, so that a failure shows its cause.
+_AMONG, _RESIZED, _WAITING = (
+    f"among {_GAMES}",
+    "while others are reset, added and dropped",
+    "after waiting with autoreset=False",
+)
+_ADVICE = {
+    _AMONG: "Draw random numbers from each game's own stream, and let no game read or write the "
+    "state of another",
+    _RESIZED: "Make the state with per_game, keep nothing that depends on num_envs, and change "
+    "nothing while observing",
+    _WAITING: "Games that are over are stepped too, with no actors (the choice -1), and only "
+    "state from per_game is put back",
+}
+
+
+def run_backend_checks(create: Callable[..., VecEnv], seed: int, max_steps: int) -> Iterator[str]:
+    """For the factory of a vectorized backend. Yields a line for each check as it passes."""
+    with create(_GAMES, seed=seed) as vec:
+        check_vec_env(vec, seed=seed, max_steps=max_steps)
+    yield f"batches: {_GAMES} games at once"
+    for trial in _ADVICE:
+        options = {"seed": seed, "autoreset": trial != _WAITING}
+        with (
+            create(_GAMES, **options) as many,
+            create(1, first_id=_GAMES // 2, **options) as one,
+            _explained(type(many).__name__, trial),
+        ):
+            _check_independence(many, one, trial, seed, min(max_steps, _STEPS_SIDE_BY_SIDE))
+        yield f"independence: a game is the same alone and {trial}"
+
+
+@contextmanager
+def _explained(name: str, trial: str) -> Iterator[None]:
+    try:
+        yield
+    except EntityGymError:
+        raise
+    except Exception as error:
+        place = extract_tb(error.__traceback__)[-1]
+        raise InvalidObservation(
+            f"{name}: a game fails {trial}, in {place.name} ({place.filename}:{place.lineno}): "
+            f"{error!r}. {_ADVICE[trial]}"
+        ) from error
+
+
+def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps: int) -> None:
+    rng, spaces = np.random.default_rng(seed), many.action_space()
+    batch, alone = many.reset(), one.reset()
+    slots = alone.env_ids.copy()
+    for step in range(steps):
+        if difference := first_difference(_all_masks(alone, one), _all_masks(batch[slots], one)):
+            raise InvalidObservation(
+                f"{type(many).__name__}: a game differs alone and {trial}, at step {step}, "
+                f"{difference}. {_ADVICE[trial]}"
+            )
+        if trial == _WAITING and alone.done.all():
+            many.act(random_actions(batch, spaces, rng))
+            batch, alone = many.reset_where(slots), one.reset_where(alone.done)
+            continue
+        if trial != _AMONG and not step % _STEPS_BETWEEN_UPSETS:
+            with suppress(NotImplementedError):
+                others = whole_games(batch.done, many.num_players).copy()
+                others[: many.num_players] = True
+                others[slots] = False
+                batch = many.reset_where(others)
+                batch = many.resize(_GAMES + int(rng.integers(-2, 3)))
+        actions = random_actions(batch, spaces, rng)
+        batch = many.act(actions)
+        alone = one.act({name: buffer[slots] for name, buffer in actions.items()})
+
+
+def _all_masks(batch: VecObs, vec: VecEnv) -> VecObs:
+    """Without metrics, and with the all-true masks and flags that other games can bring about."""
+    batch = batch[:]
+    for name, buffer in batch.features.items():
+        batch.visible[name] = batch.visible.pop(name, all_true(buffer.size1()))
+    for name, space in vec.action_space().items():
+        mask = batch.action_masks[name]
+        if getattr(mask, "mask", True) is None:
+            mask._allow_all(1 if isinstance(space, SelectEntityActionSpace) else len(space))
+    batch.final = None if batch.final is None else _all_masks(batch.final, vec)
+    return batch
