@@ -9,6 +9,7 @@ NUM_ENVS, THREADED_ENVS = 4096, 16384
 RUST = ["--no-deps", "entity-gym-rs==0.8.0", *PEER, "ragged-buffer==0.4.8"]
 RUST += ["msgpack", "msgpack-numpy", "cloudpickle", "tqdm", "click"]
 SNAKE = {"board_size": 10, "num_snakes": 1, "max_snake_length": 11, "max_steps": 180}
+THREADED = [("MineSweeper", 60, {}), ("MultiSnake", 60, {}), ("DroneArena", 15, {"discrete": True})]
 
 
 def measure(peer, ours, options, report):
@@ -37,6 +38,6 @@ def measure(peer, ours, options, report):
                 3,
                 10,
             )
-    for game, steps in [("MineSweeper", 60), ("MultiSnake", 40), ("DroneArena", 15)]:
-        timed = partial(ours, "native_sides.c_step_time", game, THREADED_ENVS, steps)
+    for game, steps, config in THREADED:
+        timed = partial(ours, "native_sides.c_step_time", game, THREADED_ENVS, steps, **config)
         row(f"c {game} on 2 threads against 1", timed, partial(timed, threads=2), 1.5, 1.8)
