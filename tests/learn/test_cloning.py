@@ -73,11 +73,15 @@ def test_it_learns_the_logits_where_there_are_any(tmp_path, with_logits, chance)
 def test_it_learns_continuous_actions(tmp_path):
     def fly(batch):
         gap = batch.features["Target"].as_array() - batch.features["Drone"].as_array()
-        return ragged_actions(batch, {"velocity": torch.tensor(gap / np.hypot(*gap.T)[:, None])})
+        # A teacher that never strays would not show how to get back on course.
+        velocity = rng.normal(gap / np.hypot(*gap.T)[:, None], 0.5)
+        return ragged_actions(batch, {"velocity": torch.tensor(velocity)})
 
-    path = record(tmp_path / "t", make_vec("ReachTarget", 50, seed=0), 30, fly)
+    rng = np.random.default_rng(0)
+    path = record(tmp_path / "t", make_vec("ReachTarget", 50, seed=0), 60, fly)
     policy, metrics = clone(path, Config.for_env("ReachTarget", minibatch_size=64), epochs=8)
-    assert metrics["held_out_error/velocity"] < 0.15
+    noise = 0.5 * (2 / np.pi) ** 0.5
+    assert metrics["held_out_error/velocity"] == pytest.approx(noise, abs=0.06)
     assert "held_out_accuracy" not in metrics
     assert evaluate(policy, make_vec("ReachTarget", 50), 50, seed=0).mean_return > 0.85
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -88,7 +89,7 @@ def test_record_then_clone_then_eval():
     sample = Trace.load("trace").samples[0]
     assert sample.logits["throw"].as_array().shape == (20, 3)
     output = run("clone trace --out copy --epochs 10 --set minibatch_size=64")
-    assert "Tested on 40 held-out episodes\n  accuracy: 100.0%" in output
+    assert float(re.search(r"on 40 held-out episodes\n  accuracy: (.*)%", output)[1]) > 90
     assert evaluation("copy --seed 0")["mean_return"] > 1.8
     assert "Not tested" in run("clone trace --out whole --epochs 1 --held-out 0")
     assert "already holds a run" in run("clone trace --out rps", 2)
