@@ -76,7 +76,7 @@ def register(
         raise InvalidArgument(f"backend must be one of {list(BACKENDS)}, got {backend!r}")
     known = _registry.get(name, {})
     if backend is not None:
-        known = _resolved(known)
+        known = _resolved(_entries().get(name, {}))
     rivals = [source for kind, source in known.items() if backend in (None, kind)]
     if factory in rivals and not replace:
         return

@@ -68,6 +68,8 @@ def test_entry_points(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     assert type(make("plug")) is Counter
+    register("Plug", "entity_gym.examples.batched:MineSweeper", backend="numpy")
+    assert registry.backends_of("Plug") == ["python", "numpy"]
 
 
 @pytest.mark.parametrize(
