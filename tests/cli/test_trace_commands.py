@@ -154,6 +154,7 @@ def test_ctrl_c_keeps_a_demonstration(tmp_path):
     with start("play", "--env", COUNTER, "--record", tmp_path / "demo") as player:
         print("b\na", file=player.stdin, flush=True)
         assert "Step 2\n" in iter(player.stdout.readline, "")
+        time.sleep(0.5)  # Python misses a signal that comes just as it is about to read.
         player.send_signal(signal.SIGINT)
         assert (player.wait(30), player.stderr.read()) == (0, "")
     assert outline(Trace.load("demo").episodes(True)) == [(0, 2, 30, False)]
