@@ -1,5 +1,6 @@
 """Find environments by name, and build them."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -56,7 +57,11 @@ for _backend, _sources in _VECTORIZED_EXAMPLES.items():
 
 
 def register(
-    name: str, factory: Factory | str, *, replace: bool = False, backend: str | None = None
+    name: str,
+    factory: Factory | str | os.PathLike[str],
+    *,
+    replace: bool = False,
+    backend: str | None = None,
 ) -> None:
     """Make an environment known to :func:`make`, :func:`make_vec` and the commands.
 
@@ -70,8 +75,11 @@ def register(
     """
     if not isinstance(name, str) or not name or ":" in name or is_native(name):
         raise InvalidArgument(f"a name must be a string without a colon or a suffix, got {name!r}")
+    factory = os.fspath(factory) if isinstance(factory, os.PathLike) else factory
     if not (_is_place(factory) if isinstance(factory, str) else callable(factory)):
-        raise InvalidArgument(f'expected a class, a function or "module:Class", got {factory!r}')
+        raise InvalidArgument(
+            f'expected a class, a function, "module:Class" or "file.c", got {factory!r}'
+        )
     if backend is not None and backend not in BACKENDS:
         raise InvalidArgument(f"backend must be one of {list(BACKENDS)}, got {backend!r}")
     known = _registry.get(name, {})

@@ -27,6 +27,11 @@ def test_a_class_shows_its_backend():
         make_vec("Mine", 2, backend="python")
 
 
+def test_a_c_file_is_registered_by_its_path(tmp_path):
+    register("Mine", tmp_path / "mine.c")
+    assert registry.backends_of("Mine") == ["c"]
+
+
 def test_backends_are_added_one_by_one_and_replaced_together():
     register("Mine", lambda n, **options: batched.MineSweeper(n, **options), backend="numpy")
     register("Mine", MineSweeper, backend="python")

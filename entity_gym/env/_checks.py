@@ -259,7 +259,8 @@ class ObservationChecker:
                     _number(flag, f"{field} holds a flag that")
             if self._thorough and not any(row):
                 raise InvalidObservation(
-                    f"has an all-false mask row {number}; each actor needs a legal {column}"
+                    f"has an all-false mask row {number}; each actor needs a legal {column}, "
+                    "even on an episode's last step. Leave out the actors that have none"
                 )
 
 
