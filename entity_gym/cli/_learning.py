@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,9 +98,16 @@ def environment_of(
     source_of = click.get_current_context().get_parameter_source
     if name is None or source_of("name") is ParameterSource.DEFAULT:
         name = _stored_name(run)
-    is_same = absolute(name).casefold() == (run.env_name or "").casefold()
-    if is_same and source_of("kwargs") is ParameterSource.DEFAULT:
-        kwargs = run.env_kwargs
+    if source_of("kwargs") is ParameterSource.DEFAULT:
+        if absolute(name).casefold() == absolute(run.env_name or "").casefold():
+            kwargs = run.env_kwargs
+        elif run.env_kwargs:
+            click.secho(
+                f'Warning: the run was made on "{run.env_name}", so "{name}" does not get its '
+                f"arguments; for those, add --kwargs {shlex.quote(json.dumps(run.env_kwargs))}",
+                fg="yellow",
+                err=True,
+            )
     return name, kwargs
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from entity_gym._loading import absolute
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
 from entity_gym.env._observation import counted
+from entity_gym.env._seeding import derive_seed, seed_global_generators
 
 
 @click.command(cls=Command)
@@ -58,11 +58,14 @@ def train(
         assert name is not None
         config = learn.Config.for_env(name, **settings)
 
+    seed_global_generators(derive_seed(config.seed, "global"))  # Also without `--seed`.
     recipe = _learning.fastest_recipe(name, backend, kwargs)
     games = counted(config.num_envs, "game")
     try:
         with recipe.vectorize(config.num_envs, processes, seed=config.seed) as vec:
             click.echo(f"{name}: {games} on the {recipe.backend} backend", err=True)
+            if resume:  # The games are built as before, but must not replay their episodes.
+                seed_global_generators(derive_seed(config.seed, f"global {run.steps}"))
             learn.train(
                 vec,
                 config,
@@ -70,7 +73,7 @@ def train(
                 resume=resume,
                 device=device,
                 progress_bar=True,
-                env_name=absolute(name),
+                env_name=name,
                 env_kwargs=kwargs,
             )
     except KeyboardInterrupt:

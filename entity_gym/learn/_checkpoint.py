@@ -121,6 +121,9 @@ class Checkpoint:
                     raise ValueError("it is not a NumPy archive")
                 file.seek(0)
                 with np.load(file, allow_pickle=False) as archive:
+                    # NumPy reads only as far as a header says, and may never reach the checksum.
+                    if (name := archive.zip.testzip()) is not None:
+                        raise ValueError(f'"{name}" is damaged')
                     return cls._from_arrays(dict(archive))
         except (BadZipFile, EOFError, OSError, RuntimeError, TypeError, ValueError) as error:
             raise CheckpointError(f'cannot load "{path}": {error}') from None

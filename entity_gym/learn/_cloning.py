@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Distribution
 
-from entity_gym._loading import absolute
+from entity_gym._loading import absolute, is_native
 from entity_gym.adapters._tensors import tensor
+from entity_gym.env import VecSelectEntityActionMask
 from entity_gym.env._arguments import at_least
 from entity_gym.env._seeding import derive_seed
 from entity_gym.errors import InvalidArgument
@@ -175,7 +176,14 @@ def _losses(sample: Sample, name: str, distribution: Distribution) -> Tensor:
             raise InvalidArgument(f'the trace\'s logits of "{name}" are not one row per actor')
         rows = tensor(ranges(starts_of(actors), given), taken.device)
         logits = tensor(values_of(sample.logits[name]), taken.device)
-        missing = log_probs.shape[1] - logits.shape[1]
+        columns, missing = logits.shape[1], log_probs.shape[1] - logits.shape[1]
+        # Those of a select-entity action may be padded to any width.
+        selects = isinstance(sample.obs.action_masks[name], VecSelectEntityActionMask)
+        if allowed[rows, columns:].any() if selects else missing:
+            raise InvalidArgument(
+                f'the trace has {columns} logits for "{name}", which has '
+                f"{log_probs.shape[1]} choices"
+            )
         logits = torch.nn.functional.pad(logits, (0, missing), value=-torch.inf)
         taught = logits.masked_fill(~allowed[rows], -torch.inf).softmax(dim=1)
         targets[rows] = torch.where(taught.isnan(), targets[rows], taught)
@@ -203,6 +211,7 @@ def _test(policy: Policy, part: Part) -> dict[str, float]:
 
 def _findable(env_name: str | None) -> str | None:
     """A trace keeps a file's name as it was typed, which holds only in one directory."""
-    if env_name is not None and Path(env_name.rpartition(":")[0]).is_file():
-        return absolute(env_name)
-    return env_name
+    if env_name is None:
+        return None
+    file = env_name if is_native(env_name) else env_name.rpartition(":")[0]
+    return absolute(env_name) if Path(file).is_file() else env_name

@@ -65,6 +65,9 @@ class Config:
                 most = 1 if name in ("gamma", "gae_lambda") else inf
                 if not isinstance(value, int | float) or not 0 <= value <= most or value == inf:
                     raise InvalidArgument(f"{name} must be from 0 to {most}, got {value!r}")
+        for name in ("learning_rate", "max_grad_norm"):
+            if not getattr(self, name):
+                raise InvalidArgument(f"{name} must be above 0; with 0, nothing is learned")
         if self.width % self.heads:
             raise InvalidArgument(f"heads={self.heads} must divide width={self.width}")
         if not isinstance(self.relative_to, str | None):

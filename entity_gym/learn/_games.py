@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entity_gym.env import VecActions, VecEnv, VecObs
+from entity_gym.env import VecActions, VecEnv, VecEnvWrapper, VecObs
 from entity_gym.env._arguments import whole_games
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged._arrays import Array, Bools, Ints
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 class Games:
     def __init__(self, vec: VecEnv, seed: int | None) -> None:
-        self._vec = vec
+        self._vec = vec = VecEnvWrapper(vec)  # It passes the filter that those for 0.1.10 need.
         if seed is not None:
             with suppress(NotImplementedError):
                 vec.reseed(seed)
@@ -46,9 +46,8 @@ class Games:
                 "it must be finite"
             )
         done, played = np.asarray(result.done, np.bool_), self._playing
-        step = Step(
-            result, played, done & played, self._returns + result.reward, self._lengths + played
-        )
+        returns = self._returns + result.reward * played
+        step = Step(result, played, done & played, returns, self._lengths + played)
         over = whole_games(done, vec.num_players)
         self._playing = ~done | over
         self._returns, self._lengths = step.returns * ~over, step.lengths * ~over

@@ -100,9 +100,17 @@ class Policy(nn.Module):
             return ragged_actions(batch, {n: draw(d, rng) for n, d in distributions.items()})
 
     def update_normalization(self, batch: VecObs) -> None:
-        """Add a batch to the statistics that scale the features. Nothing else changes them."""
-        for name, rows in self._tokenize(batch, with_hidden=True).features.items():
+        """Add what is visible in a batch to the statistics that scale the features."""
+        for name, rows in self._tokenize(batch, with_hidden=False).features.items():
             self._encoder.embedding_of[name].normalizer.update(rows)
+
+    def _scale_unseen_types(self, batch: VecObs) -> None:
+        """The value function needs a scale for the types that have only ever been hidden."""
+        normalizers = {name: self._encoder.embedding_of[name].normalizer for name in batch.visible}
+        if unseen := {name: each for name, each in normalizers.items() if not each.count}:
+            features = self._tokenize(batch, with_hidden=True).features
+            for name, normalizer in unseen.items():
+                normalizer.update(features[name])
 
     def _value_of(self, summaries: Tensor) -> Tensor:
         scaled: Tensor = self._value(summaries).squeeze(1)

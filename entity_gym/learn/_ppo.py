@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from entity_gym._loading import absolute
 from entity_gym.adapters._tensors import ragged_actions, tensor
 from entity_gym.env import Metric, VecEnv, VecObs
 from entity_gym.env._metric import merge_metrics, metric_of
@@ -58,7 +59,7 @@ def train(
         else:
             state = Checkpoint(Policy(*spaces, config), "ppo")
         if env_name is not None:
-            state.env_name, state.env_kwargs = env_name, dict(env_kwargs or {})
+            state.env_name, state.env_kwargs = absolute(env_name), dict(env_kwargs or {})
         policy = state.policy.to(usable_device(device))
         config, optimizer = policy.config, state.make_optimizer()
 
@@ -67,7 +68,7 @@ def train(
         rng, games = np.random.default_rng(seed), Games(vec, seed)
         if not state.steps:
             # A rollout just for the scale of the features, which must hold still during the next.
-            policy.update_normalization(collect(policy, games, config, rng).frames)
+            _rescale(policy, collect(policy, games, config, rng).frames)
             games = Games(vec, None)
         run.start(state, config.steps)
 
@@ -76,7 +77,7 @@ def train(
             optimizer.param_groups[0]["lr"] = config.learning_rate * remaining
             rollout = collect(policy, games, config, rng)
             losses = update(policy, optimizer, rollout, config, remaining, rng)
-            policy.update_normalization(rollout.frames)
+            _rescale(policy, rollout.frames)
             state.steps += len(rollout.frames)
             run.record(state, rollout.statistics | losses)
     return policy
@@ -250,6 +251,11 @@ def require_finite(losses: dict[str, float]) -> dict[str, float]:
     if not all(map(isfinite, losses.values())):
         raise InvalidState(f"training diverged, with {losses}; try a lower learning_rate")
     return losses
+
+
+def _rescale(policy: Policy, frames: VecObs) -> None:
+    policy.update_normalization(frames)
+    policy._scale_unseen_types(frames)
 
 
 def _finals(step: Step, slots: Bools) -> VecObs:

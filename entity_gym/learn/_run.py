@@ -56,8 +56,9 @@ class Run:
                 self._keep_metrics_up_to(state.steps)
             else:
                 self._make_folder()
-            self._unsaved = snapshot
-            self._save()
+            if state.method == "ppo":  # A clone cannot resume, so this would only block the folder.
+                self._unsaved = snapshot
+                self._save()
         if self._shown and sys.stderr.isatty():
             bar = tqdm(total=total_steps, initial=state.steps, unit=" steps", unit_scale=True)
             self._bar = self._cleanup.enter_context(bar)
@@ -123,12 +124,12 @@ class Run:
         path = self.folder / METRICS
         if not path.exists():
             return
-        text = path.read_text(encoding="utf-8")
-        reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))
+        data = path.read_bytes()
         try:
+            reader = csv.DictReader(io.StringIO(data[: data.rfind(b"\n") + 1].decode()))
             rows = [{name: float(value) for name, value in row.items() if value} for row in reader]
             self._rows = [row for row in rows if row["steps"] <= steps]
-        except (KeyError, TypeError, ValueError) as error:
+        except (csv.Error, KeyError, TypeError, ValueError) as error:
             raise InvalidArgument(f'"{path}" is damaged ({error}); move it to resume') from None
         self._columns = list(reader.fieldnames or [])
         self._write_all_metrics()

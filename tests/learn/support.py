@@ -135,3 +135,33 @@ class Nim(MultiAgentEnvironment):
             )
             for player in range(2)
         ]
+
+
+class Fog(Environment):
+    """One to four things are visible, and `hidden` others lie at `far`. Say how many you see."""
+
+    def __init__(self, hidden=40, far=1000):
+        self.hidden, self.far = hidden, far
+
+    def obs_space(self):
+        return ObsSpace(entities={"Thing": Entity(["x"]), "Ghost": Entity(["x"])})
+
+    def action_space(self):
+        return {"count": GlobalCategoricalActionSpace(list("1234"))}
+
+    def reset(self):
+        self.seen = self.rng.randint(1, 4)
+        return self.observe(0.0, False)
+
+    def act(self, actions):
+        return self.observe(float(actions["count"].index + 1 == self.seen), True)
+
+    def observe(self, reward, done):
+        things = [[x] for x in range(self.seen)] + [[self.far]] * self.hidden
+        return Observation(
+            features={"Thing": things, "Ghost": [[self.far]]},
+            visible={"Thing": [True] * self.seen + [False] * self.hidden, "Ghost": [False]},
+            actions={"count": GlobalCategoricalActionMask()},
+            reward=reward,
+            done=done,
+        )

@@ -189,3 +189,22 @@ def test_a_damaged_file_is_refused_or_unchanged(run):
         except CheckpointError:
             refusals += 1
     assert refusals > 20
+
+
+@pytest.mark.parametrize("damage", [b"'<f2'", b"'<f4("])
+def test_damage_to_the_header_of_a_large_array_is_refused(tmp_path, damage):
+    """NumPy reads no more than a header claims, and a checksum is tested only at the end."""
+    train(EnvList(Jumble, 8), replace(CONFIG, width=64), tmp_path)
+    path = tmp_path / "checkpoint.npz"
+    before, name, after = path.read_bytes().partition(b"policy/_encoder.blocks.0.expand.weight")
+    path.write_bytes(before + name + after.replace(b"'<f4'", damage, 1))
+    with pytest.raises(CheckpointError, match="cannot load"):
+        load_policy(tmp_path)
+
+
+@pytest.mark.parametrize("text", [b"steps\n\xff\n", b"steps\n\0\0\n", b"other\n1\n"])
+def test_damaged_metrics_are_named_and_kept(run, text):
+    (run / "metrics.csv").write_bytes(text)
+    with pytest.raises(InvalidArgument, match="is damaged .* move it to resume"):
+        train(EnvList(Jumble, 8), out=run, resume=True)
+    assert (run / "metrics.csv").read_bytes() == text

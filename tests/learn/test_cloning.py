@@ -12,10 +12,11 @@ from entity_gym.env import EnvList
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn import Config, PolicyAgent, _cloning, clone, evaluate, load_policy, train
 from entity_gym.learn._agent import act_for_trace
+from entity_gym.learn._checkpoint import Checkpoint
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.serialization import SampleRecordingVecEnv, Trace
 from tests.adapters.games import Jumble
-from tests.learn.support import Hunt, Lottery, metrics_of, same_weights, scrambled
+from tests.learn.support import Fog, Hunt, Lottery, metrics_of, same_weights, scrambled
 
 CONFIG = Config(layers=1, minibatch_size=64, learning_rate=0.01)
 OLD_TRACES = Path(__file__).parents[1] / "serialization" / "data"
@@ -109,6 +110,36 @@ def test_held_out_episodes_are_not_learned(tmp_path):
     _, metrics = clone(path, CONFIG, epochs=150, held_out=0.3)
     assert metrics["loss"] < 0.8 < np.log(5) < metrics["held_out_loss"]
     assert metrics["held_out_accuracy"] < 0.45
+
+
+def test_a_clone_is_the_same_whatever_was_hidden(tmp_path):
+    near = record(tmp_path / "near", EnvList(lambda: Fog(1, 0), 8, seed=0), 8)
+    far = record(tmp_path / "far", EnvList(lambda: Fog(40, np.inf), 8, seed=0), 8)
+    assert same_weights(clone(near, CONFIG, epochs=2)[0], clone(far, CONFIG, epochs=2)[0])
+
+
+@pytest.mark.parametrize(
+    ("game", "name", "columns"), [(Lottery, "wait", 1), (Lottery, "wait", 3), (Hunt, "aim", 2)]
+)
+def test_logits_of_other_choices_are_refused_and_leave_no_run(tmp_path, game, name, columns):
+    def answer(batch):
+        actors = batch.action_masks[name].actors.size1()
+        logits = np.zeros((actors.sum(), columns), np.float32)
+        actions = random_actions(batch, game().action_space(), np.random.default_rng(0))
+        return actions, None, {name: RaggedBufferF32.from_flattened(logits, actors)}
+
+    path = record(tmp_path / "t", EnvList(game, 8, seed=0), 4, answer)
+    with pytest.raises(InvalidArgument, match=f'has {columns} logits for "{name}", which has'):
+        clone(path, CONFIG, tmp_path / "run")
+    assert not list((tmp_path / "run").iterdir())
+
+
+@pytest.mark.parametrize("name", ["game.c", "game.py:Game"])
+def test_a_clone_knows_where_the_file_of_its_game_is(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path(name.partition(":")[0]).touch()
+    clone(record("t", EnvList(Hunt, 2, seed=0), 1, env_name=name), CONFIG, "run", epochs=1)
+    assert Checkpoint.load("run").env_name == str(tmp_path.resolve() / name)
 
 
 def test_min_return_turns_random_play_into_a_teacher(tmp_path):

@@ -26,6 +26,8 @@ from tests.learn.support import TINY, metrics_of
 
 SMALL = " ".join(f"--set {name}={value}" for name, value in TINY.items())
 GAME = """
+import random
+
 from entity_gym.examples import CherryPick
 
 class Orchard(CherryPick):
@@ -33,6 +35,12 @@ class Orchard(CherryPick):
 
 def orchard():
     return Orchard(4)
+
+class Noisy(CherryPick):
+    def act(self, actions):
+        obs = super().act(actions)
+        obs.reward, obs.done = random.random(), True
+        return obs
 """
 
 
@@ -109,12 +117,39 @@ def test_a_game_in_a_file_is_found_from_another_directory(source, monkeypatch):
     assert evaluation("""../run --episodes 5 --env CherryPick""")["mean_length"] == 16
 
 
+def test_a_run_from_python_keeps_the_place_and_the_arguments_of_its_game(monkeypatch):
+    Path("game.py").write_text(GAME)
+    name, kwargs = "game.py:Orchard", {"num_cherries": 4}
+    vec = make_vec(name, 2, **kwargs)
+    train(vec, Config(**TINY, steps=1), "run", env_name=name, env_kwargs=kwargs)
+    assert evaluation("run --episodes 5")["mean_length"] == 2
+    assert "Warning" not in run(f"eval run --episodes 5 --env ./{name}")
+    monkeypatch.chdir("rps")
+    assert evaluation("../run --episodes 5")["mean_length"] == 2
+
+    Path("../game.py").rename("moved.py")
+    moved = "eval ../run --episodes 5 --env moved.py:Orchard"
+    assert """--kwargs '{"num_cherries": 4}'""" in run(moved)
+    assert "Warning" not in run(moved + " --kwargs {}")
+
+
+def test_the_seed_covers_a_game_that_draws_from_the_global_generator():
+    def returns(folder, arguments):
+        run(f"train --env game.py:Noisy --out {folder} {arguments} {SMALL}")
+        return [row["mean_return"] for row in metrics_of(folder)]
+
+    Path("game.py").write_text(GAME)
+    assert returns("a", "--steps 32") == returns("b", "--steps 32")
+    first, second, third = returns("a", "--steps 96 --resume --seed 0")
+    assert len({first, second, third}) == 3
+
+
 def test_the_backend_is_the_fastest_unless_one_is_chosen():
     fastest = _fastest_backend("MineSweeper", {})
     assert f"on the {fastest} backend" in run(f"train --env MineSweeper --out a --steps 1 {SMALL}")
     output = run(f"train --env MineSweeper --out b --steps 1 --backend python {SMALL}")
     assert "on the python backend" in output
-    assert "had not ended after --max-steps 1" in run("eval a --max-steps 1 --episodes 5")
+    assert "had not ended after --max-steps 1" in run("eval a --max-steps 1 --seed 0")
 
 
 def test_a_multi_agent_run_plays_any_seat():

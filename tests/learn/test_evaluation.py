@@ -4,7 +4,7 @@ import pytest
 pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
-from entity_gym.env import EnvList
+from entity_gym.env import EnvList, VecEnvWrapper
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn import evaluate
 from entity_gym.ragged import RaggedBufferI64
@@ -32,6 +32,16 @@ def test_an_episode_is_a_whole_game_and_counts_each_player_once(episodes):
     assert (result.episodes, result.mean_length) == (episodes, 4)
     assert result.mean_return == pytest.approx(17 / 3)
     assert result.standard_error == (None if episodes == 1 else pytest.approx(0))
+
+
+def test_a_wrapper_cannot_pay_a_player_who_is_out():
+    class Bonus(VecEnvWrapper):
+        def after_step(self, batch, slots):
+            batch.reward = batch.reward + 100
+            return batch
+
+    vec = Bonus(EnvList(Knockout, 1))
+    assert evaluate(scrambled(vec), vec, 2).player_returns == [101, 306, 410]
 
 
 def test_an_opponent_plays_all_but_the_first_player():

@@ -208,6 +208,8 @@ def test_a_batch_of_another_game_is_refused():
         ({"gama": 0.5}, 'did you mean "gamma"'),
         ({"gamma": 1.5}, "gamma must be from 0 to 1, got 1.5"),
         ({"learning_rate": "fast"}, "learning_rate must be from 0"),
+        ({"learning_rate": 0}, "learning_rate must be above 0"),
+        ({"max_grad_norm": 0}, "max_grad_norm must be above 0"),
         ({"steps": 0}, "steps must be an integer of at least 1"),
         ({"heads": 3}, "heads=3 must divide width=32"),
         ({"position_features": "x"}, "position_features must be like"),

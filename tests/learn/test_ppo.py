@@ -7,14 +7,14 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
 from entity_gym import make_vec, random_actions
-from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper, batch_obs
+from entity_gym.env import EnvList, ParallelEnvList, VecEnv, VecEnvWrapper, batch_obs
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
 from entity_gym.learn._games import Games
 from entity_gym.learn._heads import draw
 from entity_gym.registry import backends_of, registered_names
 from tests.adapters.games import Countdown, Jumble, Knockout
-from tests.learn.support import TINY, Hunt, Nim, metrics_of, same_weights, scrambled
+from tests.learn.support import TINY, Fog, Hunt, Nim, metrics_of, same_weights, scrambled
 
 
 def rollout_of(policy, vec, **settings):
@@ -177,6 +177,45 @@ def test_a_seed_gives_the_same_policy_in_one_process_or_two():
     with ParallelEnvList(Jumble, 8, 2) as vec:
         assert same_weights(train(vec, config), here)
     assert not same_weights(train(EnvList(Jumble, 8), replace(config, seed=4)), here)
+
+
+def test_hidden_entities_do_not_set_the_scale_of_the_visible_ones():
+    """A scale that fits 40 distant things would clip or flatten all that the policy sees."""
+    encoder = train(EnvList(Fog, 64), Config(**TINY, steps=1))._encoder
+    scale = {name: each.normalizer for name, each in encoder.embedding_of.items()}
+    assert scale["Thing"].mean.tolist() == pytest.approx([1], abs=0.2)
+    assert scale["__global__"].mean.tolist() == pytest.approx([2.5, 0], abs=0.3)
+    assert scale["Ghost"].mean.tolist() == [1000]  # Only the value function reads this type.
+
+
+def test_a_vectorizer_written_for_the_old_release_trains_like_any_other():
+    class Old(VecEnv):
+        def __init__(self):
+            self.inner = EnvList(Hunt, 8)
+            self.reseed = self.inner.reseed
+
+        def obs_space(self):
+            return self.inner.obs_space()
+
+        def action_space(self):
+            return self.inner.action_space()
+
+        def reset(self, obs_config):
+            return self.inner.reset(obs_config)
+
+        def act(self, actions, obs_filter):
+            return self.inner.act(actions, obs_filter)
+
+        def render(self):
+            raise NotImplementedError
+
+        def __len__(self):
+            return 8
+
+    config = Config(**TINY, steps=64)
+    policy, usual = train(Old(), config), EnvList(Hunt, 8)
+    assert same_weights(policy, train(usual, config))
+    assert evaluate(policy, Old(), 16, seed=0) == evaluate(policy, usual, 16, seed=0)
 
 
 class Spoiled(VecEnvWrapper):
