@@ -97,14 +97,18 @@ def cloning(report, folder, teachers):
 
 
 def speed(report, runs, updates, threads):
-    """Both have the same threads, and enn-trainer's default network, batches and epochs."""
+    """Both have the same threads, and enn-trainer's default network, batches and epochs.
+
+    Neither validates observations. The target is for the backend that `train` picks; the row of
+    the Python backend shows the ratio where both sides step a Python game.
+    """
     print(f"\n{'samples/s':<36}enn-trainer     ours  faster")
     ours = Side(sys.executable, PYTHONPATH=str(HERE.parent), OMP_NUM_THREADS=str(threads))
     with enn.side(enn.OLD_RELEASE, threads) as peer, ours:
         for game in SPEED_GAMES:
             rounds = [
                 {
-                    "peer": peer("enn_training.seconds_per_sample", game, updates)["update"],
+                    "peer": peer("learning_peer.seconds_per_sample", game, updates),
                     "python": ours("learning_speed.seconds_per_sample", game, updates, "python"),
                     "fastest": ours("learning_speed.seconds_per_sample", game, updates),
                 }
