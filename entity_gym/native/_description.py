@@ -29,6 +29,8 @@ _CONTINUOUS: dict[str, Callable[..., ActionSpace]] = {
     "continuous": ContinuousActionSpace,
     "global continuous": GlobalContinuousActionSpace,
 }
+# `NativeEnv` takes these itself, so a game that read one would always get its default.
+_RESERVED_KEYS = ("library", "num_envs", "seed", "autoreset", "strict", "first_id", "threads")
 
 
 class Description:
@@ -50,6 +52,12 @@ class Description:
         for (kind, name), count in self._names.items():
             if count > 1:
                 raise InvalidArgument(f'the name "{name}" is already taken by another {kind}')
+        for key in _RESERVED_KEYS:
+            if key in self._keys:
+                raise InvalidArgument(
+                    f'setup reads the key "{key}", which is an argument of NativeEnv and never '
+                    "reaches the game; give it another name"
+                )
         for key in given_keys:
             if key not in self._keys:
                 raise InvalidArgument(f'unknown key "{key}"; the keys are {list(self._keys)}')

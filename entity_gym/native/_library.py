@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Mapping
 from ctypes import c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
+from hashlib import blake2b
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "load": (c_int32, c_int64, c_void_p, c_int64),
     "close": (None,),
 }
+
+# The libraries that this process has loaded from each path, with their inodes, by their contents.
+_loaded: dict[Path, dict[bytes, tuple[int, ctypes.CDLL]]] = {}
 
 
 class _Setting(ctypes.Structure):
@@ -125,11 +129,25 @@ def _close(close: Any, pointer: c_void_p, lock: threading.Lock, process: int, ke
             lock.release()
 
 
+def _latest_build(path: Path) -> ctypes.CDLL:
+    """The system's loader gives an old build again if it knows the name or the inode."""
+    builds, inode = _loaded.setdefault(path, {}), path.stat().st_ino
+    if (contents := blake2b(path.read_bytes()).digest()) not in builds:
+        if any(inode == known for known, _ in builds.values()):
+            raise NativeError(
+                f'"{path}" was overwritten after this process loaded it; restart Python, and next '
+                "time delete the old file first"
+            )
+        new_name = os.path.join(path.parent, *"." * len(builds), path.name)
+        builds[contents] = inode, ctypes.CDLL(new_name)
+    return builds[contents][1]
+
+
 def _load(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InvalidArgument(f'there is no file "{path}"')
     try:
-        library = ctypes.CDLL(str(path))
+        library = _latest_build(path)
     except OSError as error:
         raise NativeError(f'cannot load "{path}" as a shared library: {error}') from None
 

@@ -12,7 +12,7 @@ enum { DRAW_ONE, CRASH, INTERRUPT, FAIL, OVERRUN };
 
 typedef struct {
     float settings[5];
-    int64_t failing_init;
+    int64_t failing_init, wakeup_pipe;
 } Shared;
 
 typedef struct {
@@ -31,6 +31,7 @@ static void setup(eg_setup *setup) {
     const float *table = eg_data(setup, "table", &size);
     for (size_t i = 0; i < size / sizeof *table; i++) shared->settings[4] += table[i];
     shared->failing_init = eg_int(setup, "failing_init", -1, -1, 99);
+    shared->wakeup_pipe = eg_int(setup, "wakeup_pipe", -1, -1, INT32_MAX);
     eg_state_size(setup, sizeof(State));
     EG_ENTITY(setup, SETTINGS, "Settings", "level", "speed", "hard", "title", "table");
     EG_ENTITY(setup, DRAW, "A \"draw\"\\ü", "value");
@@ -46,11 +47,19 @@ static void close_game(eg_game *game) { free(((State *)game->state)->draws); }
 
 static void reset(eg_game *game) { ((State *)game->state)->count = 0; }
 
+/* Waits until Python has noted the signal, which may take a while if another thread gets it. */
+static void interrupt(eg_game *game) {
+    char number;
+    kill(getpid(), SIGINT);
+    if (read(((const Shared *)game->shared)->wakeup_pipe, &number, 1) != 1)
+        eg_fail(game, "no signal arrived");
+}
+
 static void step(eg_game *game) {
     State *state = game->state;
     int choice = eg_choice(game, 0, DO, 0);
     if (choice == CRASH) raise(SIGSEGV);
-    if (choice == INTERRUPT) kill(getpid(), SIGINT);
+    if (choice == INTERRUPT) interrupt(game);
     if (choice == OVERRUN) state[1].count = 0;
     if (choice == FAIL) eg_fail(game, "asked to fail after %zu draws", state->count);
     state->draws = realloc(state->draws, (state->count + 1) * sizeof(float));

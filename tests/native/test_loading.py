@@ -1,6 +1,8 @@
 """Compiling, loading and configuring a library."""
 
+import ctypes
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +19,8 @@ from tests.support.batches import rollout, rows
 
 pytestmark = needs_compiler
 PACKAGE = Path(entity_gym.__file__).parent
+COMPILER = os.environ.get("CC", "cc").split()
+JSON = r'"[[\"players\",%d]]"'
 
 
 def by_hand(*flags):
@@ -91,6 +95,57 @@ def test_the_cache_follows_the_source_its_includes_the_flags_and_the_compiler(so
     assert compile_library(source).exists()
 
 
+@pytest.mark.parametrize(
+    "flags", [["part.c"], [Path("part.o")], ["-L.", "-lpart"], ["-L", ".", "-l", "part"]]
+)
+def test_the_cache_follows_the_files_that_are_linked(source, flags, monkeypatch):
+    monkeypatch.chdir(source.parent)
+    source.write_text(
+        'int part(void); __attribute__((visibility("default"))) int f(void) { return part(); }'
+    )
+    for value in (1, 2):
+        Path("part.c").write_text(f"int part(void) {{ return {value}; }}")
+        subprocess.run([*COMPILER, "-fPIC", "-c", "part.c"], check=True)
+        subprocess.run(["ar", "rcs", "libpart.a", "part.o"], check=True)
+        assert ctypes.CDLL(compile_library(source, flags=flags)).f() == value
+
+
+def test_a_library_that_was_compiled_again_is_loaded_again(tmp_path):
+    path, games = tmp_path / "game.so", []
+    for players in (1, 2, 3, 1):
+        built = compile_library(HERE / "by_hand.c", flags=[f"-DDESCRIPTION={JSON % players}"])
+        path.unlink(missing_ok=True)
+        shutil.copy(built, path)
+        games.append(NativeEnv(path, 1))
+    assert [game.num_players for game in games] == [1, 2, 3, 1]
+    other = shutil.copy(built, tmp_path / "other.so")
+    NativeEnv(other, 1).close()
+    with open(other, "ab") as file:  # Any other change in place would ruin the loaded code.
+        file.write(b"\0")
+    with pytest.raises(NativeError, match="was overwritten after this process loaded it"):
+        NativeEnv(other, 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "eg_row(obs, 0, (double[]){1, 2}, 2)",
+        "eg_mask(obs, 0, 1, (int[]){1, 0}, 2)",
+        "eg_row(obs, 0, 1, 2)",
+    ],
+)
+def test_values_of_the_wrong_type_do_not_compile(source, call):
+    source.write_text(f'#include "entity_gym.h"\nvoid f(eg_obs *obs) {{ {call}; }}\n')
+    with pytest.raises(NativeError, match=r"game.c:2:\d+: error"):
+        compile_library(source)
+
+
+def test_warnings_of_the_compiler_are_shown(source, capsys):
+    source.write_text("int forgetful(void) {}\n")
+    compile_library(source)
+    assert "game.c:1:" in capsys.readouterr().err
+
+
 def test_processes_may_compile_at_once(source):
     script = (
         "import ctypes, sys; from entity_gym.native import compile_library; print(flush=True); "
@@ -125,15 +180,14 @@ def test_without_a_compiler_or_a_cache_the_error_says_so(source, monkeypatch):
 def test_the_header_and_the_examples_are_clean_c11():
     options = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
     sources = [*PACKAGE.glob("examples/native/*.c"), PACKAGE / "cli/starters/c.c.template"]
-    compiler = os.environ.get("CC", "cc").split()
     assert len(sources) == 4
-    subprocess.run([*compiler, *options, "-I", get_include(), "-x", "c", *sources], check=True)
+    subprocess.run([*COMPILER, *options, "-I", get_include(), "-x", "c", *sources], check=True)
 
 
 def test_the_starter_is_a_sound_game(tmp_path):
     template = (PACKAGE / "cli/starters/c.c.template").read_text()
     (tmp_path / "coins.c").write_text(template.replace("__NAME__", "Coins"))
-    with NativeEnv(quickly_compiled(tmp_path / "coins.c"), 16, strict=True) as vec:
+    with NativeEnv(quickly_compiled(tmp_path / "coins.c"), 16, seed=0, strict=True) as vec:
         check_vec_env(vec)
         batches = rollout(vec, 30)
     paid, ended = np.zeros(16), np.zeros(16, bool)
@@ -181,6 +235,12 @@ def test_keys_reach_the_game():
 def test_bad_keys_are_named(config, message):
     with pytest.raises(InvalidArgument, match=message):
         NativeEnv(quickly_compiled(HERE / "probe.c"), 1, **config)
+
+
+@pytest.mark.parametrize("key", ["seed", "threads"])
+def test_a_key_that_could_never_arrive_is_refused(key):
+    with pytest.raises(InvalidArgument, match=f'key "{key}", which is an argument of NativeEnv'):
+        by_hand(rf'-DDESCRIPTION="[[\"key\",\"{key}\",7]]"')
 
 
 def test_a_failing_init_is_reported_and_a_reset_recovers():

@@ -107,6 +107,15 @@ def test_only_step_may_pay():
         vec.reset()
 
 
+@pytest.mark.parametrize("event", [Event.INIT, Event.OBSERVE])
+def test_a_report_that_would_be_lost_or_go_to_the_next_game_is_refused(event):
+    def answer(now, *_):
+        return [(Op.REPORT, 0, 0, 1)] * (now == event)
+
+    with pytest.raises(NativeError, match="^game 0: only reset and step may report"):
+        Programmed(answer, DECLARED, 2, players=2).reset()
+
+
 @pytest.mark.parametrize(
     ("declared", "message"),
     [

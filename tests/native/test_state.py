@@ -1,4 +1,5 @@
 import copy
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ import pytest
 from entity_gym import random_actions
 from entity_gym.errors import InvalidArgument
 from entity_gym.examples.native import DroneArena, MineSweeper, MultiSnake
-from tests.native.support import HERE, Programmed, needs_compiler, probe
+from entity_gym.native import NativeEnv
+from tests.native.support import HERE, Programmed, needs_compiler, probe, quickly_compiled
 from tests.support.batches import choices, column, rollout, rows
 
 pytestmark = needs_compiler
@@ -57,6 +59,17 @@ def test_a_state_that_may_hold_pointers_is_not_copied():
             vec.get_state(0)
         with pytest.raises(TypeError, match="cannot be pickled or copied"):
             copy.copy(vec)
+
+
+def test_nor_is_one_that_close_releases(tmp_path):
+    text = (HERE / "probe.c").read_text()
+    for function in ("init", "save", "load"):
+        text = re.sub(rf"\.{function} = {function},?", "", text)
+    (tmp_path / "lazy.c").write_text(text)
+    with NativeEnv(quickly_compiled(tmp_path / "lazy.c"), 1, level=1) as vec:
+        vec.reset()
+        with pytest.raises(NotImplementedError, match="give .save and .load"):
+            vec.get_state(0)
 
 
 def state_of(vec):

@@ -1,7 +1,7 @@
 """Threads and processes: forks, Ctrl-C, closing and crashes."""
 
-import gc
 import os
+import signal
 import sys
 import threading
 import time
@@ -25,25 +25,25 @@ def do(*wishes):
     return {"do": choices(*[[wish] for wish in wishes])}
 
 
-def threads_come_to(count):
-    """The system lists a thread for a moment after it was joined."""
-    deadline = time.monotonic() + 5
-    while len(os.listdir("/proc/self/task")) != count and time.monotonic() < deadline:
-        time.sleep(0.001)
-    return len(os.listdir("/proc/self/task")) == count
+def threads_now():
+    return set(os.listdir("/proc/self/task"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_threads_end_when_the_games_are_closed_or_collected():
-    gc.collect()
-    before = len(os.listdir("/proc/self/task"))
     closed, dropped = probe(8, threads=3), probe(2, threads=100)
+    before = threads_now()  # Some are left from other tests, and may end at any time.
     closed.reset()
     dropped.reset()
-    assert threads_come_to(before + 2 + 1)
+    started = threads_now() - before
+    assert len(started) == 2 + 1
     closed.close()
     del dropped
-    assert threads_come_to(before)
+    # The system lists a thread for a moment after it was joined.
+    deadline = time.monotonic() + 60
+    while started & threads_now() and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert not started & threads_now()
 
 
 @may_fork
@@ -57,9 +57,23 @@ def test_a_forked_worker_steps_games_whose_threads_stayed_behind():
         assert rollout(vec, 20) == expected
 
 
+@pytest.fixture
+def wakeup_pipe():
+    """Gets a byte for each signal. The handler is set since a background job ignores Ctrl-C."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.set_wakeup_fd(writer)
+    yield reader
+    signal.set_wakeup_fd(previous)
+    signal.signal(signal.SIGINT, handler)
+    os.close(reader)
+    os.close(writer)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_calls_for_a_reset(threads):
-    with probe(4, threads=threads) as vec:
+def test_ctrl_c_calls_for_a_reset(threads, wakeup_pipe):
+    with probe(4, threads=threads, wakeup_pipe=wakeup_pipe) as vec:
         vec.reset()
         with pytest.raises(KeyboardInterrupt):
             vec.act(do(DRAW, DRAW, DRAW, INTERRUPT))

@@ -45,8 +45,8 @@ typedef struct eg_functions {
     /* `rgb` is size x size x 3 bytes, black at first, with the top row first. It may be
      * called before the first reset. */
     void (*render)(const eg_game *game, uint8_t *rgb, int size);
-    /* For the state of a game with `init`. `save` returns the bytes needed, and writes them if
-     * they fit in `room`. Without `init`, the state's bytes are copied. */
+    /* For a state that holds pointers. `save` returns the bytes needed, and writes them if they
+     * fit in `room`. Without them, the bytes are copied, unless there is `init` or `close`. */
     size_t (*save)(const eg_game *game, void *bytes, size_t room);
     void (*load)(eg_game *game, const void *bytes, size_t size);
 } eg_functions;

@@ -139,7 +139,7 @@ EG__API void eg__end_scene(eg_obs *obs) {
 
 /* Forgets what a call that failed halfway has left. */
 EG__COLD void eg__clear_results(eg__chunk *chunk) {
-    chunk->stepping = false;
+    chunk->stepping = chunk->resetting = false;
     memset(chunk->rewards, 0, (sizeof(float) + 1) * (size_t)chunk->game.players);
     eg__take_reports(chunk, NULL);
 }

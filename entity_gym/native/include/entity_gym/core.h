@@ -113,7 +113,7 @@ typedef struct eg__chunk {
     int64_t first, end;
     int64_t slot; /* The first of the game in hand. */
     uint64_t *random;
-    bool stepping, reported;
+    bool stepping, resetting, reported;
     float *rewards;       /* Per player, like the next two. */
     uint8_t *ends;
     eg__summary *reports; /* Players x metrics. */
@@ -166,7 +166,9 @@ EG__RAISES void eg_refuse(eg_setup *setup, const char *format, ...) {
 }
 
 EG__RAISES void eg_fail(const eg_game *game, const char *format, ...) {
-    EG__RAISE(&((eg__chunk *)game)->trap, EG_FAILED, "env %lld: ", game->id, format);
+    /* With several players, the ids of slots are not those of games. */
+    EG__RAISE(&((eg__chunk *)game)->trap, EG_FAILED,
+              game->players > 1 ? "game %lld: " : "env %lld: ", game->id, format);
 }
 
 EG__RAISES void eg__bad_obs(const eg_obs *obs, const char *format, ...) {

@@ -170,9 +170,10 @@ EG__COLD int eg__render(eg__batch *batch, uint8_t *rgb, int64_t size) {
 }
 
 EG__COLD int eg__can_save(eg__batch *batch) {
-    if (!eg__game.init || eg__game.save) return EG_OK;
+    if (eg__game.save || (!eg__game.init && !eg__game.close)) return EG_OK;
     return eg__because(batch, EG_UNSUPPORTED,
-                       "the state of a game with .init may hold pointers; give .save and .load");
+                       "the state of a game with .init or .close may hold pointers; give .save and "
+                       ".load");
 }
 
 /* A saved game is its random stream, a byte per player that says who is out, and its state. */

@@ -110,6 +110,7 @@ EG__HOT void eg_truncate(eg_game *game, int player) {
 
 EG__API void eg_report(eg_game *game, int player, int metric, double value) {
     eg__chunk *chunk = eg__with_player(game, player);
+    if (!chunk->stepping && !chunk->resetting) eg_fail(game, "only reset and step may report");
     int declared = chunk->batch->setup.num_metrics;
     if ((unsigned)metric >= (unsigned)declared)
         eg_fail(game, "metric %d is not declared; setup declared %d", metric, declared);
@@ -158,7 +159,9 @@ EG__APART void eg__observe_seldom(eg_obs *obs, int player, bool idle, bool ended
 
 EG__APART void eg__restart(eg__chunk *chunk, uint8_t *out) {
     memset(out, EG__PLAYING, (size_t)chunk->game.players);
+    chunk->resetting = true;
     eg__game.reset(&chunk->game);
+    chunk->resetting = false;
 }
 
 EG__APART void eg__reset_games(eg__chunk *chunk) {
