@@ -1,13 +1,29 @@
 """A game's mistakes give errors, never wrong batches."""
 
+import os
+
 import numpy as np
 import pytest
 
 from entity_gym import random_actions
 from entity_gym.env import Entity, Metric, ObsSpace
-from entity_gym.errors import InvalidArgument, InvalidObservation, InvalidState, NativeError
-from tests.native.support import GLOBAL, Event, Op, Programmed, declarations_of, needs_compiler
-from tests.support.batches import choices, column
+from entity_gym.errors import (
+    InvalidAction,
+    InvalidArgument,
+    InvalidObservation,
+    InvalidState,
+    NativeError,
+)
+from tests.native.support import (
+    GLOBAL,
+    Event,
+    Op,
+    Programmed,
+    declarations_of,
+    needs_compiler,
+    probe,
+)
+from tests.support.batches import choices, column, floats
 from tests.support.games import MOVE, PICK, PUSH, SPACE, VOTE
 
 pytestmark = needs_compiler
@@ -98,6 +114,18 @@ def test_each_mistake_is_named_and_a_reset_recovers(event, error, cases, threads
             with pytest.raises(InvalidState, match="call reset"):
                 advance(vec, expected)
             assert advance(vec, vec.reset()) == expected
+
+
+def test_nan_is_refused_even_if_the_compiler_assumes_that_there_is_none(monkeypatch):
+    monkeypatch.setenv("CFLAGS", os.environ.get("CFLAGS", "") + " -ffinite-math-only")
+    with pytest.raises(InvalidArgument, match="speed must be a number, got nan"):
+        probe(1, speed=np.nan)
+    with Programmed(lambda event, *_: SOUND * (event == Event.OBSERVE), DECLARED) as vec:
+        actions = random_actions(vec.reset(), vec.action_space(), np.random.default_rng(0))
+        for nan in (np.nan, -np.nan):
+            with pytest.raises(InvalidAction, match="gave NaN"):
+                vec.act(actions | {"Push": floats([[0, nan]], width=2)})
+        assert not vec.act(actions | {"Push": floats([[-np.inf, np.inf]], width=2)}).done.any()
 
 
 def test_only_step_may_pay():

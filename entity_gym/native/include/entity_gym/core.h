@@ -178,6 +178,13 @@ EG__RAISES void eg__bad_obs(const eg_obs *obs, const char *format, ...) {
 
 EG__API const char *eg__plural(int64_t count) { return count == 1 ? "" : "s"; }
 
+/* By its bits, since -ffast-math takes every other test to be false. */
+EG__HOT bool eg__is_nan(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits & INT32_MAX) > 0x7F800000;
+}
+
 EG__API bool eg__is_global(eg_kind kind) {
     return kind == EG_KIND_GLOBAL_CATEGORICAL || kind == EG_KIND_GLOBAL_CONTINUOUS;
 }

@@ -71,7 +71,7 @@ EG__API double eg_real(eg_setup *setup, const char *key, double fallback) {
     const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_REAL, EG_SETTING_INT);
     double value = fallback;
     if (given) value = given->kind == EG_SETTING_INT ? (double)given->integer : given->real;
-    if (given && isnan(value)) eg_refuse(setup, "%s must be a number, got nan", key);
+    if (given && eg__is_nan((float)value)) eg_refuse(setup, "%s must be a number, got nan", key);
     eg__json_real(setup, value);
     eg__json(setup, "],");
     return value;

@@ -255,7 +255,7 @@ EG__APART bool eg__accept(eg__batch *batch, const eg_abi_action *actions) {
             const float *values = given->values;
             int nan = 0;
             for (int64_t i = 0; i < given->rows * declared->width; i++)
-                nan |= values[i] != values[i];
+                nan |= eg__is_nan(values[i]);
             if (nan) return false;
         } else if (declared->kind == EG_KIND_SELECT_ENTITY) {
             for (int64_t slot = 0; slot < slots; slot++)
