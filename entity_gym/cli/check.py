@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from entity_gym.cli._options import Command, backend_option, env_options
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.registry import _recipe
 from entity_gym.testing._backend_checks import run_backend_checks
 from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
@@ -21,10 +22,15 @@ from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
     show_default=True,
     help="Stop waiting for episodes to end after this many steps.",
 )
+@short_tracebacks()
 def check(
     name: str, kwargs: dict[str, Any], seed: int | None, backend: str | None, max_steps: int
 ) -> None:
-    """Run the conformance checks on an environment, seeded determinism included."""
+    """Check that an environment keeps the rules.
+
+    It plays random episodes, validates each observation, and makes sure that one seed gives one
+    game.
+    """
     recipe = _recipe(name, backend, kwargs)
     checks = run_env_checks(recipe, seed or 0, max_steps, determinism=True)
     if recipe.backend != "python":

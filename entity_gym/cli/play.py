@@ -12,6 +12,7 @@ from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import RecordedSeat, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import build_seeded
 from entity_gym.registry import _recipe
@@ -38,6 +39,7 @@ from entity_gym.runner import CliRunner
 )
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
+@short_tracebacks()
 def play(
     name: str,
     kwargs: dict[str, Any],
