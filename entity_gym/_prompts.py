@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -56,25 +58,43 @@ class _Menu(NamedTuple):
                 detail = self.details[index] if self.details else ""
                 entries.append(" ".join(filter(None, [f"[{key}]", label, detail, chance])))
         separator = "\n  " if self.details else "  "
-        default = "" if self.suggestion is None else f"(Enter: {self.labels[self.suggestion]}) "
-        return f"{question}\n  {separator.join(entries)}\n{default}> "
+        default = self._default()
+        hint = "" if default is None else f"(Enter: {self.labels[default]}) "
+        return f"{question}\n  {separator.join(entries)}\n{hint}> "
+
+    def _default(self) -> int | None:
+        """What Enter picks: the agent's choice, or the only legal one."""
+        legal = [index for index, allowed in enumerate(self.allowed) if allowed]
+        return legal[0] if self.suggestion is None and len(legal) == 1 else self.suggestion
 
     def parse(self, answer: str) -> int:
         keys = self.keys()
-        if not answer and self.suggestion is not None:
-            matches = [self.suggestion]
-        else:
-            matches = self._matches(answer, keys)
+        default = None if answer else self._default()
+        matches = self._matches(answer, keys) if default is None else [default]
         legal = [index for index in matches if self.allowed[index]]
         if len(legal) == 1:
             return legal[0]
         _quit_if_asked(answer)
+        if not matches:
+            # Masked labels count too, so that a letter means the same on every step.
+            matches = self._started_by(answer)
+            legal = [index for index in matches if self.allowed[index]]
+            if len(matches) == 1 and legal:
+                return legal[0]
         if legal:
-            raise _Refused(f'"{answer}" fits several choices; type one of their numbers.')
+            raise _Refused(f'"{answer}" fits several choices; type the number of one.')
         if matches:
             raise _Refused(f'"{self.labels[matches[0]]}" is masked: it is not allowed now.')
         options = ", ".join(key for key, allowed in zip(keys, self.allowed, strict=True) if allowed)
-        raise _Refused(f'"{answer}" is not a choice; type a label, one of {options}, or q to quit.')
+        raise _Refused(
+            f"{_quoted(answer)} is not a choice; type {options} or a label, or q to quit."
+        )
+
+    def _started_by(self, answer: str) -> list[int]:
+        start = _loose(answer)
+        if not start or any(map(str.isdigit, start)):  # "mine 1" is not short for "mine 12".
+            return []
+        return [index for index, label in enumerate(self.labels) if _loose(label).startswith(start)]
 
     def _matches(self, answer: str, keys: list[str]) -> list[int]:
         as_number = _as_int(answer)
@@ -104,7 +124,8 @@ class _Numbers(NamedTuple):
         except ValueError:
             values = []
         if len(values) != len(space) or not all(map(isfinite, values)):
-            raise _Refused(f'"{answer}" is not one number for each of {", ".join(space.labels)}.')
+            labels = ", ".join(space.labels)
+            raise _Refused(f"{_quoted(answer)} is not one number for each of {labels}.")
         for label, value, low, high in zip(
             space.labels, values, space.low, space.high, strict=True
         ):
@@ -214,10 +235,16 @@ def _ask(question: str, form: _Menu | _Numbers) -> Any:
 
 
 def _read(prompt: str) -> str:
-    click.echo(prompt, nl=False)
+    above, newline, last_line = prompt.rpartition("\n")
+    in_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if in_terminal:
+        with suppress(ImportError):
+            import_module("readline")  # With it, `input` edits the line and recalls earlier ones.
+    # readline must know the last line, to draw it again.
+    click.echo(above + newline if in_terminal else prompt, nl=False)
     try:
         # A file of answers saved on Windows may start with a byte order mark.
-        answer = input().strip().lstrip("\ufeff")
+        answer = (input(last_line) if in_terminal else input()).strip().lstrip("\ufeff")
     except EOFError:
         click.echo()
         raise Quit from None
@@ -231,6 +258,11 @@ def _read(prompt: str) -> str:
 def _quit_if_asked(answer: str) -> None:
     if answer.casefold() in ("q", "quit"):
         raise Quit
+
+
+def _quoted(answer: str) -> str:
+    """An arrow key types control characters, which would move the cursor if they were echoed."""
+    return f'"{answer}"' if answer.isprintable() else ascii(answer)
 
 
 def _as_int(text: str) -> int | None:

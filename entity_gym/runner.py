@@ -10,9 +10,12 @@ import click
 from entity_gym._agents import Agent, Seat
 from entity_gym._prompts import Quit, ask_for_actions
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
+from entity_gym.env._indexing import select
+from entity_gym.env._spaces import entity_types
 from entity_gym.env.wrappers import innermost
-from entity_gym.errors import InvalidArgument
+from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.rendering import Bounds
+from entity_gym.rendering._sprites import visible_sprites, widened
 from entity_gym.rendering._text import describe_entities, describe_spaces, named_numbers, number
 
 __all__ = ["Agent", "CliRunner"]
@@ -45,6 +48,8 @@ class CliRunner:
     def run(self, restart: bool = False) -> None:
         """Play one episode, or with ``restart`` one after another. ``q`` or Ctrl-C stops."""
         print_env(self.env)
+        if self._interactive:
+            click.echo("Answer with a number, a label or its first letters; q quits.\n")
         try:
             with suppress(Quit):
                 self._play_episode()
@@ -57,12 +62,13 @@ class CliRunner:
         obs_space, action_space = self.env.obs_space(), self.env.action_space()
         game = innermost(self.env)
         obs = self._seat.reset(obs_space)
-        total = 0.0
+        total, view = 0.0, None
         for step in count():
             total += float(obs.reward)
             advice, predicted = ({}, None) if obs.done or not self.agent else self.agent.act(obs)
             bounds = game.board_bounds() if hasattr(game, "board_bounds") else None
-            print_obs(step, obs, total, obs_space, predicted, bounds)
+            view = bounds if bounds is not None else widened(view, visible_sprites(obs, obs_space))
+            print_obs(step, obs, total, obs_space, predicted, view)
             if obs.done:
                 ending = "cut off by a limit" if obs.truncated else "over"
                 click.secho(f"The episode is {ending}. Total reward: {number(total)}\n", bold=True)
@@ -97,7 +103,19 @@ def print_obs(
         lines.append(f"Predicted return: {number(predicted_return)}")
     if obs.metrics:
         lines.append(f"Metrics: {named_numbers(obs.metrics)}")
-    click.echo("\n".join([*lines, *describe_entities(obs, obs_filter, bounds), ""]))
+    lines += describe_entities(obs, obs_filter, bounds, _actor_types(obs, obs_filter))
+    click.echo("\n".join([*lines, ""]))
+
+
+def _actor_types(obs: Observation, space: ObsSpace) -> set[str]:
+    types: set[str] = set()
+    for mask in obs.actions.values():
+        if hasattr(mask, "actor_types"):
+            # The space may be a filter that lacks the actors, and the board then lacks them too.
+            with suppress(InvalidObservation):
+                actors = select(obs, entity_types(space), mask, "actor")
+                types.update(actor.type for actor in actors)
+    return types
 
 
 def _print_actions(actions: dict[ActionName, Any]) -> None:

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from entity_gym.env import (
 )
 from entity_gym.errors import InvalidArgument
 from entity_gym.rendering import render_observation
-from entity_gym.runner import Agent, CliRunner
+from entity_gym.runner import Agent, CliRunner, print_obs
 from tests.support.batches import choices
 from tests.support.games import (
     MOVE,
@@ -67,6 +68,37 @@ def test_numbers_and_labels(session, typed):
     assert actions["Move"].labels == ["c"]
     assert "Step 0" in screen
     assert "Step 1\nReward: 1.5\nTotal: 1.5" in screen
+
+
+WORDS = {"Go": GlobalCategoricalActionSpace(["Down", "Defuse", "up", "upper", "quiet", "gate 12"])}
+
+
+@pytest.mark.parametrize(
+    ("typed", "chosen", "reason"),
+    [
+        ("DE", ["Defuse"], ""),
+        ("up", ["up"], ""),
+        ("qu", ["quiet"], ""),
+        ("q", [], ""),
+        ("u", [], "fits several"),
+        ("d", [], "fits several"),
+        ("do", [], '"Down" is masked'),
+        ("gate 1", [], "is not a choice"),
+        ("()", [], "is not a choice"),
+        ("\x1b[A", [], r"'\x1b[A' is not a choice"),
+    ],
+)
+def test_the_first_letters_of_one_label_are_enough(session, typed, chosen, reason):
+    shown = obs(actions={"Go": GlobalCategoricalActionMask([0, 1, 1, 1, 1, 1])})
+    screen, given = session(shown, f"{typed}\n", WORDS)
+    assert [actions["Go"].label for actions in given] == chosen
+    assert reason in screen
+
+
+def test_enter_takes_the_only_legal_choice(session):
+    shown = obs(1, actions={"Move": CategoricalActionMask(mask=[[0, 0, 1]])})
+    screen, [actions] = session(shown, "\n")
+    assert ("(Enter: c) > " in screen, actions["Move"].labels) == (True, ["c"])
 
 
 def test_labels_that_are_numbers_are_not_mistaken_for_indices(session):
@@ -131,7 +163,47 @@ def test_the_table_and_the_board_have_y_up(session):
     shown = obs(features={"A": [[1, 1], [2, 0], [2, 0]]}, global_features=[0, 0])
     screen, _ = session(shown, "", space=space)
     assert "Global: x=0, y=0\nA  x  y\n0  1  1\n" in screen
-    assert "  . . A . .\n  . @ . * .\n" in screen
+    assert "   1  . . A . .\n   0  . @ . * .\n  -1  . . . . .\n        0   2\n" in screen
+
+
+PLACED = ObsSpace(entities={"A": Entity(["x", "y"]), "B": Entity(["x", "y"])})
+
+
+def test_the_board_numbers_the_entities_that_the_prompts_name(session):
+    features = {"A": [[2, 1], [1, 1]], "B": [[1, 2], [2, 2]]}
+    shown = obs(features=features, actions={"Move": CategoricalActionMask(actor_types=["A"])})
+    screen, _ = session(shown, "", space=PLACED)
+    assert "  2  .  B  B  .\n  1  .  A1 A0 .\n  0  .  .  .  .\n     0  1  2  3\n" in screen
+
+
+def test_print_obs_takes_a_filter_without_the_actors(capsys):
+    features = {"A": [[2, 1]], "B": [[1, 2]]}
+    shown = obs(features=features, actions={"Move": CategoricalActionMask(actor_types=["A"])})
+    print_obs(0, shown, 0, ObsSpace(entities={"B": Entity(["x", "y"])}))
+    assert "  2  . B .\n" in capsys.readouterr().out
+
+
+def test_the_board_only_grows_until_it_would_lose_its_cells(monkeypatch, capsys, tmp_path):
+    steps = [[[1, 1], [4, 2]], [[1, 1]], [[1, 5]], [], [[101, 1]]]
+    script = [obs(features={"A": cells}, done=cells is steps[-1]) for cells in steps]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n" * 4))
+    CliRunner(Scripted([script], PLACED, MOVE, tmp_path)).run()
+    assert re.findall(r"x (\d+) to (\d+), y 0 to (\d+)", capsys.readouterr().out) == [
+        ("0", "5", "3"),
+        ("0", "5", "3"),
+        ("0", "5", "6"),
+        ("100", "102", "2"),
+    ]
+
+
+def test_entities_that_start_on_whole_numbers_are_not_kept_to_cells(monkeypatch, capsys, tmp_path):
+    script = [
+        obs(features={"A": [[0, 0], [1, 1]]}),
+        obs(features={"A": [[0, 0], [0.4, 0]]}, done=True),
+    ]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
+    CliRunner(Scripted([script], PLACED, MOVE, tmp_path)).run()
+    assert ". A . A ." in capsys.readouterr().out.partition("Step 1")[2]
 
 
 def test_the_picture_has_y_up():

@@ -18,7 +18,10 @@ from entity_gym.serialization._source import FileSource
 @click.argument("file", type=trace_to_read)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def inspect_trace(file: str, as_json: bool) -> None:
-    """Show a trace's spaces, episodes, returns, entity counts, action frequencies and damage."""
+    """Summarize the trace FILE.
+
+    It shows the spaces, episodes, returns, entity counts, action frequencies and any damage.
+    """
     reader = open_reader(FileSource(file), wants_progress_bar(), thorough=True)
     summary = summarize(reader, wants_progress_bar())
     click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(reader, summary)))

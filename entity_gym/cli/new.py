@@ -20,9 +20,18 @@ _TAKEN_MODULES = {*sys.stdlib_module_names, "entity_gym", "numpy", "torch", "cli
 
 @click.command(cls=Command)
 @click.argument("name")
-@click.option("--backend", type=click.Choice(BACKENDS), default="python", show_default=True)
+@click.option(
+    "--backend",
+    type=click.Choice(BACKENDS),
+    default="python",
+    show_default=True,
+    help="A class for one game, arrays for all games, or a C file.",
+)
 def new(name: str, backend: str) -> None:
-    """Write a small game called NAME into this folder, to change into your own."""
+    """Write a small game called NAME, to start from.
+
+    The file goes into this folder, and never replaces another.
+    """
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_ -]*", name):
         raise InvalidArgument(f'NAME needs letters and digits, such as "CoinHunt", got "{name}"')
     words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", name)

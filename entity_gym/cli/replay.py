@@ -22,6 +22,7 @@ from entity_gym.env import Observation, ObsSpace, VecSelectEntityActionMask
 from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.rendering import Bounds, render_observation
+from entity_gym.rendering._image import describe_styles
 from entity_gym.rendering._sprites import bounds_around, features_by_type, visible_sprites
 from entity_gym.rendering._text import describe_entities, named_numbers, number
 from entity_gym.serialization import Episode, Trace
@@ -30,10 +31,24 @@ from entity_gym.serialization._output import set_aside
 
 @click.command(cls=TraceCommand)
 @click.argument("file", type=trace_to_read)
-@click.option("--episode", "wanted", type=int, default=0, show_default=True, help="Its number.")
+@click.option(
+    "--episode", "wanted", type=int, default=0, show_default=True, help="The episode's number."
+)
 @click.option("--gif", type=trace_to_write, help="Write an animation to this file instead.")
-@click.option("--size", type=click.IntRange(16, 2048), default=256, show_default=True)
-@click.option("--fps", type=click.FloatRange(0.01, 50), default=4.0, show_default=True)
+@click.option(
+    "--size",
+    type=click.IntRange(16, 2048),
+    default=256,
+    show_default=True,
+    help="The GIF's side, in pixels.",
+)
+@click.option(
+    "--fps",
+    type=click.FloatRange(0.01, 50),
+    default=4.0,
+    show_default=True,
+    help="The GIF's steps per second.",
+)
 @recover_option
 def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recover: bool) -> None:
     """Step through an episode of the trace FILE. Enter goes on; q quits."""
@@ -63,7 +78,7 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     except OSError as error:
         # A failed write, unlike a failed open, does not name its file.
         raise OSError(error.errno, error.strerror or str(error), gif) from error
-    click.echo(f"Wrote episode {wanted} to {gif}")
+    click.echo("\n  ".join([f"Wrote episode {wanted} to {gif}", *describe_styles(trace.obs_space)]))
 
 
 def _find(trace: Trace, wanted: int) -> Episode:
@@ -104,6 +119,7 @@ def _step_through(
 ) -> None:
     assert episode.step_numbers is not None
     assert episode.rewards is not None
+    actor_types: set[str] = set()
     for frame, obs in enumerate(scenes):
         if frame:
             _quit_if_asked(_read("Press Enter to go on, or q to quit.\n> "))
@@ -111,10 +127,12 @@ def _step_through(
         click.secho(
             "Final observation" if last else f"Step {episode.step_numbers[frame]}", bold=True
         )
-        lines = [*describe_entities(obs, trace.obs_space, bounds), ""]
+        actions = [] if last else list(_describe_actions(trace, episode, frame))
+        actor_types |= {actor_type for actor_type, _ in actions}
+        lines = [*describe_entities(obs, trace.obs_space, bounds, actor_types), ""]
         if not last:
             reward = episode.rewards[frame]
-            lines += _describe_actions(trace, episode, frame)
+            lines += [line for _, line in actions]
             lines += [f"Reward: {'not recorded' if isnan(reward) else number(reward)}", ""]
         click.echo("\n".join(lines))
     ending = "cut off by a limit" if episode.truncated else "over"
@@ -122,12 +140,14 @@ def _step_through(
     click.secho(f"The episode is {ending}. Total reward: {number(episode.total_reward)}", bold=True)
 
 
-def _describe_actions(trace: Trace, episode: Episode, frame: int) -> Iterator[str]:
-    names = [
-        "" if entity == GLOBAL_ENTITY else f"{entity} {row}"
+def _describe_actions(trace: Trace, episode: Episode, frame: int) -> Iterator[tuple[str, str]]:
+    """For each actor, its type and a line."""
+    entities = [
+        (entity, row)
         for entity, buffer in episode.entities.items()
         for row in range(buffer.size1(frame))
     ]
+    names = ["" if entity == GLOBAL_ENTITY else f"{entity} {row}" for entity, row in entities]
     for name, buffer in episode.actions.items():
         try:
             space: Any = trace.action_space[name]
@@ -140,8 +160,7 @@ def _describe_actions(trace: Trace, episode: Episode, frame: int) -> Iterator[st
                     choice = named_numbers(dict(zip(space.labels, row, strict=True)))
                 else:
                     choice = space.index_to_label[row[0]]
-                yield (
-                    f"{name} for {names[actor]}: {choice}" if names[actor] else f"{name}: {choice}"
-                )
+                subject = f"{name} for {names[actor]}" if names[actor] else name
+                yield entities[actor][0], f"{subject}: {choice}"
         except (AttributeError, LookupError, TypeError, ValueError):
             raise TraceFormatError(f'the action "{name}" does not fit its space or mask') from None

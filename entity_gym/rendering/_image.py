@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from entity_gym.env import Environment, Observation, ObsSpace
 from entity_gym.env._arguments import at_least
+from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument
 from entity_gym.rendering._sprites import (
     Bounds,
@@ -22,16 +23,18 @@ from entity_gym.rendering._sprites import (
 _Image = NDArray[np.uint8]
 
 _BACKGROUND, _BOARD, _GRID, _INK = (24, 26, 33), (40, 44, 54), (58, 63, 76), (240, 240, 240)
-_PALETTE = (
-    (230, 97, 84),
-    (86, 180, 233),
-    (240, 200, 80),
-    (92, 200, 140),
-    (190, 140, 230),
-    (240, 150, 70),
-    (235, 140, 190),
-    (160, 170, 185),
-)
+_COLOURS = {
+    "red": (230, 97, 84),
+    "blue": (86, 180, 233),
+    "yellow": (240, 200, 80),
+    "green": (92, 200, 140),
+    "purple": (190, 140, 230),
+    "orange": (240, 150, 70),
+    "pink": (235, 140, 190),
+    "grey": (160, 170, 185),
+}
+_PALETTE = tuple(_COLOURS.values())
+_SHAPES = ("disc", "square", "diamond")
 
 
 def render_observation(
@@ -63,6 +66,19 @@ def render_observation(
         _draw_board(image[:board_height], sprites, style_of, area)
     _draw_tiles(image[board_height:], [s for s in sprites if s.position is None], style_of)
     return image
+
+
+def describe_styles(obs_space: ObsSpace) -> list[str]:
+    """The legend of a picture: a line for each type."""
+    lines = []
+    for style, (name, features) in enumerate(features_by_type(obs_space).items()):
+        colour, shape = list(_COLOURS)[style % len(_COLOURS)], _SHAPES[style % len(_SHAPES)]
+        if position_features(features) is None:
+            look = f"{colour} tile" + (f" with bars for {', '.join(features)}" if features else "")
+        else:
+            look = f"{shape} in its color" if "color" in features else f"{colour} {shape}"
+        lines.append(f"{'Global features' if name == GLOBAL_ENTITY else name}: {look}")
+    return lines
 
 
 class RenderedEnv(Environment):

@@ -67,6 +67,20 @@ def visible_sprites(obs: Observation, space: ObsSpace) -> list[Sprite]:
     return sprites
 
 
+def widened(earlier: Bounds | None, sprites: Sequence[Sprite]) -> Bounds | None:
+    """A view that holds the sprites and all it held before, so that the board stands still."""
+    if not any(sprite.position for sprite in sprites):
+        return earlier
+    now = bounds_around(sprites)
+    if earlier is None:
+        return now
+    both = Bounds(*map(min, earlier[:2], now[:2]), *map(max, earlier[2:], now[2:]))
+    if not now._is_grid():
+        return Bounds(*map(float, both))  # Whole edges would snap the entities to cells.
+    # On a large map, follow the entities rather than merge the cells.
+    return now if earlier._is_grid() and not both._is_grid() else both
+
+
 def bounds_around(sprites: Sequence[Sprite]) -> Bounds:
     """The smallest bounds that hold every sprite, with a margin."""
     points = [sprite.position for sprite in sprites if sprite.position] or [(0.0, 0.0)]

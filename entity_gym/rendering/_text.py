@@ -1,6 +1,7 @@
 """Show spaces and observations as lines of text."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from string import ascii_letters
 
 from entity_gym.env import ActionSpace, Observation, ObsSpace, SelectEntityActionSpace
@@ -48,8 +49,13 @@ def describe_dimensions(labels: list[str], lows: list[float], highs: list[float]
     return ", ".join(f"{label} from {low} to {high}" for label, low, high in bounded)
 
 
-def describe_entities(obs: Observation, space: ObsSpace, bounds: Bounds | None) -> list[str]:
-    """The global features, a table for each type that has visible entities, and a board."""
+def describe_entities(
+    obs: Observation, space: ObsSpace, bounds: Bounds | None, actor_types: Collection[str]
+) -> list[str]:
+    """The global features, a table for each type that has visible entities, and a board.
+
+    On the board, entities of `actor_types` carry their row, by which prompts and actions name them.
+    """
     sprites = visible_sprites(obs, space)
     lines = [f"Global: {named_numbers(s.features)}" for s in sprites if s.type == GLOBAL_ENTITY]
     for name, features in features_by_type(space).items():
@@ -62,7 +68,9 @@ def describe_entities(obs: Observation, space: ObsSpace, bounds: Bounds | None) 
                 rows[-1] += [] if ids is None else [str(ids[sprite.row])]
             lines += table(rows)
     if placed := [sprite for sprite in sprites if sprite.position]:
-        lines += ["", *_board(placed, list(features_by_type(space)), bounds)]
+        counts = Counter(sprite.type for sprite in placed)
+        numbered = [name for name in actor_types if counts[name] > 1]
+        lines += ["", *_board(placed, list(features_by_type(space)), bounds, numbered)]
     return lines
 
 
@@ -71,7 +79,9 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _board(sprites: list[Sprite], types: list[str], bounds: Bounds | None) -> list[str]:
+def _board(
+    sprites: list[Sprite], types: list[str], bounds: Bounds | None, numbered: Collection[str]
+) -> list[str]:
     bounds = bounds_around(sprites) if bounds is None else Bounds(*bounds)
     width, height = bounds.right - bounds.left, bounds.top - bounds.bottom
     cell = 1 if bounds._is_grid() else (max(width, height) or 1) / (_SCALED_CELLS - 1)
@@ -88,12 +98,31 @@ def _board(sprites: list[Sprite], types: list[str], bounds: Bounds | None) -> li
                 symbol, legend["*"] = "*", "several"
             elif sprite.features.get("color") in range(10):
                 symbol += number(sprite.features["color"])
+            elif sprite.type in numbered:
+                symbol += str(sprite.row)
             line[column] = symbol
     cell_width = max(len(symbol) for line in cells for symbol in line)
     lines = ["  " + " ".join(each.ljust(cell_width) for each in line).rstrip() for line in cells]
+    if bounds._is_grid():
+        lines = _with_axes(lines, bounds, cell_width + 1)
     edges = [number(edge) for edge in bounds]
     extent = f"x {edges[0]} to {edges[2]}, y {edges[1]} to {edges[3]} (up)"
     return [*lines, "  " + "  ".join([*(f"{s} {name}" for s, name in legend.items()), extent])]
+
+
+def _with_axes(lines: list[str], bounds: Bounds, pitch: int) -> list[str]:
+    """Each line gets its y, and each column its x if there is room. `pitch` is a column's width."""
+    ys = [str(y) for y in range(int(bounds.top), int(bounds.bottom) - 1, -1)]
+    xs = range(int(bounds.left), int(bounds.right) + 1)
+    longest = max(len(str(x)) for x in xs)
+    stride = next((n for n in (1, 2, 5, 10) if n * pitch > longest), len(xs))
+    axis = ""
+    for column, x in enumerate(xs):
+        if x % stride == 0:
+            axis = axis.ljust(column * pitch) + str(x)
+    width = max(map(len, ys))
+    labelled = zip([*ys, ""], [*lines, f"  {axis}"], strict=True)
+    return [f"  {y:>{width}}{line}" for y, line in labelled]
 
 
 def _symbols(types: list[str]) -> dict[str, str]:

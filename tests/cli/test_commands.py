@@ -1,4 +1,6 @@
+import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -104,6 +106,45 @@ def test_check_on_a_users_file(tmp_path):
     )
     assert (fair.exit_code, "ok  determinism" in fair.output) == (0, True)
     assert (unseeded.exit_code, "Unseeded: not deterministic" in unseeded.output) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["play", "check"])
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [("def reset(self): self.typo", "AttributeError"), ("def reset(self) 1", "SyntaxError")],
+)
+def test_a_traceback_starts_at_the_users_code(tmp_path, command, fault, error):
+    (tmp_path / "game.py").write_text(f"{GAME}\nclass Broken(Xor):\n    {fault}\n")
+    result = run(command, "--env", f"{tmp_path}/game.py:Broken")
+    assert re.findall(r'File ".*?(\w+\.py)"', result.output) == ["game.py"]
+    assert (result.exit_code, f"\n{error}: " in result.output) == (1, True)
+
+
+def test_a_fault_outside_the_users_code_keeps_its_whole_traceback(monkeypatch):
+    monkeypatch.setattr(sys.modules["entity_gym.cli.check"], "run_env_checks", None)
+    with pytest.raises(TypeError, match="not callable"):
+        run("check", "--env", "Xor")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_the_up_arrow_recalls_an_answer_in_a_terminal():
+    pytest.importorskip("readline")
+    keyboard, terminal = os.openpty()
+    command = [sys.executable, "-m", "entity_gym.main", "--env", "MultiArmedBandit"]
+    screen = b""
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as process:
+        try:
+            for asked, keys in enumerate([b"0\r", b"\x1b[A\r", b"q\r"]):
+                while b"> " not in b"".join(screen.split(b"Choose")[asked + 1 :]):
+                    assert select.select([keyboard], [], [], 60)[0], screen
+                    screen += os.read(keyboard, 4096)
+                os.write(keyboard, keys)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+            os.close(keyboard)
+            os.close(terminal)
+    assert b"Step 2" in screen
 
 
 def test_bench_splits_the_time():

@@ -272,6 +272,18 @@ def test_replay_writes_a_gif():
         )
 
 
+def test_replay_numbers_the_actors_and_explains_its_gif():
+    run("record --env MineSweeper --seed 0 --steps 1 out")
+    board = run("replay out", typed="q\n").split()
+    assert [board.count(symbol) for symbol in ("R0", "R1", "M0")] == [1, 1, 0]
+    pytest.importorskip("PIL.Image")
+    assert run("replay out --gif out.gif").splitlines()[1:] == [
+        "  Mine: red disc",
+        "  Robot: blue square",
+        "  Orbital Cannon: yellow tile with bars for cooldown",
+    ]
+
+
 def test_a_gif_needs_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
     assert "entity-gym[gif]" in run("replay --gif a.gif", str(DATA / "version2.trace"), status=1)
