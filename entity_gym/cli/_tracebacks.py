@@ -1,7 +1,7 @@
 """Start a traceback at the user's own code."""
 
+import sys
 import sysconfig
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,8 +28,8 @@ def short_tracebacks() -> Iterator[None]:
         unparsed = isinstance(error, SyntaxError) and _is_users(error.filename or "")
         if frames is None and not unparsed:
             raise
-        lines = traceback.format_exception(type(error), error, frames)
-        click.echo("".join(lines), err=True, nl=False)
+        # Before Python 3.12, the module `traceback` lacks the hook's "Did you mean".
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
         raise click.exceptions.Exit(1) from None
 
 
