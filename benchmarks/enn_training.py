@@ -17,7 +17,7 @@ SAMPLES_PER_UPDATE = NUM_ENVS * 16
 SPANS = ["update", "update.rollout.step"]
 
 
-def seconds_per_sample(game, updates):
+def seconds_per_sample(game, updates, validate=True):
     """By span, as the trainer itself logs them, with its default settings but on one process."""
     with TemporaryDirectory() as folder:
         settings = [
@@ -25,6 +25,7 @@ def seconds_per_sample(game, updates):
             f"rollout.num_envs={NUM_ENVS}",
             "rollout.processes=1",
             f"total_timesteps={updates * SAMPLES_PER_UPDATE}",
+            f"env.validate={str(validate).lower()}",
             "cuda=false",
         ]
         manager = StateManager(TrainConfig, State, init_train_state, overrides=settings)

@@ -108,7 +108,8 @@ def speed(report, runs, updates, threads):
         for game in SPEED_GAMES:
             rounds = [
                 {
-                    "peer": peer("learning_peer.seconds_per_sample", game, updates),
+                    # Ours does not validate each observation, so theirs must not either.
+                    "peer": peer("enn_training.seconds_per_sample", game, updates, False)["update"],
                     "python": ours("learning_speed.seconds_per_sample", game, updates, "python"),
                     "fastest": ours("learning_speed.seconds_per_sample", game, updates),
                 }

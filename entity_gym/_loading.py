@@ -50,6 +50,15 @@ def load(source: Factory | str) -> Factory:
     return found  # type: ignore[no-any-return]
 
 
+def classes_in(file: str) -> list[str]:
+    """The environments that a Python file defines, if there is such a file."""
+    if not Path(file).expanduser().is_file():
+        return []
+    module = _import_file(Path(file))
+    found = vars(module).items()
+    return [name for name, cls in found if _is_concrete(cls) and cls.__module__ == module.__name__]
+
+
 def _is_concrete(value: Any) -> bool:
     return inspect.isclass(value) and hasattr(value, "act") and not inspect.isabstract(value)
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from entity_gym._loading import Factory, absolute, is_native, suggest
+from entity_gym._loading import Factory, absolute, classes_in, is_native, suggest
 from entity_gym._recipe import BACKENDS, Recipe, backend_of
 from entity_gym.env import Environment, VecEnv
 from entity_gym.errors import InvalidArgument, MissingCompiler
@@ -193,5 +193,6 @@ def _entry_of(name: str) -> dict[str, Factory | str]:
     if name in entries or len(matches) == 1:
         return entries[name if name in entries else matches[0]]
     if name.endswith(".py"):
-        raise InvalidArgument(f'name the class too: "{name}:MyEnvironment"')
+        choices = [f'"{name}:{each}"' for each in classes_in(name) or ["MyEnvironment"]]
+        raise InvalidArgument(f"name the class too: {' or '.join(choices)}")
     raise InvalidArgument(f'unknown environment "{name}"; {suggest(name, list(entries))}')

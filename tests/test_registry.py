@@ -57,6 +57,8 @@ def test_a_file_can_import_its_neighbours(tmp_path, monkeypatch):
     assert make("game.py:Mine").level == 3
     with pytest.raises(InvalidArgument, match='has no "Mien"; did you mean "Mine"'):
         make("game.py:Mien")
+    with pytest.raises(InvalidArgument, match='name the class too: "game.py:Mine"$'):
+        make("game.py")
 
 
 def test_entry_points(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 
 from entity_gym import random_actions
 from entity_gym.cli._options import Command, backend_option, env_options
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import BatchEnv, EnvList, VecEnv
 from entity_gym.registry import _recipe
 
@@ -51,11 +52,12 @@ def _watch_games(vec: VecEnv) -> _Stopwatch | None:
     return stopwatch
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, short_help="Measure steps per second, and the game's share.")
 @env_options(required=True)
 @backend_option
 @click.option("--num-envs", type=click.IntRange(min=1), help="[default: 256, or 4096 vectorized]")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), default=2.0, show_default=True)
+@short_tracebacks()
 def bench(
     name: str,
     kwargs: dict[str, Any],

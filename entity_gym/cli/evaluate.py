@@ -11,6 +11,7 @@ import numpy as np
 from entity_gym import random_actions
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import VecActions, VecEnv, VecObs
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import derive_seed
@@ -18,7 +19,7 @@ from entity_gym.env._seeding import derive_seed
 _MOST_GAMES = 128
 
 
-@click.command("eval", cls=Command)
+@click.command("eval", cls=Command, short_help="Measure the mean return of a trained policy.")
 @click.argument("folder", metavar="DIR")
 @click.option("--episodes", type=click.IntRange(min=1), default=1000, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -40,6 +41,7 @@ _MOST_GAMES = 128
 @_learning.processes_option
 @_learning.device_option
 @_learning.threads_option
+@short_tracebacks()
 def evaluate(
     folder: str,
     episodes: int,

@@ -13,6 +13,7 @@ from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write, wants_progress_bar
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import EnvList, VecActions, VecEnv, VecObs
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import derive_seed
@@ -72,6 +73,7 @@ def _agent_policy(games: EnvList, source: str, seed: int | None) -> _Policy:
 )
 @append_option
 @click.argument("file", type=trace_to_write)
+@short_tracebacks()
 def record(
     name: str | None,
     kwargs: dict[str, Any],

@@ -7,6 +7,7 @@ import click
 
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
+from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env._observation import counted
 from entity_gym.env._seeding import derive_seed, seed_global_generators
 
@@ -25,6 +26,7 @@ from entity_gym.env._seeding import derive_seed, seed_global_generators
 @_learning.processes_option
 @_learning.device_option
 @_learning.threads_option
+@short_tracebacks()
 def train(
     name: str | None,
     kwargs: dict[str, Any],
@@ -61,9 +63,10 @@ def train(
     seed_global_generators(derive_seed(config.seed, "global"))  # Also without `--seed`.
     recipe = _learning.fastest_recipe(name, backend, kwargs)
     games = counted(config.num_envs, "game")
+    workers = f", in {counted(min(processes, config.num_envs), 'worker')}" if processes else ""
     try:
         with recipe.vectorize(config.num_envs, processes, seed=config.seed) as vec:
-            click.echo(f"{name}: {games} on the {recipe.backend} backend", err=True)
+            click.echo(f"{name}: {games} on the {recipe.backend} backend{workers}", err=True)
             if resume:  # The games are built as before, but must not replay their episodes.
                 seed_global_generators(derive_seed(config.seed, f"global {run.steps}"))
             learn.train(

@@ -163,7 +163,8 @@ class Run:
             self._bar.update(min(state.steps, self._total) - self._bar.n)
         elif state.steps >= self._total or monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
             self._printed_at = monotonic()
-            done = f"{state.steps:,} of {self._total:,} steps in {state.seconds:.0f} s"
+            share = min(state.steps / self._total, 1)
+            done = f"{share:4.0%}, {state.steps:,} samples in {state.seconds:.0f} s"
             print(f"{done}: {text}" if text else done, file=sys.stderr, flush=True)
 
     def _draw_curve(self) -> None:

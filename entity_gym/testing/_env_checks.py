@@ -19,7 +19,7 @@ from entity_gym.env import (
     VecObs,
 )
 from entity_gym.env._checks import check_spaces
-from entity_gym.env._observation import for_each_player
+from entity_gym.env._observation import counted, for_each_player
 from entity_gym.env._seeding import build_seeded
 from entity_gym.env._spaces import GLOBAL_ENTITY, layout_of
 from entity_gym.env.wrappers import EnvWrapper, filters_itself, innermost
@@ -108,7 +108,8 @@ def _check_spaces(env: Environment) -> str:
         if len(labels) == 0:
             raise InvalidObservation(f'action "{name}" has no labels; give at least one')
         _require_distinct(f'the labels of action "{name}"', labels)
-    return f"spaces: {len(obs_space.entities)} entity types, {len(action_space)} actions"
+    types = counted(len(obs_space.entities), "entity type")
+    return f"spaces: {types}, {counted(len(action_space), 'action')}"
 
 
 def _require_distinct(owner: str, names: Iterable[str]) -> None:
