@@ -72,7 +72,7 @@ def measure(part, ours, runs, report):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=31)
+    parser.add_argument("--runs", type=int, default=61)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     report = Report()
