@@ -80,7 +80,7 @@ class _Action:
                 raise self._wrong_buffer(type(buffer).__name__) from None
         if lengths.tobytes() != request.actors.tobytes():
             self._refuse_counts(lengths, request.actors, env_ids)
-        if values.dtype != self._dtype or values.shape[1] != self._width:
+        if values.shape[1] != self._width or values.dtype != self._dtype:
             if len(values):
                 raise self._wrong_buffer(f"{values.dtype} of width {values.shape[1]}")
             values = np.empty((0, self._width), self._dtype)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from itertools import repeat
+from math import isnan
 from operator import attrgetter, is_
 from struct import error as struct_error
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -122,7 +123,15 @@ class Batcher:
         self, observations: Sequence[Observation], slots: Sequence[int], first: int = 0
     ) -> Outcome:
         try:
-            return self._outcome(observations)
+            rewards = [*map(_REWARD, observations)]
+            reward, truncated = float_array(rewards), np.zeros(len(rewards), _BOOL)
+            if self._thorough and any(map(isnan, rewards)):
+                raise Irregular
+            if eventful := [
+                obs for obs in observations if obs.done or obs.metrics or obs.truncated
+            ]:
+                return _eventful_outcome(reward, truncated, observations, eventful)
+            return Outcome(reward, truncated.copy(), {}, truncated)
         except _SURPRISES:
             _for_each(self._checker.check_outcome, observations, slots, first)
             raise
@@ -152,30 +161,6 @@ class Batcher:
         if obs.truncated or np.size(obs.global_features):
             return obs
         return replaced(obs, global_features=[0.0] * self._global_width)
-
-    def _outcome(self, observations: Sequence[Observation]) -> Outcome:
-        reward = float_array([*map(_REWARD, observations)])
-        if self._thorough and has_nan(reward):
-            raise Irregular
-        truncated = np.zeros(len(reward), _BOOL)
-        metrics: dict[str, Metric] = {}
-        eventful = [obs for obs in observations if obs.done or obs.metrics or obs.truncated]
-        if not eventful:
-            return Outcome(reward, truncated.copy(), metrics, truncated)
-        done = bool_array([*map(_DONE, observations)])
-        if any(map(_TRUNCATED, eventful)):
-            if not all(map(_DONE, filter(_TRUNCATED, eventful))):
-                raise Irregular
-            truncated = bool_array([*map(_TRUNCATED, observations)])
-        if reports := [*filter(None, map(_METRICS, eventful))]:
-            values = defaultdict(list)
-            for report in reports:
-                for name, value in report.items():
-                    values[name].append(value)
-            for name, column in values.items():
-                float_array(column)  # Refuses what `float` would let through, such as "1".
-                metrics[name] = metric_of(list(map(float, column)))
-        return Outcome(reward, done, metrics, truncated)
 
     def _scene(self, observations: Sequence[Observation]) -> tuple[Scene, dict[str, Roles]]:
         by_type, ids, global_rows, flags, actions = zip(*map(_SCENE_FIELDS, observations))
@@ -275,6 +260,29 @@ class Batcher:
         except InvalidObservation:
             obs = replaced(obs, actions={})
         return self._regular(obs)
+
+
+def _eventful_outcome(
+    reward: Floats,
+    truncated: Bools,
+    observations: Sequence[Observation],
+    eventful: list[Observation],
+) -> Outcome:
+    done = bool_array([*map(_DONE, observations)])
+    if any(map(_TRUNCATED, eventful)):
+        if not all(map(_DONE, filter(_TRUNCATED, eventful))):
+            raise Irregular
+        truncated = bool_array([*map(_TRUNCATED, observations)])
+    metrics: dict[str, Metric] = {}
+    if reports := [*filter(None, map(_METRICS, eventful))]:
+        values = defaultdict(list)
+        for report in reports:
+            for name, value in report.items():
+                values[name].append(value)
+        for name, column in values.items():
+            float_array(column)  # Refuses what `float` would let through, such as "1".
+            metrics[name] = metric_of(list(map(float, column)))
+    return Outcome(reward, done, metrics, truncated)
 
 
 def _for_each(

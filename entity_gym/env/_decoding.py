@@ -76,7 +76,7 @@ def _decode(space: ActionSpace, values: Array, roles: Roles) -> Iterator[Action]
         return map(GlobalCategoricalAction, indices, map(space.index_to_label.__getitem__, indices))
     if isinstance(space, GlobalContinuousActionSpace):
         return map(GlobalContinuousAction, values)
-    actors: Iterable[list[Any]] = actor_ids or ([] for _ in counts)
+    actors: Iterable[list[Any]] = actor_ids or map(list, repeat((), len(counts)))
     if isinstance(space, CategoricalActionSpace):
         return map(CategoricalAction, actors, _split(values, counts), repeat(space.index_to_label))
     if isinstance(space, SelectEntityActionSpace):
@@ -102,6 +102,6 @@ def _slices(values: Any, counts: list[int]) -> Iterator[Any]:
 
 def _selected(indices: list[int], counts: list[int], actees: Sequence[list[Any]]) -> Iterator[Any]:
     if counts.count(1) == len(counts):
-        return _slices(list(map(getitem, actees, indices)), counts)
+        return map(list, zip(map(getitem, actees, indices)))
     owners = chain.from_iterable(map(repeat, actees, counts))
     return _slices(list(map(getitem, owners, indices)), counts)

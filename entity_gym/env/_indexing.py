@@ -115,6 +115,9 @@ class Selection:
 class EntityColumns:
     """The entity counts and ids of a batch of observations, by type."""
 
+    _index_maps: list[dict[EntityID, int]] | None = None
+    _repeated_ids = False
+
     def __init__(
         self,
         counts: dict[EntityName, list[int]],
@@ -128,8 +131,8 @@ class EntityColumns:
         self._ids = ids
         self._size = len(ids)
         self._starts: dict[EntityName | None, list[int]] = {}
-        self._index_maps: list[dict[EntityID, int]] | None = None
-        self._repeated_ids = False
+        # The types that are known to have an id for every row, and each environment's ids.
+        self._whole_ids: dict[EntityName, list[Any]] = {}
 
     def starts(self, entity: EntityName | None) -> list[int]:
         """The index of a type's first entity in each environment; for None, of the global one."""
@@ -165,7 +168,9 @@ class EntityColumns:
         for name in self._types_with_ids:
             column, counts = [ids.get(name, ()) for ids in self._ids], self._counts[name]
             sizes = list(map(len, column))
-            if sizes != counts:
+            if sizes == counts:
+                self._whole_ids[name] = column
+            else:
                 for ids, size, rows in zip(self._ids, sizes, counts):
                     if size != rows and name in ids:
                         raise Irregular
@@ -175,9 +180,12 @@ class EntityColumns:
             raise Irregular
 
     def _ids_of(self, entity: EntityName) -> list[list[EntityID]]:
+        if entity in self._whole_ids:
+            return list(map(list, self._whole_ids[entity]))
         counts = self._counts[entity]
         column = [ids.get(entity, ()) for ids in self._ids]
         if list(map(len, column)) == counts:
+            self._whole_ids[entity] = column
             return list(map(list, column))
         defaults = list(zip(repeat(entity), range(max(counts))))
         chosen = [

@@ -33,6 +33,8 @@ class LocalVectorizer(Vectorizer):
         values = self._action_checker.check(actions, self._requests, self._env_ids)
         if obs_space is not None:
             self._use_filter(obs_space, resetting=False)
+        if len(self._blocks) == 1:
+            return self._run(self._step_block, self._blocks[0], values)
         return self._run(self._step_all, values)
 
     def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
@@ -72,8 +74,6 @@ class LocalVectorizer(Vectorizer):
 
     def _step_all(self, values: dict[str, Array]) -> VecObs:
         blocks = self._blocks
-        if len(blocks) == 1:
-            return self._step_block(blocks[0], values)
         shares = split_values(values, self._requests, list(map(len, blocks)))
         return join_batches(list(map(self._step_block, blocks, shares)))
 

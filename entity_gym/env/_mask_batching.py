@@ -74,8 +74,6 @@ class MaskBatcher:
 
     def _any_left_out(self, masks: list[Any]) -> bool:
         classes = set(map(type, masks))
-        if classes == self._classes:
-            return False
         if not all(kind is type(None) or issubclass(kind, self._class) for kind in classes):
             raise Irregular
         return type(None) in classes
@@ -119,7 +117,7 @@ class _EntityMaskBatcher(MaskBatcher):
 class _GlobalMaskBatcher(MaskBatcher):
     def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
         (counts, lengths), starts = repeated(1, len(masks)), entities.starts(None)
-        if self._any_left_out(masks):
+        if set(map(type, masks)) != self._classes and self._any_left_out(masks):
             counts = [int(mask is not None) for mask in masks]
             masks, starts = list(compress(masks, counts)), list(compress(starts, counts))
             lengths = int_array(counts)
