@@ -18,7 +18,7 @@ def test_the_commands_take_the_game_to_a_good_agent(tmp_path, monkeypatch):
     (tmp_path / "hunt.py").write_text(BLOCK.search(README)[1])
     outputs = {}
     for line in re.findall(r"^entity-gym (.*)$", README, re.MULTILINE):
-        result = run(*shlex.split(line), typed="0\n")
+        result = run(*shlex.split(line, comments=True), typed="0\n")
         assert result.exit_code == 0, result.output
         outputs[line.split()[0]] = result.output
     assert list(outputs) == ["check", "play", "train", "eval", "record", "replay", "clone"]
