@@ -88,7 +88,7 @@ static void close_game(eg_game *game) {
 
 static void reset(eg_game *game) {
     /* The stream is left at zero, so anything else shows that a seed has just taken effect. */
-    uint64_t *stream = ((eg__chunk *)game)->random;
+    uint64_t *stream = ((eg__play *)game)->random;
     double fresh_stream = (double)(*stream >> 11);
     *stream = 0;
     run(game, RESET, &fresh_stream, 1, NULL);

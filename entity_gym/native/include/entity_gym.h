@@ -172,6 +172,6 @@ EG__API void eg_ask(eg_obs *obs, int action);
 EG__API void eg_mask(eg_obs *obs, int action, int rows, const bool *allowed, int width);
 #define EG_MASK(obs, action, ...) eg_mask(obs, action, 1, EG__LIST(bool, __VA_ARGS__))
 
-#include "entity_gym/exports.h"
+#include "entity_gym/cpu/exports.h"
 
 #endif

@@ -1,6 +1,6 @@
 /* Private: split the games into chunks, run them, and join their output in the host's buffers. */
-#ifndef ENTITY_GYM_CHUNKS_H
-#define ENTITY_GYM_CHUNKS_H
+#ifndef ENTITY_GYM_CPU_CHUNKS_H
+#define ENTITY_GYM_CPU_CHUNKS_H
 
 #include "step.h"
 #include "threads.h"
@@ -8,58 +8,55 @@
 enum { EG__CHUNKS_PER_THREAD = 12, EG__MAX_CHUNKS = 4096, EG__CACHE_LINE = 128 };
 enum { EG__RAGGED, EG__PER_SLOT, EG__OPTIONAL };
 
-EG__COLD void eg__add_column(eg_obs *obs, eg__column *column, int64_t row_bytes, int form) {
+EG__COLD void eg__add_column(eg__scene *scene, eg__column *column, int64_t row_bytes, int form) {
     column->row_bytes = row_bytes;
     column->per_slot = form == EG__PER_SLOT;
     column->optional = form == EG__OPTIONAL;
-    obs->columns[obs->num_columns++] = column;
+    scene->columns[scene->num_columns++] = column;
 }
 
 /* The columns are in the order of the ABI's buffers. Those that do not apply stay empty. */
-EG__COLD void eg__prepare_obs(eg__chunk *chunk, eg_obs *obs) {
-    const eg_setup *setup = obs->setup = &chunk->batch->setup;
-    obs->chunk = chunk;
-    obs->order = &chunk->batch->order;
-    obs->num_types = setup->num_types;
-    obs->num_actions = setup->num_actions;
-    eg__add_column(obs, &obs->reward, 4, EG__PER_SLOT);
-    eg__add_column(obs, &obs->done, 1, EG__PER_SLOT);
-    eg__add_column(obs, &obs->truncated, 1, EG__PER_SLOT);
-    eg__add_column(obs, &obs->ids, 8, EG__PER_SLOT);
-    for (int type = 0; type <= setup->num_types; type++) {
-        eg__type_out *out = &obs->types[type];
-        out->width = setup->types[type].width;
-        eg__add_column(obs, &out->values, 4 * (int64_t)out->width, EG__RAGGED);
-        eg__add_column(obs, &out->lengths, 8, type ? EG__PER_SLOT : EG__RAGGED);
-        eg__add_column(obs, &out->visible, 1, EG__OPTIONAL);
+EG__COLD void eg__prepare_scene(eg__chunk *chunk, eg__scene *scene) {
+    const eg__spaces *spaces = &chunk->batch->setup.spaces;
+    scene->spaces = *spaces;
+    scene->chunk = chunk;
+    scene->order = &chunk->batch->order;
+    eg__add_column(scene, &scene->reward, 4, EG__PER_SLOT);
+    eg__add_column(scene, &scene->done, 1, EG__PER_SLOT);
+    eg__add_column(scene, &scene->truncated, 1, EG__PER_SLOT);
+    eg__add_column(scene, &scene->ids, 8, EG__PER_SLOT);
+    for (int type = 0; type <= spaces->num_types; type++) {
+        eg__type_out *out = &scene->types[type];
+        eg__add_column(scene, &out->values, 4 * (int64_t)spaces->types[type].width, EG__RAGGED);
+        eg__add_column(scene, &out->lengths, 8, type ? EG__PER_SLOT : EG__RAGGED);
+        eg__add_column(scene, &out->visible, 1, EG__OPTIONAL);
     }
-    for (int action = 0; action < setup->num_actions; action++) {
-        eg__action_out *out = &obs->actions[action];
-        out->kind = setup->actions[action].kind;
-        out->width = setup->actions[action].width;
-        bool selects = out->kind == EG_KIND_SELECT_ENTITY;
-        eg__add_column(obs, &out->actors, 8, EG__RAGGED);
-        eg__add_column(obs, &out->actor_lengths, 8, EG__PER_SLOT);
-        eg__add_column(obs, &out->mask, selects ? 1 : out->width, EG__OPTIONAL);
-        eg__add_column(obs, &out->actees, 8, EG__RAGGED);
-        eg__add_column(obs, &out->actee_lengths, 8, selects ? EG__PER_SLOT : EG__RAGGED);
+    for (int action = 0; action < spaces->num_actions; action++) {
+        eg__action_out *out = &scene->actions[action];
+        bool selects = spaces->actions[action].kind == EG_KIND_SELECT_ENTITY;
+        int flags = selects ? 1 : spaces->actions[action].width;
+        eg__add_column(scene, &out->actors, 8, EG__RAGGED);
+        eg__add_column(scene, &out->actor_lengths, 8, EG__PER_SLOT);
+        eg__add_column(scene, &out->mask, flags, EG__OPTIONAL);
+        eg__add_column(scene, &out->actees, 8, EG__RAGGED);
+        eg__add_column(scene, &out->actee_lengths, 8, selects ? EG__PER_SLOT : EG__RAGGED);
     }
 }
 
 EG__COLD eg__chunk *eg__new_chunk(eg__batch *batch) {
-    size_t players = (size_t)batch->setup.players;
-    size_t reports = players * (size_t)batch->setup.num_metrics;
+    size_t players = (size_t)batch->setup.spaces.players;
+    size_t reports = players * (size_t)batch->setup.spaces.num_metrics;
     size_t extra = reports * sizeof(eg__summary) + players * (sizeof(float) + 1) + EG__CACHE_LINE;
     eg__chunk *chunk = calloc(1, sizeof *chunk + extra);
     if (!chunk) return NULL;
     chunk->batch = batch;
-    chunk->game.shared = batch->setup.shared;
-    chunk->game.players = batch->setup.players;
-    chunk->reports = (eg__summary *)(chunk + 1);
-    chunk->rewards = (float *)(chunk->reports + reports);
-    chunk->ends = (uint8_t *)(chunk->rewards + players);
-    eg__prepare_obs(chunk, &chunk->now);
-    eg__prepare_obs(chunk, &chunk->final);
+    chunk->play.game.shared = batch->setup.shared;
+    chunk->play.game.players = batch->setup.spaces.players;
+    chunk->play.reports = (eg__summary *)(chunk + 1);
+    chunk->play.rewards = (float *)(chunk->play.reports + reports);
+    chunk->play.ends = (uint8_t *)(chunk->play.rewards + players);
+    eg__prepare_scene(chunk, &chunk->now);
+    eg__prepare_scene(chunk, &chunk->final);
     return chunk;
 }
 
@@ -87,16 +84,16 @@ EG__COLD void eg__split(eg__batch *batch) {
 }
 
 /* `before` is the same scene of the chunk before, if that is known to be complete. */
-EG__API void eg__begin_scene(eg_obs *obs, const eg_obs *before, bool in_order) {
-    const eg__chunk *chunk = obs->chunk;
+EG__API void eg__begin_scene(eg__scene *scene, const eg__scene *before, bool in_order) {
+    const eg__chunk *chunk = scene->chunk;
     const eg_abi_output *output = chunk->batch->output;
-    bool is_final = obs == &chunk->final;
-    int64_t slots = (chunk->end - chunk->first) * chunk->game.players;
-    for (int i = 0; i < obs->num_columns; i++) {
-        eg__column *column = obs->columns[i];
-        int buffer = i + is_final * obs->num_columns;
+    bool is_final = scene == &chunk->final;
+    int64_t slots = (chunk->end - chunk->first) * chunk->play.game.players;
+    for (int i = 0; i < scene->num_columns; i++) {
+        eg__column *column = scene->columns[i];
+        int buffer = i + is_final * scene->num_columns;
         int64_t offset = -1;
-        if (column->per_slot && !is_final) offset = chunk->first * chunk->game.players;
+        if (column->per_slot && !is_final) offset = chunk->first * chunk->play.game.players;
         else if (before) offset = before->columns[i]->offset + before->columns[i]->rows;
         else if (in_order) offset = 0;
         column->offset = offset;
@@ -110,42 +107,41 @@ EG__API void eg__begin_scene(eg_obs *obs, const eg_obs *before, bool in_order) {
             column->capacity = column->own_capacity;
         }
         int64_t needed = column->per_slot ? slots : 0;
-        if (!column->data || column->capacity < needed) eg__spill(obs, column, needed + 1);
+        if (!column->data || column->capacity < needed) eg__spill(scene, column, needed + 1);
     }
-    for (int type = 0; type <= obs->num_types; type++) obs->types[type].mark = 0;
-    for (int action = 0; action < obs->num_actions; action++) {
-        eg__action_out *out = &obs->actions[action];
+    for (int type = 0; type <= scene->spaces.num_types; type++) scene->types[type].mark = 0;
+    for (int action = 0; action < scene->spaces.num_actions; action++) {
+        eg__action_out *out = &scene->actions[action];
         out->actors_mark = out->actees_mark = out->mask_mark = 0;
-        out->mask_rows = -1;
     }
-    memset(obs->metrics, 0, sizeof(eg__summary) * (size_t)obs->setup->num_metrics);
-    obs->slots = 0;
-    obs->names_dropped_type = false;
+    memset(scene->metrics, 0, sizeof(eg__summary) * (size_t)scene->spaces.num_metrics);
+    scene->slots = 0;
+    scene->names_dropped_type = false;
 }
 
-EG__API void eg__complete(eg_obs *obs, eg__column *optional, int64_t rows) {
-    if (optional->given) eg__pad(obs, optional, rows);
+EG__API void eg__complete(eg__scene *scene, eg__column *optional, int64_t rows) {
+    if (optional->given) eg__pad(scene, optional, rows);
     optional->rows = rows;
 }
 
-EG__API void eg__end_scene(eg_obs *obs) {
-    for (int i = 0; i < obs->num_columns; i++)
-        if (obs->columns[i]->per_slot) obs->columns[i]->rows = obs->slots;
-    for (int type = 0; type <= obs->num_types; type++)
-        eg__complete(obs, &obs->types[type].visible, obs->types[type].values.rows);
-    for (int action = 0; action < obs->num_actions; action++)
-        eg__complete(obs, &obs->actions[action].mask, obs->actions[action].mask_mark);
+EG__API void eg__end_scene(eg__scene *scene) {
+    for (int i = 0; i < scene->num_columns; i++)
+        if (scene->columns[i]->per_slot) scene->columns[i]->rows = scene->slots;
+    for (int type = 0; type <= scene->spaces.num_types; type++)
+        eg__complete(scene, &scene->types[type].visible, scene->types[type].values.rows);
+    for (int action = 0; action < scene->spaces.num_actions; action++)
+        eg__complete(scene, &scene->actions[action].mask, scene->actions[action].mask_mark);
 }
 
 /* Forgets what a call that failed halfway has left. */
 EG__COLD void eg__clear_results(eg__chunk *chunk) {
-    chunk->stepping = chunk->resetting = false;
-    memset(chunk->rewards, 0, (sizeof(float) + 1) * (size_t)chunk->game.players);
-    eg__take_reports(chunk, NULL);
+    eg__play *play = &chunk->play;
+    play->stepping = play->resetting = play->reported = false;
+    memset(play->rewards, 0, (sizeof(float) + 1) * (size_t)play->game.players);
 }
 
-EG__APART void eg__play(eg__chunk *chunk, const eg__chunk *before, bool in_order) {
-    for (int action = 0; action < chunk->now.num_actions; action++) {
+EG__APART void eg__fill_scenes(eg__chunk *chunk, const eg__chunk *before, bool in_order) {
+    for (int action = 0; action < chunk->now.spaces.num_actions; action++) {
         chunk->actors_at[action] = chunk->now.actions[action].actors.offset;
         chunk->actees_at[action] = chunk->now.actions[action].actees.offset;
     }
@@ -163,7 +159,7 @@ EG__APART void eg__play_chunk(eg__batch *batch, int number, bool in_order) {
     chunk->trap.status = EG_OK;
     if (before && before->trap.status) chunk->trap.status = before->trap.status;
     else if (setjmp(chunk->trap.jump)) eg__clear_results(chunk);
-    else eg__play(chunk, before, in_order);
+    else eg__fill_scenes(chunk, before, in_order);
 }
 
 EG__API eg__column *eg__buffer_part(eg__chunk *chunk, int buffer) {
@@ -188,13 +184,13 @@ EG__APART void eg__copy_chunk(eg__batch *batch, int number, bool in_order) {
 /* Where the next step finds what this batch asks. */
 EG__API void eg__note_requests(eg__batch *batch) {
     const eg_abi_output *output = batch->output;
-    const eg_setup *setup = &batch->setup;
+    const eg__spaces *spaces = &batch->setup.spaces;
     int buffer = 4 + 3;
 #define EG__INDICES(number) ((const int64_t *)output->buffers[number])
-    for (int type = 0; type < setup->num_types; type++, buffer += 3)
+    for (int type = 0; type < spaces->num_types; type++, buffer += 3)
         batch->shown_lengths[type] = EG__INDICES(buffer + 1);
-    for (int action = 0; action < setup->num_actions; action++, buffer += 5) {
-        bool selects = setup->actions[action].kind == EG_KIND_SELECT_ENTITY;
+    for (int action = 0; action < spaces->num_actions; action++, buffer += 5) {
+        bool selects = spaces->actions[action].kind == EG_KIND_SELECT_ENTITY;
         batch->requests[action] = (eg__request){
             .rows = output->sizes[buffer],
             .actor_lengths = EG__INDICES(buffer + 1),
@@ -207,7 +203,7 @@ EG__API void eg__note_requests(eg__batch *batch) {
 
 EG__APART int eg__collect(eg__batch *batch, const eg_abi_output *output) {
     batch->output = output;
-    int buffers = 2 * batch->chunks[0]->now.num_columns, metrics = batch->setup.num_metrics;
+    int buffers = 2 * batch->chunks[0]->now.num_columns, metrics = batch->setup.spaces.num_metrics;
     bool given[2 * EG__MAX_COLUMNS] = {false}, fits = true;
     eg__summary *totals = (eg__summary *)output->metrics;
     memset(output->sizes, 0, 8 * (size_t)buffers);

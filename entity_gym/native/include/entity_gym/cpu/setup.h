@@ -1,11 +1,25 @@
 /* Private: the helpers of `setup`. They describe the game to the host, as a JSON list. */
-#ifndef ENTITY_GYM_SETUP_H
-#define ENTITY_GYM_SETUP_H
+#ifndef ENTITY_GYM_CPU_SETUP_H
+#define ENTITY_GYM_CPU_SETUP_H
 
-#include "core.h"
+#include "trap.h"
+
+struct eg_setup {
+    eg__trap trap;
+    const eg_abi_setting *settings;
+    int64_t num_settings;
+    eg__spaces spaces;
+    void *shared;
+    char *json;
+    size_t json_size;
+};
 
 #define EG__NAMED(setup, kind, id, ...) \
     eg__declare_names(setup, kind, id, (const char *const[]){__VA_ARGS__, NULL})
+
+EG__RAISES void eg_refuse(eg_setup *setup, const char *format, ...) {
+    EG__RAISE(&setup->trap, EG_BAD_ARGUMENT, "%.0lld", 0, format);
+}
 
 EG__COLD void *eg__allocate(eg_setup *setup, size_t bytes) {
     void *memory = calloc(1, bytes ? bytes : 1);
@@ -108,12 +122,12 @@ EG__API void eg_require(eg_setup *setup, const char *key) {
 
 EG__API void eg_state_size(eg_setup *setup, size_t bytes) {
     if (bytes > (size_t)INT32_MAX) eg_refuse(setup, "a state of %zu bytes is over 2 GiB", bytes);
-    setup->state_size = bytes;
+    setup->spaces.state_size = bytes;
 }
 
 EG__API void eg_players(eg_setup *setup, int players) {
     if (players < 1) eg_refuse(setup, "a game needs at least 1 player, got %d", players);
-    setup->players = players;
+    setup->spaces.players = players;
 }
 
 EG__API void *eg_shared(eg_setup *setup, size_t bytes) {
@@ -143,35 +157,37 @@ EG__COLD eg__declared *eg__declare(eg_setup *setup, eg_kind kind, int id, const 
     if (bare ? count != 0 : count < (kind != EG_KIND_ENTITY))
         eg_refuse(setup, "the %s \"%s\" cannot have %d labels", kinds[kind], name, count);
     if (kind == EG_KIND_METRIC) {
-        eg__next_id(setup, name, id, &setup->num_metrics, EG__MAX_METRICS);
+        eg__next_id(setup, name, id, &setup->spaces.num_metrics, EG__MAX_METRICS);
         return NULL;
     }
-    eg__declared *declared = setup->types;
+    eg__declared *declared = setup->spaces.types;
     if (kind != EG_KIND_ENTITY)
-        declared = setup->actions +
-                   eg__next_id(setup, name, id, &setup->num_actions, EG__MAX_ACTIONS);
+        declared = setup->spaces.actions +
+                   eg__next_id(setup, name, id, &setup->spaces.num_actions, EG__MAX_ACTIONS);
     else if (!global)
-        declared += 1 + eg__next_id(setup, name, id, &setup->num_types, EG__MAX_TYPES);
+        declared += 1 + eg__next_id(setup, name, id, &setup->spaces.num_types, EG__MAX_TYPES);
     else if (declared->name)
         eg_refuse(setup, "the global features are declared twice");
     declared->kind = kind;
     declared->width = count;
     declared->name = strcpy(eg__allocate(setup, strlen(name) + 1), name);
-    declared->bounds = eg__allocate(setup, 2 * sizeof(float) * (size_t)count);
     return declared;
 }
 
 EG__API void eg_declare(eg_setup *setup, eg_kind kind, int id, const char *name,
                         const eg_label *labels, int count) {
     eg__declared *declared = eg__declare(setup, kind, id, name, count);
+    float *bounds = NULL;
+    if (eg__is_continuous(kind))
+        declared->bounds = bounds = eg__allocate(setup, 2 * sizeof(float) * (size_t)count);
     for (int i = 0; i < count; i++) {
         eg__json(setup, ",");
         eg__json_text(setup, labels[i].name);
-        if (!eg__is_continuous(kind)) continue;
+        if (!bounds) continue;
         eg__json_real(setup, labels[i].low);
         eg__json_real(setup, labels[i].high);
-        declared->bounds[2 * i] = (float)labels[i].low;
-        declared->bounds[2 * i + 1] = (float)labels[i].high;
+        bounds[2 * i] = (float)labels[i].low;
+        bounds[2 * i + 1] = (float)labels[i].high;
     }
     eg__json(setup, "],");
 }
@@ -193,24 +209,22 @@ EG__COLD int eg__run_setup(eg_setup *setup) {
         eg_refuse(setup, "EG_EXPORT needs .setup, .reset, .step and .observe");
     if (!eg__game.save != !eg__game.load)
         eg_refuse(setup, "EG_EXPORT needs both .save and .load, or neither");
-    setup->players = 1;
-    setup->state_size = SIZE_MAX;
+    setup->spaces.players = 1;
+    setup->spaces.state_size = SIZE_MAX;
     eg__json(setup, "[");
     eg__game.setup(setup);
-    if (setup->state_size == SIZE_MAX) eg_refuse(setup, "setup must call eg_state_size");
-    eg__json(setup, "[\"players\",%d],", setup->players);
-    eg__json(setup, "[\"state size\",%zu]]", setup->state_size);
+    if (setup->spaces.state_size == SIZE_MAX) eg_refuse(setup, "setup must call eg_state_size");
+    eg__json(setup, "[\"players\",%d],", setup->spaces.players);
+    eg__json(setup, "[\"state size\",%zu]]", setup->spaces.state_size);
     return EG_OK;
 }
 
 EG__COLD void eg__free_setup(eg_setup *setup) {
-    for (int type = 0; type <= setup->num_types; type++) {
-        free(setup->types[type].name);
-        free(setup->types[type].bounds);
-    }
-    for (int action = 0; action < setup->num_actions; action++) {
-        free(setup->actions[action].name);
-        free(setup->actions[action].bounds);
+    for (int type = 0; type <= setup->spaces.num_types; type++)
+        free((void *)setup->spaces.types[type].name);
+    for (int action = 0; action < setup->spaces.num_actions; action++) {
+        free((void *)setup->spaces.actions[action].name);
+        free((void *)setup->spaces.actions[action].bounds);
     }
     free(setup->shared);
     free(setup->json);

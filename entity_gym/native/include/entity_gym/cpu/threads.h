@@ -1,8 +1,8 @@
 /* Private: a pool of threads. The caller takes tasks from the front and the pool from the back, so
  * a thread that wakes late only does less, and each tends to get the games that it had before.
  */
-#ifndef ENTITY_GYM_THREADS_H
-#define ENTITY_GYM_THREADS_H
+#ifndef ENTITY_GYM_CPU_THREADS_H
+#define ENTITY_GYM_CPU_THREADS_H
 
 #include "core.h"
 

@@ -1,9 +1,9 @@
 /* Private: the functions of abi.h, which EG_EXPORT defines. */
-#ifndef ENTITY_GYM_EXPORTS_H
-#define ENTITY_GYM_EXPORTS_H
+#ifndef ENTITY_GYM_CPU_EXPORTS_H
+#define ENTITY_GYM_CPU_EXPORTS_H
 
+#include "../game/saving.h"
 #include "chunks.h"
-#include "setup.h"
 
 /* All states lie in one block, so AddressSanitizer sees an overrun only if gaps part them. */
 #if defined(__has_feature)
@@ -32,7 +32,7 @@ typedef struct eg__errand {
     size_t size;
 } eg__errand;
 
-EG__COLD int eg__with_game(eg__batch *batch, int64_t game, void (*work)(eg_game *, eg__errand *),
+EG__COLD int eg__with_game(eg__batch *batch, int64_t game, void (*work)(eg__play *, eg__errand *),
                            eg__errand *errand) {
     eg__chunk *chunk = batch->chunks[0];
     chunk->trap.status = EG_OK;
@@ -41,32 +41,26 @@ EG__COLD int eg__with_game(eg__batch *batch, int64_t game, void (*work)(eg_game 
     return eg__because(batch, chunk->trap.status, chunk->trap.message);
 }
 
-EG__COLD void eg__init_game(eg_game *game, eg__errand *errand) {
+EG__COLD void eg__run_init(eg__play *play, eg__errand *errand) {
     (void)errand;
-    eg__chunk *chunk = (eg__chunk *)game;
-    eg__seed_game(chunk, ~chunk->batch->seed); /* Not the stream that the first reset starts. */
-    if (eg__game.init) eg__game.init(game);
+    eg__init_game(play, ((eg__chunk *)play)->batch->seed);
 }
 
-EG__COLD void eg__close_game(eg_game *game, eg__errand *errand) {
+EG__COLD void eg__run_close(eg__play *play, eg__errand *errand) {
     (void)errand;
-    if (eg__game.close) eg__game.close(game);
+    if (eg__game.close) eg__game.close(&play->game);
 }
 
-EG__COLD void eg__render_game(eg_game *game, eg__errand *errand) {
-    if (eg__game.render) eg__game.render(game, errand->into, (int)errand->size);
+EG__COLD void eg__run_render(eg__play *play, eg__errand *errand) {
+    eg__render_game(play, errand->into, (int)errand->size);
 }
 
-EG__COLD void eg__save_game(eg_game *game, eg__errand *errand) {
-    size_t room = errand->size;
-    errand->size = ((eg__chunk *)game)->batch->setup.state_size;
-    if (eg__game.save) errand->size = eg__game.save(game, errand->into, room);
-    else if (errand->size <= room) memcpy(errand->into, game->state, errand->size);
+EG__COLD void eg__run_save(eg__play *play, eg__errand *errand) {
+    errand->size = eg__save_game(play, errand->into, errand->size);
 }
 
-EG__COLD void eg__load_game(eg_game *game, eg__errand *errand) {
-    if (eg__game.load) eg__game.load(game, errand->from, errand->size);
-    else memcpy(game->state, errand->from, errand->size);
+EG__COLD void eg__run_load(eg__play *play, eg__errand *errand) {
+    eg__load_game(play, errand->from, errand->size);
 }
 
 EG__COLD int eg__order_types(eg__batch *batch, const int64_t *types, int64_t count) {
@@ -75,11 +69,11 @@ EG__COLD int eg__order_types(eg__batch *batch, const int64_t *types, int64_t cou
     eg__order order = {0, {0}};
     for (; order.count < count; order.count++) {
         int64_t type = types[order.count];
-        if (type < 0 || type >= batch->setup.num_types || kept[type])
+        if (type < 0 || type >= batch->setup.spaces.num_types || kept[type])
             return eg__because(batch, EG_BAD_ARGUMENT, "the order needs distinct declared types");
         kept[order.types[order.count] = (int)type] = true;
     }
-    for (int type = 0; type < batch->setup.num_types; type++)
+    for (int type = 0; type < batch->setup.spaces.num_types; type++)
         if (!kept[type]) order.types[count++] = type;
     batch->order = order;
     return EG_OK;
@@ -97,10 +91,10 @@ EG__COLD int eg__open(void **handle, const eg_abi_setting *settings, int64_t cou
     batch->first_id = first_id;
     batch->threads = threads < EG__MAX_CHUNKS ? threads : EG__MAX_CHUNKS;
     /* Nothing is aligned more strictly than its size, so small states can lie closer. */
-    size_t alignment = setup->state_size < 16 ? 8 : 16;
-    batch->stride = (setup->state_size + alignment - 1) / alignment * alignment + EG__GAP;
+    size_t state_size = setup->spaces.state_size, alignment = state_size < 16 ? 8 : 16;
+    batch->stride = (state_size + alignment - 1) / alignment * alignment + EG__GAP;
     eg__order_types(batch, NULL, 0);
-    batch->order.count = setup->num_types;
+    batch->order.count = setup->spaces.num_types;
     batch->chunks = calloc(EG__MAX_CHUNKS, sizeof *batch->chunks);
     if (!batch->chunks || !(batch->chunks[0] = eg__new_chunk(batch)))
         return eg__because(batch, EG_FAILED, "no memory for a game");
@@ -127,24 +121,25 @@ EG__COLD int eg__resize(eg__batch *batch, int64_t games) {
     if (games == batch->games) return EG_OK;
     int status = EG_OK;
     while (batch->games > games) {
-        int closed = eg__with_game(batch, --batch->games, eg__close_game, NULL);
+        int closed = eg__with_game(batch, --batch->games, eg__run_close, NULL);
         if (closed) status = closed;
     }
     if (batch->games < games) {
         bool failed = false;
         int64_t had = batch->games;
+        const eg__spaces *spaces = &batch->setup.spaces;
         batch->states = eg__extend(batch->states, batch->stride, had, games, &failed);
         batch->random = eg__extend(batch->random, sizeof(uint64_t), had, games, &failed);
         batch->awaits_seed = eg__extend(batch->awaits_seed, 1, had, games, &failed);
-        batch->out = eg__extend(batch->out, (size_t)batch->setup.players, had, games, &failed);
+        batch->out = eg__extend(batch->out, (size_t)spaces->players, had, games, &failed);
         if (failed) return eg__because(batch, EG_FAILED, "no memory for so many games");
         for (int64_t game = 0; EG__GAP && game < games; game++)
-            EG__FORBID(batch->states + (size_t)game * batch->stride + batch->setup.state_size,
-                       batch->stride - batch->setup.state_size);
+            EG__FORBID(batch->states + (size_t)game * batch->stride + spaces->state_size,
+                       batch->stride - spaces->state_size);
     }
     while (batch->games < games && !status) {
         batch->awaits_seed[batch->games] = true;
-        status = eg__with_game(batch, batch->games, eg__init_game, NULL);
+        status = eg__with_game(batch, batch->games, eg__run_init, NULL);
         if (!status) batch->games++;
     }
     eg__split(batch);
@@ -160,48 +155,23 @@ EG__APART int eg__step(eg__batch *batch, const eg_abi_action *actions, bool auto
 }
 
 EG__COLD int eg__render(eg__batch *batch, uint8_t *rgb, int64_t size) {
-    if (!eg__game.render) return eg__because(batch, EG_UNSUPPORTED, "the game has no .render");
     int status = EG_OK;
     for (int64_t game = 0; game < batch->games && !status; game++) {
         eg__errand errand = {rgb + game * size * size * 3, NULL, (size_t)size};
-        status = eg__with_game(batch, game, eg__render_game, &errand);
+        status = eg__with_game(batch, game, eg__run_render, &errand);
     }
     return status;
 }
 
-EG__COLD int eg__can_save(eg__batch *batch) {
-    if (eg__game.save || (!eg__game.init && !eg__game.close)) return EG_OK;
-    return eg__because(batch, EG_UNSUPPORTED,
-                       "the state of a game with .init or .close may hold pointers; give .save and "
-                       ".load");
-}
-
-/* A saved game is its random stream, a byte per player that says who is out, and its state. */
 EG__COLD int eg__save(eg__batch *batch, int64_t game, char *bytes, int64_t *size) {
-    int status = eg__can_save(batch);
-    if (status) return status;
-    size_t players = (size_t)batch->setup.players, head = 8 + players, room = (size_t)*size;
-    if (room >= head) {
-        memcpy(bytes, batch->random + game, 8);
-        memcpy(bytes + 8, batch->out + (size_t)game * players, players);
-    }
-    eg__errand errand = {room >= head ? bytes + head : bytes, NULL, room >= head ? room - head : 0};
-    status = eg__with_game(batch, game, eg__save_game, &errand);
-    *size = (int64_t)(head + errand.size);
+    eg__errand errand = {bytes, NULL, (size_t)*size};
+    int status = eg__with_game(batch, game, eg__run_save, &errand);
+    *size = (int64_t)errand.size;
     return status;
 }
 
 EG__COLD int eg__load(eg__batch *batch, int64_t game, const char *bytes, int64_t size) {
-    int status = eg__can_save(batch);
-    if (status) return status;
-    size_t players = (size_t)batch->setup.players, head = 8 + players;
-    if ((size_t)size < head || (!eg__game.load && (size_t)size != head + batch->setup.state_size))
-        return eg__because(batch, EG_BAD_ARGUMENT, "the state has the wrong size");
-    eg__errand errand = {NULL, bytes + head, (size_t)size - head};
-    if ((status = eg__with_game(batch, game, eg__load_game, &errand))) return status;
-    memcpy(batch->random + game, bytes, 8);
-    memcpy(batch->out + (size_t)game * players, bytes + 8, players);
-    return EG_OK;
+    return eg__with_game(batch, game, eg__run_load, &(eg__errand){NULL, bytes, (size_t)size});
 }
 
 EG__COLD void eg__close(eg__batch *batch) {
