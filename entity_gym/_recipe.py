@@ -1,7 +1,7 @@
 """Build an environment or a vectorizer from a factory of any backend."""
 
 import inspect
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,10 @@ from entity_gym.errors import InvalidArgument
 
 #: Slowest first.
 BACKENDS = ("python", "numpy", "c")
+#: Not a way to write a game, but another place to run its C backend.
+CUDA = "cuda"
+#: Among a game's arguments, those that go to `DeviceEnv`.
+_DEVICE_OPTIONS = ("device", "max_entities", "actor_types")
 #: What a vectorized backend's factory gets from the library, not from the user.
 VECTORIZER_OPTIONS = ("num_envs", "seed", "autoreset", "strict", "first_id")
 _PASS_ON = "take **options, and pass them on as in super().__init__(num_envs, **options)"
@@ -46,6 +50,12 @@ class Recipe:
     source: Factory | str
     kwargs: dict[str, Any]
 
+    @property
+    def game_kwargs(self) -> dict[str, Any]:
+        """The arguments that make the same game on any backend."""
+        own = _DEVICE_OPTIONS if self.backend == CUDA else ()
+        return {key: value for key, value in self.kwargs.items() if key not in own}
+
     def __call__(self) -> Environment:
         if self.backend != "python":
             return single_game(self.vectorize(1, autoreset=False), self.name.rpartition(":")[2])
@@ -60,6 +70,9 @@ class Recipe:
             return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
         if self.backend == "python":
             return fastest_env_list(self, num_envs, **options)
+        if self.backend == CUDA:
+            on_host: VecEnv = self.on_device(num_envs, **options).on_host()
+            return on_host
         vec = factory_of(self.source)(num_envs, **options, **self.kwargs)
         if not isinstance(vec, VecEnv):
             raise InvalidArgument(f'"{self.name}" must give a VecEnv, got {vec!r}')
@@ -68,8 +81,14 @@ class Recipe:
             raise InvalidArgument(f'"{self.name}" was given {ignored} to no effect; {_PASS_ON}')
         return vec
 
+    def on_device(self, num_envs: int, **options: Any) -> Any:
+        """A `DeviceEnv`. Like a backend of the registry, that is imported only when it is used."""
+        options |= {key: self.kwargs[key] for key in _DEVICE_OPTIONS if key in self.kwargs}
+        in_c = replace(self, backend="c", kwargs=self.game_kwargs)
+        return load("entity_gym.device:DeviceEnv")(in_c, num_envs, **options)
+
     def check_arguments(self) -> None:
-        factory, kwargs = factory_of(self.source), self.kwargs
+        factory, kwargs = factory_of(self.source), self.game_kwargs
         if inspect.isabstract(factory):
             missing = sorted(factory.__abstractmethods__)  # type: ignore[attr-defined]
             raise InvalidArgument(f'"{self.name}" lacks the methods {missing}')

@@ -2,6 +2,7 @@
 
 __all__ = [
     "CheckpointError",
+    "DeviceError",
     "EntityGymError",
     "InvalidAction",
     "InvalidArgument",
@@ -45,6 +46,10 @@ class MissingExtra(EntityGymError, ImportError):
 
 class NativeError(EntityGymError, RuntimeError):
     """A C environment does not compile or load, breaks the ABI, or reports a failure."""
+
+
+class DeviceError(EntityGymError, RuntimeError):
+    """Games cannot run on a device: there is no driver, no GPU or too little memory."""
 
 
 class TraceFormatError(EntityGymError, ValueError):

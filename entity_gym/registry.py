@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from entity_gym._loading import Factory, absolute, classes_in, is_native, suggest
-from entity_gym._recipe import BACKENDS, Recipe, backend_of
+from entity_gym._recipe import BACKENDS, CUDA, Recipe, backend_of
 from entity_gym.env import Environment, VecEnv
 from entity_gym.errors import InvalidArgument, MissingCompiler
 
@@ -99,7 +99,8 @@ def registered_names() -> list[str]:
 
 
 def backends_of(name: str) -> list[str]:
-    """The backends that :func:`make_vec` has for an environment, slowest first."""
+    """The backends that :func:`make_vec` has for an environment, slowest first. One that has
+    ``"c"`` can also run on ``"cuda"``, which is not listed."""
     return list(_sources_of(name))
 
 
@@ -130,7 +131,8 @@ def make_vec(
     :param name: As for :func:`make`.
     :param processes: The number of worker processes; 0 runs the environments in this one.
     :param backend: ``"python"``, ``"numpy"`` or ``"c"``. The default is ``"python"``, or the
-        next that the environment has.
+        next that the environment has. ``"cuda"`` runs the C backend on a GPU, and takes the
+        arguments of :class:`~entity_gym.device.DeviceEnv` too.
     :param kwargs: The arguments of its constructor. ``seed``, ``autoreset`` and ``strict`` go to
         the vectorizer.
     """
@@ -141,9 +143,13 @@ def make_vec(
 def _recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
     sources = _sources_of(name)
     backend = next(iter(sources)) if backend is None else backend
-    if backend not in sources:
-        raise InvalidArgument(f'"{name}" has no backend "{backend}"; it has {list(sources)}')
-    source = sources[backend]
+    written_in = "c" if backend == CUDA else backend
+    if written_in not in sources:
+        reason = ", which a GPU needs" * (backend == CUDA)
+        raise InvalidArgument(
+            f'"{name}" has no backend "{written_in}"{reason}; it has {list(sources)}'
+        )
+    source = sources[written_in]
     recipe = Recipe(name, backend, absolute(source) if isinstance(source, str) else source, kwargs)
     recipe.check_arguments()
     return recipe

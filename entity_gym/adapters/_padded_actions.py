@@ -88,6 +88,14 @@ class PaddedAction:
                 padded.reshape(-1, width)[self._cells] = self._picks(values)
         return padded if continuous else padded[..., 0]
 
+    def actor_order(self) -> Array:
+        """For each environment, the rows of its actors in the batch's order, then -1."""
+        return _orders(self._cells, self._lengths, self._shape[1])
+
+    def actee_order(self) -> Array | None:
+        """Likewise the slots of its actees, if the action has such and none was dropped."""
+        return None
+
     def _picks(self, values: Array) -> Array:
         return values
 
@@ -152,6 +160,7 @@ class _PaddedSelection(PaddedAction):
         self._num_slots = placement.num_slots
         self._stranded: Bools | None = None
         if not len(self._cells):
+            self._actee_cells, self._actee_counts = self._cells, self._lengths  # None of either.
             self._set_mask(self._num_slots, None)
             return
         self._envs = sequence_of_rows(self._lengths)
@@ -167,10 +176,7 @@ class _PaddedSelection(PaddedAction):
         self._widths = actee_counts[self._envs]
         self._pairs = None if mask.mask is None else values_of(mask.mask)[:, 0]
         if self._pairs is not None:
-            placed = actee_cells >= 0
-            if np.count_nonzero(is_actee) != np.count_nonzero(placed):
-                listed = np.bincount(sequence_of_rows(actee_counts), placed, len(actee_counts))
-                self._refuse_repeats(is_actee.sum(axis=1) != listed, "actee")
+            self._require_distinct_actees(is_actee)
             actees = self._actee_of_slot.take(self._envs, axis=0)
             allowed &= self._pairs[starts_of(self._widths)[:, None] + actees]
         if placement.drops_entities or self._pairs is not None:
@@ -179,6 +185,17 @@ class _PaddedSelection(PaddedAction):
             allowed[self._stranded, 0] = True
             self.actors.reshape(-1)[self._cells[self._stranded]] = False
         self._set_mask(self._num_slots, allowed)
+
+    def actee_order(self) -> Array:
+        if len(self._cells):
+            self._require_distinct_actees(self._actee_of_slot >= 0)
+        return _orders(self._actee_cells, self._actee_counts, self._num_slots)
+
+    def _require_distinct_actees(self, is_actee: Bools) -> None:
+        placed, counts = self._actee_cells >= 0, self._actee_counts
+        if np.count_nonzero(is_actee) != np.count_nonzero(placed):
+            listed = np.bincount(sequence_of_rows(counts), placed, len(counts))
+            self._refuse_repeats(is_actee.sum(axis=1) != listed, "actee")
 
     def _indices(self, picks: Ints, strict: bool) -> Ints:
         if not len(picks):
@@ -221,6 +238,13 @@ class _PaddedSelection(PaddedAction):
             f'env {self._env_ids[env]}: action "{self._name}": row {row} chose slot '
             f"{picks[actor]}{problem}"
         )
+
+
+def _orders(cells: Ints, lengths: Ints, width: int) -> Array:
+    orders = np.full((len(lengths), width), -1, np.int32)
+    envs = sequence_of_rows(lengths)
+    orders[envs, position_of_rows(lengths)] = cells - envs * width
+    return orders
 
 
 def pad_action(

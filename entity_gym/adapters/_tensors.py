@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -137,8 +137,13 @@ def packed(buffers: Mapping[str, AnyBuffer], device: Device) -> dict[str, Packed
 
 
 def moved(value: Any, device: Device, non_blocking: bool) -> Any:
-    if isinstance(value, Tensor):
-        return value.to(device, non_blocking=non_blocking)
+    return mapped(value, lambda each: each.to(device, non_blocking=non_blocking))
+
+
+def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    """The same dicts and named tuples, with `function` applied to each tensor or array in them."""
     if isinstance(value, dict):
-        return {name: moved(each, device, non_blocking) for name, each in value.items()}
-    return type(value)(*[moved(each, device, non_blocking) for each in value])
+        return {name: mapped(each, function) for name, each in value.items()}
+    if isinstance(value, tuple):
+        return type(value)(*[mapped(each, function) for each in value])
+    return None if value is None else function(value)

@@ -12,7 +12,8 @@ import click
 from click.core import ParameterSource
 
 from entity_gym._loading import absolute, is_native, load
-from entity_gym._recipe import BACKENDS, Recipe
+from entity_gym._recipe import Recipe
+from entity_gym.cli._options import backend_choice
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry import _fastest_backend, _recipe
 
@@ -48,8 +49,8 @@ settings_option = click.option(
 )
 fastest_backend_option = click.option(
     "--backend",
-    type=click.Choice(BACKENDS),
-    help="Which implementation of the environment.  [default: the fastest that works here]",
+    type=backend_choice,
+    help="Which implementation of the environment.  [default: the fastest on the CPU]",
 )
 processes_option = click.option(
     "--processes",

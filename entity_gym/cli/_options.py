@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from entity_gym._recipe import BACKENDS
+from entity_gym._recipe import BACKENDS, CUDA
 from entity_gym.env._seeding import derive_seed, seed_global_generators
 from entity_gym.errors import EntityGymError, InvalidArgument
 
@@ -46,9 +46,10 @@ def _seed_globals(ctx: click.Context, option: click.Parameter, seed: int | None)
     return seed
 
 
+backend_choice = click.Choice([*BACKENDS, CUDA])
 backend_option = click.option(
     "--backend",
-    type=click.Choice(BACKENDS),
+    type=backend_choice,
     help="Which implementation of the environment.  [default: the first of these that it has]",
 )
 

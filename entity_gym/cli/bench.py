@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
 
 from entity_gym import random_actions
+from entity_gym._recipe import CUDA, Recipe
 from entity_gym.cli._options import Command, backend_option, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import BatchEnv, EnvList, VecEnv
 from entity_gym.registry import _recipe
 
-_DEFAULT_NUM_ENVS = {"python": 256, "numpy": 4096, "c": 4096}
+_DEFAULT_NUM_ENVS = {"python": 256, "numpy": 4096, "c": 4096, CUDA: 65536}
 
 
 class _Stopwatch:
@@ -52,10 +53,48 @@ def _watch_games(vec: VecEnv) -> _Stopwatch | None:
     return stopwatch
 
 
+class _Timing(NamedTuple):
+    steps: int
+    seconds: float
+    seconds_in_games: float | None
+
+
+def _time_on_host(recipe: Recipe, num_envs: int, seed: int | None, seconds: float) -> _Timing:
+    rng = np.random.default_rng(seed)
+    with recipe.vectorize(num_envs, seed=seed) as vec:
+        batch = vec.reset()
+        stopwatch, total, steps = _watch_games(vec), 0.0, 0
+        while not steps or total < seconds:
+            actions = random_actions(batch, vec.action_space(), rng)
+            start = perf_counter()
+            batch = vec.act(actions)
+            total += perf_counter() - start
+            steps += len(vec)
+        return _Timing(steps, total, None if stopwatch is None else stopwatch.seconds)
+
+
+def _time_on_device(recipe: Recipe, num_envs: int, seed: int | None, seconds: float) -> _Timing:
+    """The batches stay on the device. Each step is timed until the device has finished it."""
+    with recipe.on_device(num_envs, seed=seed) as env:
+        env.reset()
+        total, steps = 0.0, 0
+        while not steps or total < seconds:
+            actions = env.random_actions()
+            env.check()
+            start = perf_counter()
+            env.act(actions)
+            env.check()
+            total += perf_counter() - start
+            steps += len(env)
+    return _Timing(steps, total, None)
+
+
 @click.command(cls=Command, short_help="Measure steps per second, and the game's share.")
 @env_options(required=True)
 @backend_option
-@click.option("--num-envs", type=click.IntRange(min=1), help="[default: 256, or 4096 vectorized]")
+@click.option(
+    "--num-envs", type=click.IntRange(min=1), help="[default: 256; 4096 vectorized; 65536 on cuda]"
+)
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), default=2.0, show_default=True)
 @short_tracebacks()
 def bench(
@@ -67,18 +106,10 @@ def bench(
     seconds: float,
 ) -> None:
     """Measure steps per second with random actions, and how much of the time is the game's."""
-    rng, recipe = np.random.default_rng(seed), _recipe(name, backend, kwargs)
+    recipe = _recipe(name, backend, kwargs)
     num_envs = num_envs or _DEFAULT_NUM_ENVS[recipe.backend]
-    with recipe.vectorize(num_envs, seed=seed) as vec:
-        batch = vec.reset()
-        stopwatch, total, steps = _watch_games(vec), 0.0, 0
-        while not steps or total < seconds:
-            actions = random_actions(batch, vec.action_space(), rng)
-            start = perf_counter()
-            batch = vec.act(actions)
-            total += perf_counter() - start
-            steps += len(vec)
-        in_games = None if stopwatch is None else stopwatch.seconds
+    measure = _time_on_device if recipe.backend == CUDA else _time_on_host
+    steps, total, in_games = measure(recipe, num_envs, seed, seconds)
     click.secho(f"{name}, {num_envs} environments: {steps / total:,.0f} steps/s", bold=True)
     if in_games is not None:
         for owner, spent in (("your code", in_games), ("Entity Gym", total - in_games)):

@@ -9,8 +9,8 @@ from importlib.resources import files
 
 import click
 
-from entity_gym._recipe import BACKENDS
-from entity_gym.cli._options import Command
+from entity_gym._recipe import CUDA
+from entity_gym.cli._options import Command, backend_choice
 from entity_gym.errors import InvalidArgument
 
 _PLACEHOLDER = "__NAME__"
@@ -22,10 +22,10 @@ _TAKEN_MODULES = {*sys.stdlib_module_names, "entity_gym", "numpy", "torch", "cli
 @click.argument("name")
 @click.option(
     "--backend",
-    type=click.Choice(BACKENDS),
+    type=backend_choice,
     default="python",
     show_default=True,
-    help="A class for one game, arrays for all games, or a C file.",
+    help="A class for one game, arrays for all games, or a C file, which cuda also runs.",
 )
 def new(name: str, backend: str) -> None:
     """Write a small game called NAME, to start from.
@@ -36,6 +36,8 @@ def new(name: str, backend: str) -> None:
         raise InvalidArgument(f'NAME needs letters and digits, such as "CoinHunt", got "{name}"')
     words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", name)
     class_name = "".join(word[0].upper() + word[1:] for word in words)
+    option = f" --backend {CUDA}" * (backend == CUDA)
+    backend = "c" if backend == CUDA else backend
     stem, suffix = "_".join(words).lower(), "c" if backend == "c" else "py"
     template = (files(__package__) / "starters" / f"{backend}.{suffix}.template").read_text()
     if suffix == "py" and (stem in _TAKEN_MODULES or _is_taken(class_name, template)):
@@ -49,7 +51,7 @@ def new(name: str, backend: str) -> None:
     env = path if backend == "c" else f"{path}:{class_name}"
     click.echo(f"Wrote {path}. Next:")
     for command in (f"check --env {env}", f"play --env {env}", f"train --env {env} --out run"):
-        click.echo(f"  entity-gym {command}")
+        click.echo(f"  entity-gym {command}{option}")
 
 
 def _is_taken(class_name: str, template: str) -> bool:

@@ -77,7 +77,7 @@ def train(
                 device=device,
                 progress_bar=True,
                 env_name=name,
-                env_kwargs=kwargs,
+                env_kwargs=recipe.game_kwargs,
             )
     except KeyboardInterrupt:
         if Path(out, CHECKPOINT).exists():

@@ -3,19 +3,16 @@
 from abc import abstractmethod
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from entity_gym.env._action_checks import Request, requests_of
 from entity_gym.env._arguments import whole_games
 from entity_gym.env._batching import Outcome, Scene
+from entity_gym.env._lock_step import LockStepVectorizer
 from entity_gym.env._sharding import join_batches, split_evenly, split_values
-from entity_gym.env._spaces import ObsSpace
-from entity_gym.env._vectorizer import SENT, Vectorizer
-from entity_gym.env.vec_env import VecActions, VecObs
+from entity_gym.env.vec_env import VecObs
 from entity_gym.ragged._arrays import Array, Bools, Ints
 
 
-class LocalVectorizer(Vectorizer):
+class LocalVectorizer(LockStepVectorizer):
     """Steps, resets and batches one block of adjacent slots after another."""
 
     #: The most slots in a block; None for no limit.
@@ -25,32 +22,6 @@ class LocalVectorizer(Vectorizer):
     _finished: Bools = np.zeros(0, np.bool_)
     _cut_off: Bools = _finished
     _any_finished = False
-    _requests: dict[str, Request]
-    _sent: dict[str, Array]
-
-    def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
-        self._require_ready("act")
-        values = self._action_checker.check(actions, self._requests, self._env_ids)
-        if obs_space is not None:
-            self._use_filter(obs_space, resetting=False)
-        if len(self._blocks) == 1:
-            return self._run(self._step_block, self._blocks[0], values)
-        return self._run(self._step_all, values)
-
-    def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
-        self._require_ready("send")
-        self._require_all_envs(env_ids)
-        self._sent = self._action_checker.check(actions, self._requests, self._env_ids)
-        self._blocked = SENT
-
-    def recv(self) -> VecObs:
-        self._require_open("recv")
-        if self._blocked != SENT:
-            raise self._cannot("recv", "nothing was sent; call send first")
-        return self._run(self._step_all, self._sent)
-
-    def _note(self, batch: VecObs) -> None:
-        self._requests = requests_of(batch.action_masks, self._strict)
 
     def _set_length(self, num_envs: int) -> None:
         super()._set_length(num_envs)
@@ -74,6 +45,8 @@ class LocalVectorizer(Vectorizer):
 
     def _step_all(self, values: dict[str, Array]) -> VecObs:
         blocks = self._blocks
+        if len(blocks) == 1:
+            return self._step_block(blocks[0], values)
         shares = split_values(values, self._requests, list(map(len, blocks)))
         return join_batches(list(map(self._step_block, blocks, shares)))
 

@@ -39,7 +39,11 @@ class Description:
         self.action_space: dict[str, ActionSpace] = {}
         self.metrics: list[str] = []
         self.players = 1
-        self._keys: dict[str, Any] = {}
+        self.state_size = 0
+        #: What the game says of the shapes of a dense batch, as far as it does.
+        self.max_entities: dict[str, int] = {}
+        self.actor_types: dict[str, list[str]] = {}
+        self.keys: dict[str, Any] = {}
         self._names: Counter[tuple[str, str]] = Counter({("type", GLOBAL_ENTITY): 1})
         try:
             entries = json.loads(handle.description)
@@ -53,25 +57,27 @@ class Description:
             if count > 1:
                 raise InvalidArgument(f'the name "{name}" is already taken by another {kind}')
         for key in _RESERVED_KEYS:
-            if key in self._keys:
+            if key in self.keys:
                 raise InvalidArgument(
                     f'setup reads the key "{key}", which is an argument of NativeEnv and never '
                     "reaches the game; give it another name"
                 )
         for key in given_keys:
-            if key not in self._keys:
-                raise InvalidArgument(f'unknown key "{key}"; the keys are {list(self._keys)}')
+            if key not in self.keys:
+                raise InvalidArgument(f'unknown key "{key}"; the keys are {list(self.keys)}')
         data = [blake2b(handle.data[key]).hexdigest() for key in self._binary_keys(handle)]
+        # A game that starts to declare its shapes must still load the states that it saved before.
+        entries = [entry for entry in entries if entry[0] not in ("max entities", "actor type")]
         #: Differs between games, and between configurations of one.
         self.digest = blake2b(json.dumps([entries, data]).encode(), digest_size=16).digest()
 
     def _binary_keys(self, handle: Handle) -> list[str]:
         """The description holds text in full, but only the size of data."""
-        return sorted(key for key in handle.data if not isinstance(self._keys[key], str))
+        return sorted(key for key in handle.data if not isinstance(self.keys[key], str))
 
     def _add(self, kind: str, name: Any, *labels: Any) -> None:
         if kind == "key":
-            [self._keys[name]] = labels
+            [self.keys[name]] = labels
         elif kind == "players":
             self.players = name
         elif kind == "global features":
@@ -82,7 +88,13 @@ class Description:
         elif kind == "metric":
             self._names["metric", name] += 1
             self.metrics.append(name)
-        elif kind != "state size":
+        elif kind == "state size":
+            self.state_size = name
+        elif kind == "max entities":
+            [self.max_entities[name]] = labels
+        elif kind == "actor type":
+            self.actor_types.setdefault(name, []).extend(labels)
+        else:
             self._names["action", name] += 1
             self.action_space[name] = _action_space(kind, list(labels))
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import random
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,21 +11,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from entity_gym.env._action_checks import requests_of
 from entity_gym.env._arguments import at_least
-from entity_gym.env._seeding import checked_seed, derive_seed
 from entity_gym.env._spaces import ObsSpace, layout_of
 from entity_gym.env._vectorizer import INTERRUPTED, SENT, Vectorizer
 from entity_gym.env.vec_env import VecActions, VecObs
 from entity_gym.errors import InvalidArgument, NativeError
 from entity_gym.native._actions import ActionTable
+from entity_gym.native._arguments import (
+    games_and_first_id,
+    header_seed,
+    place_among,
+    seed_or_random,
+)
 from entity_gym.native._buffers import Buffers
 from entity_gym.native._compiler import compile_library
 from entity_gym.native._description import Description
 from entity_gym.native._library import BAD_ACTIONS, Handle
 from entity_gym.native._reader import Reader
-from entity_gym.native._saved_state import seal, unseal
+from entity_gym.native._saved_state import seal, unseal_each
 from entity_gym.ragged._arrays import Array, Ints
 
-_MOST_GAMES = 2**48  # So that the ids of their slots fit in 64 bits.
 _NO_SLOTS = np.zeros(0, np.int64)
 
 
@@ -54,14 +57,9 @@ class NativeEnv(Vectorizer):
     ) -> None:
         if not isinstance(library, str | os.PathLike):
             raise InvalidArgument(f"library must be a path, got {library!r}")
-        num_envs, first_id = at_least(1, "num_envs", num_envs), at_least(0, "first_id", first_id)
-        if first_id + num_envs > _MOST_GAMES:
-            raise InvalidArgument(
-                f"first_id and num_envs must add up to at most {_MOST_GAMES}, got {first_id} and "
-                f"{num_envs}"
-            )
+        num_envs, first_id = games_and_first_id(num_envs, first_id)
         threads = min(at_least(1, "threads", threads), 2**31)
-        seed = random.getrandbits(64) if seed is None else checked_seed(seed)
+        seed = seed_or_random(seed)
         path = Path(library).absolute()
         if path.suffix == ".c":
             path = compile_library(path)
@@ -109,7 +107,7 @@ class NativeEnv(Vectorizer):
         :param game: Its place among these games, from 0.
         """
         self._require_ready("get_state")
-        game, size = self._place_of(game), ctypes.c_int64(0)
+        game, size = place_among(len(self) // self.num_players, game), ctypes.c_int64(0)
         while True:
             contents = ctypes.create_string_buffer(room := size.value)
             self._handle.call("save", game, contents, ctypes.byref(size))
@@ -123,11 +121,7 @@ class NativeEnv(Vectorizer):
         :param states: The state for each game that is to change, by the game's place.
         """
         self._require_ready("set_state")
-        if not isinstance(states, Mapping):
-            raise InvalidArgument(f"states must map games to bytes, got {type(states).__name__}")
-        opened = [
-            (self._place_of(game), unseal(states[game], self._game.digest)) for game in states
-        ]
+        opened = unseal_each(states, len(self) // self.num_players, self._game.digest)
         return self._run(self._load, opened)
 
     def __reduce__(self) -> NoReturn:
@@ -159,14 +153,8 @@ class NativeEnv(Vectorizer):
             raise NativeError(f'"{self._handle.path}" refused actions that fit its last batch')
         return batch
 
-    def _place_of(self, game: int) -> int:
-        games = len(self) // self.num_players
-        if (game := at_least(0, "game", game)) >= games:
-            raise InvalidArgument(f"there is no game {game}; expected 0 to {games - 1}")
-        return game
-
-    def _load(self, states: list[tuple[int, bytes]]) -> VecObs:
-        for game, contents in states:
+    def _load(self, states: dict[int, bytes]) -> VecObs:
+        for game, contents in states.items():
             self._handle.call("load", game, contents, len(contents))
         return self._reset_where(_NO_SLOTS)
 
@@ -198,7 +186,7 @@ class NativeEnv(Vectorizer):
         return self._reset_where(added)
 
     def _reseed(self, seed: int) -> None:
-        self._handle.call("seed", derive_seed(seed, "native"))
+        self._handle.call("seed", header_seed(seed))
 
     def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
         size = at_least(1, "size", options.get("size", 256))

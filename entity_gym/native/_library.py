@@ -18,7 +18,8 @@ from entity_gym.errors import InvalidArgument, InvalidObservation, InvalidState,
 
 ABI_VERSION = 1
 OK, NEEDS_ROOM, BAD_ACTIONS = range(3)
-_ERRORS = {3: InvalidArgument, 4: InvalidObservation, 5: NotImplementedError}
+#: By the status that reports them.
+ERRORS = {3: InvalidArgument, 4: InvalidObservation, 5: NotImplementedError, 6: NativeError}
 _INT, _REAL, _FLAG, _TEXT, _DATA = range(5)
 
 # Each function's result, and its arguments after the handle.
@@ -55,8 +56,8 @@ class Handle:
     """The games of one `eg_abi_open`. They close when this is closed or collected."""
 
     def __init__(self, path: Path, config: Mapping[str, Any], first_id: int, threads: int) -> None:
-        self.path = path
-        self._functions = _load(path)
+        self.path, self.config = path, config
+        self._library, self._functions = _load(path)
         #: The text and data among the settings, by key.
         self.data: dict[str, bytes] = {}
         settings = (_Setting * len(config))(*[self._setting(*item) for item in config.items()])
@@ -84,11 +85,16 @@ class Handle:
                 raise self._error(function, status)
         return status
 
+    def regions(self) -> tuple[int, list[tuple[int, int]]]:
+        """The address of the shared memory or 0, and the address and size of each region that the
+        games may read. Only a library that was built with this release's header can tell."""
+        table, shared = ctypes.POINTER(c_int64)(), c_void_p()
+        count = self._library["eg__regions"](self._pointer, *map(ctypes.byref, (table, shared)))
+        return shared.value or 0, [(table[2 * i], table[2 * i + 1]) for i in range(count)]
+
     def _error(self, function: str, status: int) -> Exception:
-        if status in _ERRORS:
-            return _ERRORS[status](self._text())
-        if status == max(_ERRORS) + 1:
-            return NativeError(self._text())
+        if status in ERRORS:
+            return ERRORS[status](self._text())
         return NativeError(f'eg_abi_{function} of "{self.path}" returned the status {status}')
 
     def _text(self) -> str:
@@ -143,7 +149,7 @@ def _latest_build(path: Path) -> ctypes.CDLL:
     return builds[contents][1]
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _load(path: Path) -> tuple[ctypes.CDLL, dict[str, Any]]:
     if not path.is_file():
         raise InvalidArgument(f'there is no file "{path}"')
     try:
@@ -167,4 +173,4 @@ def _load(path: Path) -> dict[str, Any]:
     functions = {name: symbol(name) for name in _FUNCTIONS}
     for name, (result, *arguments) in _FUNCTIONS.items():
         functions[name].restype, functions[name].argtypes = result, [c_void_p, *arguments]
-    return functions
+    return library, functions

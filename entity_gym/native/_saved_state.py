@@ -1,9 +1,11 @@
 """The envelope of a saved game. C code trusts its state, so other bytes must never reach it."""
 
 import struct
+from collections.abc import Mapping
 from zlib import crc32
 
 from entity_gym.errors import InvalidArgument
+from entity_gym.native._arguments import place_among
 
 _MAGIC, _VERSION = b"EGST", 1
 # The magic, the version, the digest of the game's description, and the contents' size and CRC.
@@ -12,6 +14,13 @@ _HEAD = struct.Struct("<4sI16sQI")
 
 def seal(contents: bytes, digest: bytes) -> bytes:
     return _HEAD.pack(_MAGIC, _VERSION, digest, len(contents), crc32(contents)) + contents
+
+
+def unseal_each(states: Mapping[int, bytes], games: int, digest: bytes) -> dict[int, bytes]:
+    """The argument of `set_state`, checked whole before any game changes."""
+    if not isinstance(states, Mapping):
+        raise InvalidArgument(f"states must map games to bytes, got {type(states).__name__}")
+    return {place_among(games, game): unseal(state, digest) for game, state in states.items()}
 
 
 def unseal(state: bytes, digest: bytes) -> bytes:

@@ -12,7 +12,8 @@ enum { REPAIR, AMMO };
 
 enum { MAX_DRONES = 4, MAX_WALLS = 8, MAX_PICKUPS = 8 };
 enum { FULL_HEALTH = 3, FULL_AMMO = 10, COOLDOWN = 5, FLIGHT_STEPS = 20, RESPAWN_STEPS = 40 };
-enum { MAX_PROJECTILES = MAX_DRONES * (FLIGHT_STEPS / COOLDOWN + 1) };
+enum { SHOTS_IN_FLIGHT = FLIGHT_STEPS / COOLDOWN + 1 }; /* Of one drone, at most. */
+enum { MAX_PROJECTILES = MAX_DRONES * SHOTS_IN_FLIGHT };
 
 /* The arena runs from -1 to 1 both ways. Speeds are per step. */
 static const float PI = 3.14159265f, RADIUS = 0.06f, PICKUP_RADIUS = 0.04f;
@@ -59,7 +60,8 @@ typedef struct {
 
 static void setup(eg_setup *setup) {
     Rules *rules = eg_shared(setup, sizeof *rules);
-    eg_players(setup, eg_int(setup, "num_drones", 2, 2, MAX_DRONES));
+    int drones = eg_int(setup, "num_drones", 2, 2, MAX_DRONES);
+    eg_players(setup, drones);
     rules->discrete = eg_flag(setup, "discrete", false);
     rules->num_walls = eg_int(setup, "num_walls", 4, 0, MAX_WALLS);
     rules->num_pickups = eg_int(setup, "num_pickups", 2, 0, MAX_PICKUPS);
@@ -87,6 +89,14 @@ static void setup(eg_setup *setup) {
     EG_METRIC(setup, PICKUPS, "pickups");
     EG_METRIC(setup, WON, "won");
     EG_METRIC(setup, SURVIVED, "steps_survived");
+
+    eg_max_entities(setup, SELF, 1);
+    eg_max_entities(setup, ENEMY, drones - 1);
+    eg_max_entities(setup, WALL, rules->num_walls);
+    eg_max_entities(setup, PROJECTILE, drones * SHOTS_IN_FLIGHT);
+    eg_max_entities(setup, PICKUP, rules->num_pickups);
+    int last_action = rules->discrete ? TRIGGER : FLY;
+    for (int action = 0; action <= last_action; action++) eg_actor_type(setup, action, SELF);
 }
 
 static bool is_blocked(const eg_game *game, float x, float y, float margin) {

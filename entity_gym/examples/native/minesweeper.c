@@ -41,6 +41,12 @@ static void setup(eg_setup *setup) {
     EG_ENTITY(setup, CANNON, "Orbital Cannon", "cooldown");
     EG_CATEGORICAL(setup, MOVE, "Move", "Up", "Down", "Left", "Right", "Defuse Mines");
     EG_SELECT_ENTITY(setup, FIRE, "Fire Orbital Cannon");
+
+    eg_max_entities(setup, MINE, rules->nmines);
+    eg_max_entities(setup, ROBOT, rules->nrobots);
+    eg_max_entities(setup, CANNON, rules->orbital_cannon);
+    eg_actor_type(setup, MOVE, ROBOT);
+    eg_actor_type(setup, FIRE, CANNON);
 }
 
 static bool is_among(Cell cell, const Cell *cells, int count) {

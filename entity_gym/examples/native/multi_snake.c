@@ -58,6 +58,12 @@ static void setup(eg_setup *setup) {
     EG_ENTITY(setup, BODY, "SnakeBody", "x", "y", "color");
     EG_ENTITY(setup, FOOD, "Food", "x", "y", "color");
     EG_CATEGORICAL(setup, MOVE, "move", "up", "down", "left", "right");
+
+    int64_t bodies = (int64_t)rules->num_snakes * (rules->longest - 1);
+    eg_max_entities(setup, HEAD, rules->num_snakes);
+    eg_max_entities(setup, BODY, bodies < cells ? bodies : cells);
+    eg_max_entities(setup, FOOD, rules->num_snakes);
+    eg_actor_type(setup, MOVE, HEAD);
 }
 
 static bool same(Cell a, Cell b) { return (a.x == b.x) & (a.y == b.y); }

@@ -1,8 +1,9 @@
 /* Entity Gym environments in C11. Write the functions of one game and end the file with
- * EG_EXPORT; this header adds the loop over games, the threads and the exported ABI.
+ * EG_EXPORT; this header adds the loop over games, the threads and the exported ABI, or the
+ * kernels for a GPU.
  *
  * This file is the whole API for games. Names that start with eg__ or EG__ are private.
- * A helper that is misused does not return: it leaves the game's function by longjmp, and Python
+ * A helper that is misused does not return: it leaves the game's function at once, and Python
  * raises an error that names the mistake.
  */
 #ifndef ENTITY_GYM_H
@@ -113,6 +114,13 @@ EG__API void eg_declare(eg_setup *setup, eg_kind kind, int id, const char *name,
 #define EG_GLOBAL_CONTINUOUS(setup, action, name, ...) \
     eg_declare(setup, EG_KIND_GLOBAL_CONTINUOUS, action, name, EG__LIST(eg_label, __VA_ARGS__))
 
+/* ---- In setup, after the declarations: the shapes of a batch on a GPU. Optional. ---- */
+
+/* The most entities of a type that one observation can have. */
+EG__API void eg_max_entities(eg_setup *setup, int type, int64_t count);
+/* Entities of this type can take the action. An action with no such call is open to all types. */
+EG__API void eg_actor_type(eg_setup *setup, int action, int type);
+
 /* ---- In init, reset and step: the game's own random stream. ---- */
 
 EG__API uint64_t eg_random_bits(eg_game *game);
@@ -172,6 +180,13 @@ EG__API void eg_ask(eg_obs *obs, int action);
 EG__API void eg_mask(eg_obs *obs, int action, int rows, const bool *allowed, int width);
 #define EG_MASK(obs, action, ...) eg_mask(obs, action, 1, EG__LIST(bool, __VA_ARGS__))
 
+/* entity_gym.device defines these two, for its own builds. */
+#if defined(EG__SPACES)
+#include "entity_gym/gpu/kernels.h"
+#elif defined(EG__ROOTS)
+#include "entity_gym/gpu/roots.h"
+#else
 #include "entity_gym/cpu/exports.h"
+#endif
 
 #endif

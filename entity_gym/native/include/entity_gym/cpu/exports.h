@@ -189,6 +189,7 @@ EG__COLD void eg__close(eg__batch *batch) {
     free(batch);
 }
 
+/* The last function is no part of the ABI: entity_gym.device builds the libraries that it asks. */
 #define EG__DEFINE_ABI                                                                           \
     int32_t eg_abi_version(void) { return EG_ABI_VERSION; }                                      \
     int32_t eg_abi_open(void **handle, const eg_abi_setting *settings, int64_t count,            \
@@ -223,6 +224,10 @@ EG__COLD void eg__close(eg__batch *batch) {
     int32_t eg_abi_load(void *handle, int64_t game, const void *bytes, int64_t size) {           \
         return eg__load(handle, game, bytes, size);                                              \
     }                                                                                            \
-    void eg_abi_close(void *handle) { eg__close(handle); }
+    void eg_abi_close(void *handle) { eg__close(handle); }                                       \
+    EG__PUBLIC int64_t eg__regions(void *handle, const eg__region **regions, void **shared) {    \
+        const eg_setup *setup = &((eg__batch *)handle)->setup;                                   \
+        return *regions = setup->regions, *shared = setup->shared, setup->num_regions;           \
+    }
 
 #endif

@@ -4,12 +4,20 @@
 
 #include "trap.h"
 
+/* Memory that the games may read. A device needs its own copy. */
+typedef struct eg__region {
+    const void *start;
+    int64_t size;
+} eg__region;
+
 struct eg_setup {
     eg__trap trap;
     const eg_abi_setting *settings;
     int64_t num_settings;
     eg__spaces spaces;
     void *shared;
+    eg__region *regions; /* The shared memory, if there is any, and each text and data. */
+    int64_t num_regions;
     char *json;
     size_t json_size;
 };
@@ -25,6 +33,14 @@ EG__COLD void *eg__allocate(eg_setup *setup, size_t bytes) {
     void *memory = calloc(1, bytes ? bytes : 1);
     if (!memory) eg_refuse(setup, "no memory for %zu bytes", bytes);
     return memory;
+}
+
+EG__COLD void eg__add_region(eg_setup *setup, const void *start, size_t size) {
+    size_t bytes = sizeof(eg__region) * (size_t)(setup->num_regions + 1);
+    eg__region *grown = realloc(setup->regions, bytes);
+    if (!grown) eg_refuse(setup, "no memory for the description");
+    setup->regions = grown;
+    grown[setup->num_regions++] = (eg__region){start, (int64_t)size};
 }
 
 EG__COLD void eg__json(eg_setup *setup, const char *format, ...) {
@@ -103,6 +119,7 @@ EG__API bool eg_flag(eg_setup *setup, const char *key, bool fallback) {
 EG__API const char *eg_text(eg_setup *setup, const char *key, const char *fallback) {
     const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_TEXT, EG_SETTING_TEXT);
     const char *value = given ? given->data : fallback;
+    if (value) eg__add_region(setup, value, strlen(value) + 1);
     eg__json(setup, ",");
     eg__json_text(setup, value ? value : "");
     eg__json(setup, "],");
@@ -112,6 +129,7 @@ EG__API const char *eg_text(eg_setup *setup, const char *key, const char *fallba
 EG__API const void *eg_data(eg_setup *setup, const char *key, size_t *size) {
     const eg_abi_setting *given = eg__setting(setup, key, EG_SETTING_DATA, EG_SETTING_DATA);
     *size = given ? (size_t)given->integer : 0;
+    if (given) eg__add_region(setup, given->data, *size);
     eg__json(setup, ",%zu],", *size);
     return given ? given->data : NULL;
 }
@@ -132,7 +150,9 @@ EG__API void eg_players(eg_setup *setup, int players) {
 
 EG__API void *eg_shared(eg_setup *setup, size_t bytes) {
     if (setup->shared) eg_refuse(setup, "eg_shared was called twice; ask once, for all of it");
-    return setup->shared = eg__allocate(setup, bytes);
+    setup->shared = eg__allocate(setup, bytes);
+    eg__add_region(setup, setup->shared, bytes);
+    return setup->shared;
 }
 
 EG__COLD int eg__next_id(eg_setup *setup, const char *name, int id, int *count, int limit) {
@@ -203,6 +223,39 @@ EG__COLD void eg__declare_names(eg_setup *setup, eg_kind kind, int id, const cha
     eg__json(setup, "],");
 }
 
+EG__COLD const char *eg__declared_name(eg_setup *setup, const char *helper, const char *kind,
+                                       const eg__declared *declared, int id, int count) {
+    if ((unsigned)id >= (unsigned)count)
+        eg_refuse(setup, "%s got the %s %d, but setup has declared %d so far", helper, kind, id,
+                  count);
+    return declared[id].name;
+}
+
+EG__API void eg_max_entities(eg_setup *setup, int type, int64_t count) {
+    const eg__spaces *spaces = &setup->spaces;
+    const char *name = eg__declared_name(setup, "eg_max_entities", "type", spaces->types + 1, type,
+                                         spaces->num_types);
+    if (count < 0)
+        eg_refuse(setup, "\"%s\" cannot have at most %lld entities", name, (long long)count);
+    eg__json(setup, "[\"max entities\",");
+    eg__json_text(setup, name);
+    eg__json(setup, ",%lld],", (long long)count);
+}
+
+EG__API void eg_actor_type(eg_setup *setup, int action, int type) {
+    const eg__spaces *spaces = &setup->spaces;
+    const char *name = eg__declared_name(setup, "eg_actor_type", "action", spaces->actions, action,
+                                         spaces->num_actions);
+    if (eg__is_global(spaces->actions[action].kind))
+        eg_refuse(setup, "action \"%s\" is global, so no type takes it", name);
+    eg__json(setup, "[\"actor type\",");
+    eg__json_text(setup, name);
+    eg__json(setup, ",");
+    eg__json_text(setup, eg__declared_name(setup, "eg_actor_type", "type", spaces->types + 1, type,
+                                           spaces->num_types));
+    eg__json(setup, "],");
+}
+
 EG__COLD int eg__run_setup(eg_setup *setup) {
     if (setjmp(setup->trap.jump)) return setup->trap.status;
     if (!eg__game.setup || !eg__game.reset || !eg__game.step || !eg__game.observe)
@@ -227,6 +280,7 @@ EG__COLD void eg__free_setup(eg_setup *setup) {
         free((void *)setup->spaces.actions[action].bounds);
     }
     free(setup->shared);
+    free(setup->regions);
     free(setup->json);
 }
 

@@ -1,0 +1,86 @@
+"""What a library was built from, and how a machine with no compiler finds it in a copied cache.
+
+A library's name depends on the compiler's version and output. So a portable build also leaves a
+note, whose name depends only on the source, the options and this package's headers.
+"""
+
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+from entity_gym.native._cache import cache_folder, digest_of, digest_of_files, store
+
+INCLUDE = Path(__file__).parent / "include"
+_portable = ContextVar("portable", default=False)
+
+
+class Build(NamedTuple):
+    library: Path
+    source: Path
+    #: The caller's options, with any further sources. `$CFLAGS` are not among them.
+    flags: list[str]
+    #: All that was read, but for the system's headers, and the digest of that.
+    files: list[Path]
+    digest: str | None
+
+    def is_current(self) -> bool:
+        unchanged = self.digest is not None and self.digest == digest_of_files(self.files)
+        return unchanged and self.library.exists()
+
+    def portable_key(self) -> str:
+        """For a name in the cache that changes with the game, but not with the machine."""
+        parts = self.digest or self.library.name, _digest_of_settings(self.flags)
+        return digest_of(part.encode() for part in parts)
+
+
+@contextmanager
+def portable_builds() -> Iterator[None]:
+    """In this context, `compile_library` leaves notes, and reads them if it has no compiler."""
+    token = _portable.set(True)
+    try:
+        yield
+    finally:
+        _portable.reset(token)
+
+
+def leave_note(build: Build) -> None:
+    if not _portable.get() or build.digest is None or read_note(build.source, build.flags):
+        return
+    own = [file for file in build.files if INCLUDE not in file.parents]
+    note = {
+        "library": build.library.name,
+        "digest": build.digest,
+        "own": [os.path.relpath(file, build.source.parent) for file in own],
+        "headers": [os.path.relpath(file, INCLUDE) for file in build.files if file not in own],
+    }
+    store(_note_name(build.source, build.flags), lambda path: path.write_text(json.dumps(note)))
+
+
+def read_note(source: Path, flags: list[str]) -> Build | None:
+    """The build of this source that a note names, unless one of its files has changed since."""
+    if not _portable.get() or not (path := cache_folder() / _note_name(source, flags)).exists():
+        return None
+    note = json.loads(path.read_text())
+    files = [source.parent / name for name in note["own"]]
+    files += [INCLUDE / name for name in note["headers"]]
+    build = Build(cache_folder() / note["library"], source, flags, files, note["digest"])
+    return build if build.is_current() else None
+
+
+def _note_name(source: Path, flags: list[str]) -> str:
+    system = repr((sys.platform, platform.machine(), _digest_of_settings(flags)))
+    return f"{source.stem}-{digest_of([source.read_bytes(), system.encode()])}.json"
+
+
+def _digest_of_settings(flags: list[str]) -> str:
+    """Of all that decides a build, beside the game's own files and the compiler."""
+    # Further sources count by their contents, like the game's other files.
+    options = [flag for flag in flags if not os.path.isfile(flag)]
+    headers = digest_of_files(INCLUDE.rglob("*.h"))
+    return digest_of([repr((os.environ.get("CFLAGS", ""), options, headers)).encode()])

@@ -1,0 +1,53 @@
+"""The user's cache of libraries and kernels."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from pathlib import Path
+
+from entity_gym.errors import NativeError
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("ENTITY_GYM_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return Path(os.environ.get("XDG_CACHE_HOME") or usual).expanduser().absolute() / "entity-gym"
+
+
+def cached(name: str, write: Callable[[Path], object]) -> Path:
+    """The cache's file of this name. If it is missing, `store` makes it."""
+    path = cache_folder() / name
+    return path if path.exists() else store(name, write)
+
+
+def store(name: str, write: Callable[[Path], object]) -> Path:
+    """Put a file in the cache. `write` gets a path to fill, in a folder that it may litter."""
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=folder)
+    except OSError as error:
+        raise NativeError(
+            f'cannot write to the cache "{folder}" ({error.strerror}); set ENTITY_GYM_CACHE to a '
+            "directory of yours"
+        ) from None
+    with scratch:
+        write(draft := Path(scratch.name, name))
+        # In one step, so that a process that starts at the same time sees all or nothing.
+        os.replace(draft, folder / name)
+    return folder / name
+
+
+def digest_of(parts: Iterable[bytes]) -> str:
+    return blake2b(b"".join(blake2b(part).digest() for part in parts), digest_size=12).hexdigest()
+
+
+def digest_of_files(files: Iterable[Path]) -> str | None:
+    """Of their contents alone, so it is the same on any machine. None if one cannot be read."""
+    try:
+        return digest_of(sorted(file.read_bytes() for file in files))
+    except OSError:
+        return None

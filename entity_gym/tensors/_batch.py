@@ -1,0 +1,73 @@
+"""The dense batch."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from entity_gym.adapters._tensors import Device, mapped, moved
+
+
+class DenseBatch(NamedTuple):
+    """All that a :class:`~entity_gym.env.VecObs` holds, in the layout of a padded batch.
+
+    The first axis of each tensor, but for the metrics, is the environment. Entity slots, the rows
+    of an action and its choices are those of :class:`~entity_gym.adapters.padding.PaddedBatch`.
+    """
+
+    #: By type, slots x features, hidden entities included. Empty slots hold zeros.
+    features: dict[str, Tensor]
+    #: By type, how many slots are filled, from the front; int32.
+    counts: dict[str, Tensor]
+    #: By type, a flag per slot: it holds an entity that the policy may see.
+    visible: dict[str, Tensor]
+    #: The global features.
+    global_features: Tensor
+    #: By action, a flag per row: its entity acts.
+    actors: dict[str, Tensor]
+    #: By select-entity action, a flag per entity slot: it holds an actee.
+    actees: dict[str, Tensor]
+    #: By discrete action, rows x choices: what is legal. A row with no actor allows only 0.
+    masks: dict[str, Tensor]
+    #: What the last step paid.
+    reward: Tensor
+    #: The episode is over. With ``autoreset``, the slot may already show the next one.
+    done: Tensor
+    #: It was cut off by a limit.
+    truncated: Tensor
+    #: It ended in this very step, so ``final`` has its last observation.
+    ended: Tensor
+    #: The last observations, with a place for every environment. They have a meaning only where
+    #: ``ended`` is true. Its own ``final`` is ``None``.
+    final: DenseBatch | None
+    #: By name, the count, sum, minimum and maximum over all environments; float64.
+    metrics: dict[str, Tensor]
+    #: The id of each environment.
+    env_ids: Tensor
+    #: By action, the rows of the actors in the order that the game named them, then -1; int32.
+    actor_order: dict[str, Tensor]
+    #: Likewise the entity slots of the actees.
+    actee_order: dict[str, Tensor]
+    #: By type, whether the game gave visibility flags, as opposed to hiding nothing by default.
+    gave_visible: dict[str, Tensor]
+    #: By discrete action, whether the game gave a mask.
+    gave_masks: dict[str, Tensor]
+
+    @property
+    def present(self) -> dict[str, Tensor]:
+        """By type, a flag per slot: it holds an entity, hidden or not. Computed on each use."""
+        return {
+            name: torch.arange(flags.shape[1], device=flags.device) < self.counts[name][:, None]
+            for name, flags in self.visible.items()
+        }
+
+    def to(self, device: Device, non_blocking: bool = False) -> DenseBatch:
+        """The same tensors on ``device``. Those that are already there are not copied."""
+        return DenseBatch(*moved(self, device, non_blocking))
+
+    def clone(self) -> DenseBatch:
+        """A copy in contiguous tensors, which no later step changes."""
+        copy = mapped(self, lambda each: each.clone(memory_format=torch.contiguous_format))
+        return DenseBatch(*copy)

@@ -1,0 +1,174 @@
+"""A dense batch as a ragged one, under a filter, and ragged actions as dense ones."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from entity_gym.adapters._padded_actions import slots_of_rows
+from entity_gym.adapters._tensors import mapped
+from entity_gym.env import (
+    ActionSpace,
+    Metric,
+    ObsSpace,
+    VecActionMask,
+    VecCategoricalActionMask,
+    VecContinuousActionMask,
+    VecObs,
+    VecSelectEntityActionMask,
+)
+from entity_gym.env._filter import ObsFilter
+from entity_gym.env._spaces import GLOBAL_ENTITY, GLOBAL_SPACES, entity_types, has_global_entity
+from entity_gym.env._vec_obs import visible_flags
+from entity_gym.errors import InvalidObservation
+from entity_gym.ragged._arrays import Array, Bools, Ints, starts_of
+from entity_gym.ragged._backend import wrap_bool, wrap_f32, wrap_i64
+from entity_gym.tensors._batch import DenseBatch
+
+
+class Places(NamedTuple):
+    """Where the actors of one ragged action lie in the dense one."""
+
+    shape: tuple[int, int]
+    #: The environment and the row of each actor.
+    envs: Ints
+    rows: Ints
+    #: The entity slots of all actees, and for each actor where those of its environment start.
+    actees: Ints | None
+    first_actees: Ints | None
+    #: The environments whose actors are gone, because the filter dropped all their actees.
+    withdrawn: Ints
+
+    def dense(self, values: Array) -> Array:
+        """`values` has an index or a row of numbers for each actor."""
+        if self.actees is not None:
+            values = self.actees[self.first_actees + values]
+        dense = np.zeros((*self.shape, *values.shape[1:]), values.dtype)
+        dense[self.envs, self.rows] = values
+        return dense
+
+
+class Unpadder:
+    """Gives the types and features of `wanted`, in its order."""
+
+    def __init__(
+        self,
+        obs_space: ObsSpace,
+        action_space: Mapping[str, ActionSpace],
+        actor_types: Mapping[str, Sequence[str]],
+        wanted: ObsSpace,
+    ) -> None:
+        self._action_space, self._actor_types = action_space, actor_types
+        self._columns = ObsFilter(obs_space, action_space, wanted).columns
+        self._types = list(entity_types(wanted))
+        self._has_global = has_global_entity(wanted, action_space)
+
+    def unpad(self, dense: DenseBatch) -> tuple[VecObs, dict[str, Places]]:
+        batch, places = self._scene(dense, slice(None), is_final=False)
+        ended = dense.ended.nonzero()[:, 0]
+        if dense.final is not None and len(ended):
+            batch.final, _ = self._scene(dense.final, ended, is_final=True)
+        return batch, places
+
+    def _scene(
+        self, dense: DenseBatch, envs: Any, is_final: bool
+    ) -> tuple[VecObs, dict[str, Places]]:
+        scene = dense._replace(final=None, metrics={})
+        arrays = mapped(scene, lambda each: each[envs].numpy(force=True))
+        features: dict[str, Any] = {}
+        visible = visible_flags(features)
+        for name in self._types:
+            counts = arrays.counts[name].astype(np.int64)
+            present = np.arange(arrays.visible[name].shape[1]) < counts[:, None]
+            features[name] = wrap_f32(self._kept(name, arrays.features[name][present]), counts)
+            if arrays.gave_visible[name].any():
+                visible[name] = wrap_bool(arrays.visible[name][present][:, None], counts)
+        if self._has_global:
+            values = self._kept(GLOBAL_ENTITY, arrays.global_features.copy())
+            features[GLOBAL_ENTITY] = wrap_f32(values, np.ones(len(values), np.int64))
+        masks, places = self._actions(arrays, is_final)
+        totals = {name: each.tolist() for name, each in dense.metrics.items()}
+        metrics = {name: Metric(int(n), *rest) for name, (n, *rest) in totals.items() if n}
+        batch = VecObs(
+            features,
+            visible,
+            masks,
+            arrays.reward.copy(),
+            arrays.done.copy(),
+            metrics,
+            truncated=arrays.truncated.copy(),
+            env_ids=arrays.env_ids.copy(),
+        )
+        return batch, places
+
+    def _kept(self, name: str, rows: Array) -> Array:
+        columns = self._columns.get(name)
+        return np.ascontiguousarray(rows) if columns is None else rows.take(columns, axis=1)
+
+    def _actions(
+        self, arrays: Any, is_final: bool
+    ) -> tuple[dict[str, VecActionMask], dict[str, Places]]:
+        sizes = {name: flags.shape[1] for name, flags in arrays.visible.items()}
+        indices = self._entity_indices(arrays.counts, sizes, len(arrays.done))
+        actors, idle = {}, np.zeros(len(indices), np.bool_)
+        for name, space in self._action_space.items():
+            order = arrays.actor_order[name]
+            slots = slots_of_rows(sizes, self._actor_types.get(name))
+            slots = (np.array([-1]) if isinstance(space, GLOBAL_SPACES) else slots)[order]
+            actors[name] = np.take_along_axis(indices, slots, axis=1)
+            dropped = (order >= 0) & (actors[name] < 0)
+            if dropped.any() and not is_final:
+                type_name = np.repeat(list(sizes), list(sizes.values()))[slots[dropped][0]]
+                raise InvalidObservation(
+                    f"env {arrays.env_ids[dropped.any(axis=1)][0]}: the filter drops the type "
+                    f'"{type_name}", but its entities take the action "{name}"; keep the type, '
+                    "with no features if need be"
+                )
+            idle |= dropped.any(axis=1)  # Nobody acts on a last observation, so it is no error.
+        masks, places = {}, {}
+        for name in self._action_space:
+            masks[name], places[name] = _action(arrays, name, actors[name], indices, idle)
+        return masks, places
+
+    def _entity_indices(self, counts: dict[str, Array], sizes: dict[str, int], envs: int) -> Ints:
+        """The ragged index of each entity slot, or -1 if its type is dropped. The last column is
+        that of the global entity."""
+        indices = {name: np.full((envs, size), -1, np.int64) for name, size in sizes.items()}
+        before = np.zeros((envs, 1), np.int64)
+        for name in self._types:
+            indices[name] = before + np.arange(sizes[name])
+            before = before + counts[name][:, None]
+        return np.concatenate([*indices.values(), before], axis=1)
+
+
+def _action(
+    arrays: Any, name: str, actors: Ints, indices: Ints, idle: Bools
+) -> tuple[VecActionMask, Places]:
+    """`actors` has the ragged index for each entry of the action's order."""
+    order = arrays.actor_order[name]
+    acts = (order >= 0) & ~idle[:, None]
+    had_actors = acts.any(axis=1)
+    actee_order = arrays.actee_order.get(name)
+    if actee_order is not None:
+        actees = np.take_along_axis(indices, actee_order, axis=1)
+        listed = (actee_order >= 0) & (actees >= 0) & had_actors[:, None]
+        acts &= listed.any(axis=1, keepdims=True)
+    envs, rows, lengths = acts.nonzero()[0], order[acts], acts.sum(axis=1, dtype=np.int64)
+    places = Places(order.shape, envs, rows, None, None, (had_actors & (lengths == 0)).nonzero()[0])
+    buffer = wrap_i64(actors[acts][:, None], lengths)
+    if name not in arrays.masks:
+        return VecContinuousActionMask(buffer), places
+    given = (arrays.gave_masks[name] & ~idle).any()
+    allowed = np.ascontiguousarray(arrays.masks[name][envs, rows])
+    if actee_order is None:
+        mask = wrap_bool(allowed, lengths) if given else None
+        return VecCategoricalActionMask(buffer, mask), places
+    options = listed.sum(axis=1, dtype=np.int64)
+    pairs = np.take_along_axis(allowed, actee_order[envs], axis=1)[listed[envs]]
+    mask = wrap_bool(pairs[:, None], lengths * options) if given else None
+    return (
+        VecSelectEntityActionMask(buffer, wrap_i64(actees[listed][:, None], options), mask),
+        places._replace(
+            actees=actee_order[listed].astype(np.int64), first_actees=starts_of(options)[envs]
+        ),
+    )
