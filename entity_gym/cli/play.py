@@ -62,7 +62,8 @@ def play(
         raise click.UsageError("--advise needs --agent")
     if runs := [each for each in (source, opponent) if each is not None and names_a_run(each)]:
         name, kwargs = environment_of(load_run(runs[0]), name, kwargs)
-    with closing(build_seeded(_recipe(name, backend, kwargs), seed)) as env:
+    recipe = _recipe(name, backend, kwargs)
+    with closing(build_seeded(recipe, seed)) as env:
         if seed is not None:
             env.reseed(seed)
         agent: Agent | None = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
@@ -73,7 +74,7 @@ def play(
         if file is None:
             runner.run()
             return
-        header = {"env_name": name, "env_kwargs": kwargs, "seed": seed}
+        header = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
         with closing(RecordedSeat(runner._seat, env, file, append=append, **header)) as seat:
             runner._seat = seat
             runner.run()

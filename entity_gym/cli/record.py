@@ -91,9 +91,9 @@ def record(
         name, kwargs = environment_of(load_run(agent), name, kwargs)
     if name is None:
         raise click.UsageError("Missing option '--env'.")
-    header: dict[str, Any] = {"env_name": name, "env_kwargs": kwargs, "seed": seed}
-    played = 0
     recipe = _recipe(name, backend, kwargs)
+    header: dict[str, Any] = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
+    played = 0
     with ExitStack() as stack:
         if agent is None:
             games = stack.enter_context(recipe.vectorize(num_envs, seed=seed))

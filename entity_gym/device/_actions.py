@@ -1,5 +1,7 @@
 """The shapes of a game's dense actions. The kernel checks their values."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -45,7 +47,7 @@ class ActionForms:
             self._tensor(name, actions[name]) if name in actions else None for name in self._forms
         ]
 
-    def _tensor(self, name: str, values: Any) -> Tensor:
+    def _tensor(self, name: str, values: object) -> Tensor:
         dtype, (rows, *dimensions) = self._forms[name]
         slots = self._games.memory.slots
         if not isinstance(values, Tensor) or values.device != self._device:

@@ -35,7 +35,7 @@ _SYSTEM_HEADERS = ("include", "libc/include/x86_64-linux-musl", "libc/include/ge
 _EXTERNAL_DEFINITION = re.compile(
     r"^(define |@\S+ = )(?:dso_local |hidden )+(?!.*\bptx_kernel\b)", re.MULTILINE
 )
-_UNDEFINED_IN_PTX = re.compile(r"^\.extern [^;(]*?(?:\([^)]*\) *)?([\w$]+)\s*[(\[;]", re.MULTILINE)
+_UNDEFINED_IN_PTX = re.compile(r"^\.extern .*?([\w$]+)(?:\(?\)?|\[\d*\]);?$", re.MULTILINE)
 
 
 def kernel_file(build: Build, macros: list[str], module: str, device_type: str) -> Path:

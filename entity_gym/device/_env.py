@@ -1,5 +1,7 @@
 """`DeviceEnv`: the order of calls, the checks of arguments, and when errors are raised."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -36,6 +38,7 @@ from entity_gym.native._arguments import (
 from entity_gym.native._saved_state import seal, unseal_each
 from entity_gym.registry import _recipe
 from entity_gym.tensors import DenseBatch, DenseLayout
+from entity_gym.tensors._batch import check_before_reading
 
 
 class DeviceEnv:
@@ -46,8 +49,9 @@ class DeviceEnv:
 
     :meth:`act`, :meth:`reset`, :meth:`random_actions`, and :meth:`reset_where` with a tensor only
     queue work on torch's current stream, and can be captured in a CUDA graph. So an error on the
-    GPU is raised by the first call after the GPU has got to it; :meth:`check` waits for that. Until
-    then no game moves, and each further step gives rewards of NaN.
+    GPU is raised by the first call after the GPU has got to it; :meth:`check` waits for that, and
+    so do ``batch.to("cpu")`` and ``layout.to_vec_obs(batch)``. Until then no game moves, and each
+    further step gives rewards of NaN.
 
     :param name: A name or a ``.c`` file, as for ``make_vec(name, backend="c")``.
     :param num_envs: How many games. A multi-agent game takes one slot per player.
@@ -97,6 +101,7 @@ class DeviceEnv:
         self._blocked: str | None = NOT_RESET
         #: Counts the batches, so that a host view can tell whether it has seen the last one.
         self._batches = 0
+        check_before_reading(self._games.memory.batch, self._finish_work)
         self.check()
 
     def obs_space(self) -> ObsSpace:
@@ -170,8 +175,7 @@ class DeviceEnv:
     def check(self) -> None:
         """Wait for the device, and raise the first error that a game or an action has caused."""
         self._require_open("check")
-        self._games.processor.wait()
-        self._raise_failure()
+        self._finish_work()
 
     def render(self, size: int = 256) -> NDArray[np.uint8]:
         """An image of each slot's game, on the host: slots x size x size x RGB."""
@@ -222,10 +226,9 @@ class DeviceEnv:
         finally:
             self._blocked = CLOSED
             self._games.close()
-            self._games.processor.wait()
-        self._raise_failure()
+            self._finish_work()
 
-    def __enter__(self) -> "DeviceEnv":
+    def __enter__(self) -> DeviceEnv:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -269,6 +272,10 @@ class DeviceEnv:
         self._require_open(method)
         if self._blocked:
             raise InvalidState(f"DeviceEnv cannot {method}: {self._blocked}")
+
+    def _finish_work(self) -> None:
+        self._games.processor.wait()
+        self._raise_failure()
 
     def _check_errand(self) -> None:
         """After a kernel that only reads the games, so that its failure calls for no reset."""

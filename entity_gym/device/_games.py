@@ -1,6 +1,8 @@
 """Run a game's kernels on its memory. The arguments have been checked, and no method waits for the
 device unless it says so."""
 
+from __future__ import annotations
+
 import ctypes
 from collections.abc import Sequence
 

@@ -15,6 +15,7 @@ from entity_gym.errors import DeviceError
 class Memory:
     """`launch` points to it, and `batch` is made of views of it. Everything starts as zeros."""
 
+    @torch.inference_mode(False)  # Or the tensors could be changed in that mode alone.
     def __init__(
         self, game: Game, layout: KernelLayout, processor: Processor, games: int, first_id: int
     ) -> None:

@@ -26,7 +26,7 @@ MODULES = ("play", "render")
 
 # Optimized, so that tables which nothing writes become constants, but with every call kept under
 # the name that the source gives it.
-_FLAGS = ("-S", "-o", "-", "-O2", "-w", "-fPIC", "-fdata-sections", "-fno-builtin", "-DEG__ROOTS")
+_FLAGS = ("-S", "-O2", "-g0", "-w", "-fPIC", "-fdata-sections", "-fno-builtin", "-DEG__ROOTS")
 _PLAIN_LIBC = ("-U_FORTIFY_SOURCE", "-D__NO_CTYPE")
 
 _LABEL = re.compile(r"([\w.$]+):")
@@ -42,23 +42,25 @@ _LOCAL_PREFIX = re.compile(r"(?<![\w.$])(\.L|L(?=BB|_|JTI|CPI|tmp|loh)|l_)")
 def require_only_what_a_gpu_has(build: Build, module: str) -> None:
     report = cached(
         f"{build.source.stem}-{build.portable_key()}.needs",
-        lambda path: path.write_text(json.dumps(_problems(build))),
+        lambda path: path.write_text(json.dumps(_problems(build, path.parent))),
     )
     if problems := json.loads(report.read_text())[module]:
         verb = "be drawn" if module == "render" else "run"
         raise NativeError(f'"{build.source}" cannot {verb} on a GPU: {"; ".join(problems)}')
 
 
-def _problems(build: Build) -> dict[str, list[str]]:
+def _problems(build: Build, scratch: Path) -> dict[str, list[str]]:
     sources, options = sources_and_options(build.source, build.flags)
     command = [*find_compiler(), *DIALECT, *_FLAGS, "-I", get_include()]
     command += [*preprocessor_options(options), *_PLAIN_LIBC]
-    if (
-        len(sources) == 1
-    ):  # Then gcc can tell that nothing writes a table, even if it is not static.
+    if len(sources) == 1:
+        # Then gcc can tell that nothing writes a table, even if that is not static.
         command.append("-fwhole-program")
-    texts = [run_compiler([*command, source], build.source).stdout for source in sources]
-    program = Program([text.decode(errors="replace") for text in texts])
+    texts, assembly = [], scratch / "game.s"
+    for source in sources:
+        run_compiler([*command, source, "-o", str(assembly)], build.source)
+        texts.append(assembly.read_text(errors="replace"))
+    program = Program(texts)
     own_files = [file for file in build.files if INCLUDE not in file.parents]
     everywhere = [
         f"{file.name} uses long double, which a GPU lacks"
@@ -141,6 +143,6 @@ class Program:
 
 def _gpu_functions() -> set[str]:
     header = (INCLUDE / "entity_gym/gpu/libc.h").read_text()
-    math = re.findall(r"EG__MATH_\w+\((\w+)", header)
+    math = re.findall(r"(?<!#define )EG__MATH_\w+\((\w+)", header)
     others = re.findall(r"^(?:EG__NVIDIA\(\w+, |EG__LIBC [\w ]+? \*?(?=\w+\())(\w+)", header, re.M)
     return {*math, *(f"{name}f" for name in math), *others}

@@ -1,5 +1,7 @@
 """What runs the kernels: an NVIDIA GPU, or a loop on the CPU."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 from collections.abc import Callable

@@ -80,7 +80,7 @@ def _note_name(source: Path, flags: list[str]) -> str:
 
 def _digest_of_settings(flags: list[str]) -> str:
     """Of all that decides a build, beside the game's own files and the compiler."""
-    # Further sources count by their contents, like the game's other files.
-    options = [flag for flag in flags if not os.path.isfile(flag)]
+    # Further sources count by their contents, since their paths differ between machines.
+    options = [digest_of_files([Path(flag)]) if os.path.isfile(flag) else flag for flag in flags]
     headers = digest_of_files(INCLUDE.rglob("*.h"))
     return digest_of([repr((os.environ.get("CFLAGS", ""), options, headers)).encode()])

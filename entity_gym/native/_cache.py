@@ -46,8 +46,10 @@ def digest_of(parts: Iterable[bytes]) -> str:
 
 
 def digest_of_files(files: Iterable[Path]) -> str | None:
-    """Of their contents alone, so it is the same on any machine. None if one cannot be read."""
+    """Without their folders, so it is the same on any machine. None if one cannot be read."""
     try:
-        return digest_of(sorted(file.read_bytes() for file in files))
+        return digest_of(
+            sorted(os.fsencode(file.name) + b"/" + file.read_bytes() for file in files)
+        )
     except OSError:
         return None

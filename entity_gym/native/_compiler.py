@@ -23,7 +23,7 @@ _FLAGS = ("-O3", *DIALECT, "-fPIC", "-pthread")
 # Older compilers only warn of these, although doubles passed as floats give a batch of nonsense.
 _ERRORS = ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
 # Unless it is hidden, a game's `step` loses to the function of that name in glibc.
-STRICTNESS = ("-fvisibility=hidden", "-Wreturn-type", *(f"-Werror={name}" for name in _ERRORS))
+_STRICTNESS = ("-fvisibility=hidden", "-Wreturn-type", *(f"-Werror={name}" for name in _ERRORS))
 # The preprocessor's note that it reads a file. Those of system headers end in 3.
 _OWN_FILE = re.compile(rb'^# \d+ "(?!<)(.*[^/])"(?: [12])?\r?$', re.MULTILINE)
 
@@ -84,28 +84,30 @@ def preprocessor_options(options: list[str]) -> list[str]:
 def _build(source: Path, flags: list[str]) -> Build:
     compiler = find_compiler()
     sources, options = sources_and_options(source, flags)
-    command = [*compiler, *_FLAGS, *STRICTNESS, "-I", get_include()]
+    command = [*compiler, *_FLAGS, *_STRICTNESS]
     folder = os.getcwd() if options or flags else ""
     request = (str(cache_folder()), folder, *sources, *command, *options)
     if request in _built and _built[request].is_current():
         return _built[request]
 
     # The key and the library both come from these texts, whatever happens to the files meanwhile.
-    texts = [run_compiler([*command, "-E", each, *options], source).stdout for each in sources]
+    expand = [*command, "-I", get_include(), "-E"]
+    texts = [run_compiler([*expand, each, *options], source).stdout for each in sources]
     linked = _linked_files(options)
     read = [Path(os.fsdecode(name)) for name in _OWN_FILE.findall(b"".join(texts))]
     files = sorted({Path(os.path.abspath(file)) for file in [*linked, *read]})
     digest = digest_of_files(files) if files else None
-    system = (sys.platform, platform.machine(), *compiler, *_FLAGS, *STRICTNESS, *options)
+    system = (sys.platform, platform.machine(), *compiler, *_FLAGS, *_STRICTNESS, *options)
     version = run_compiler([*compiler, "--version"], source).stdout
     key = digest_of([*texts, *map(Path.read_bytes, linked), version, repr(system).encode()])
 
     def link(output: Path) -> None:
-        expanded = [output.with_name(f"{number}.i") for number in range(len(texts))]
+        suffix = "c" if Path(compiler[0]).name == "zig" else "i"  # zig does not know ".i".
+        expanded = [output.with_name(f"{number}.{suffix}") for number in range(len(texts))]
         for path, text in zip(expanded, texts, strict=True):
             path.write_bytes(text)
-        files = [*map(str, expanded), "-o", str(output)]
-        built = run_compiler([*command, "-shared", *files, *options, "-lm"], source)
+        paths = [*map(str, expanded), "-o", str(output)]
+        built = run_compiler([*command, "-shared", *paths, *options, "-lm"], source)
         print(built.stderr.decode(errors="replace"), end="", file=sys.stderr)  # Its warnings.
 
     _built[request] = Build(cached(f"{source.stem}-{key}.so", link), source, flags, files, digest)

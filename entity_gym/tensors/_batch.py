@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakMethod
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from entity_gym.adapters._tensors import Device, mapped, moved
+
+# By the rewards of a batch that games on a device write to: the method that raises their errors.
+_checks: Any = WeakIdKeyDictionary()
 
 
 class DenseBatch(NamedTuple):
@@ -65,9 +71,21 @@ class DenseBatch(NamedTuple):
 
     def to(self, device: Device, non_blocking: bool = False) -> DenseBatch:
         """The same tensors on ``device``. Those that are already there are not copied."""
+        if device is not None and torch.device(device).type == "cpu" and not non_blocking:
+            raise_pending_errors(self)
         return DenseBatch(*moved(self, device, non_blocking))
 
     def clone(self) -> DenseBatch:
         """A copy in contiguous tensors, which no later step changes."""
         copy = mapped(self, lambda each: each.clone(memory_format=torch.contiguous_format))
         return DenseBatch(*copy)
+
+
+def check_before_reading(batch: DenseBatch, check: Callable[[], None]) -> None:
+    """Have a method called whenever this batch is about to be read on the host."""
+    _checks[batch.reward] = WeakMethod(check)
+
+
+def raise_pending_errors(batch: DenseBatch) -> None:
+    if batch.reward in _checks and (check := _checks[batch.reward]()):
+        check()

@@ -11,7 +11,7 @@ from entity_gym.adapters.padding import MaxEntities, Padding
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecObs
 from entity_gym.ragged._arrays import Array, Bools
 from entity_gym.ragged._backend import lengths_of, values_of
-from entity_gym.tensors._batch import DenseBatch
+from entity_gym.tensors._batch import DenseBatch, raise_pending_errors
 from entity_gym.tensors._unpadding import Unpadder
 
 
@@ -52,6 +52,7 @@ class DenseLayout(Padding):
     def to_vec_obs(self, batch: DenseBatch) -> VecObs:
         """The opposite of :meth:`to_dense`, for tensors on any device. It leaves out the metrics
         that have no values. The caller owns the result."""
+        raise_pending_errors(batch)
         return self._unpadder(self._obs_space).unpad(batch)[0]
 
     def _unpadder(self, wanted: ObsSpace) -> Unpadder:
@@ -91,7 +92,7 @@ class DenseLayout(Padding):
             "gave_visible": {name: np.full(size, name in batch.visible) for name in visible},
             "gave_masks": {name: np.full(size, gave_masks[name]) for name in padded.masks},
         }
-        return DenseBatch(**dict.fromkeys(DenseBatch._fields) | fields)
+        return DenseBatch(*map(fields.get, DenseBatch._fields))  # type: ignore[arg-type]
 
 
 def _flags_of(order: Array) -> Bools:

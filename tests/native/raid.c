@@ -1,4 +1,5 @@
-/* Three players, all kinds of action, and a growing list on the heap. See test_twin.py. */
+/* Three players, all kinds of action, and a growing list: on the heap, or with -DROOM=n in a state
+ * that has room for n units. See test_twin.py. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +24,21 @@ typedef struct {
     Unit units[];
 } World;
 
+static size_t bytes_for(int units) { return sizeof(World) + units * sizeof(Unit); }
+
+#ifdef ROOM
+#define WORLD ((World *)game->state)
+#define STATE_SIZE bytes_for(ROOM)
+static void make_room(eg_game *game, size_t bytes) {
+    if (bytes > STATE_SIZE) eg_fail(game, "no room for %zu bytes", bytes);
+}
+static void close_game(eg_game *game) { (void)game; }
+#else
 #define WORLD (*(World **)game->state)
+#define STATE_SIZE sizeof(World *)
+static void make_room(eg_game *game, size_t bytes) { WORLD = realloc(WORLD, bytes); }
+static void close_game(eg_game *game) { free(WORLD); }
+#endif
 
 static void setup(eg_setup *setup) {
     Map *map = eg_shared(setup, sizeof *map);
@@ -31,7 +46,7 @@ static void setup(eg_setup *setup) {
     map->ores = eg_data(setup, "ores", &bytes);
     map->num_ores = bytes / sizeof(float);
     eg_players(setup, 3);
-    eg_state_size(setup, sizeof(World *));
+    eg_state_size(setup, STATE_SIZE);
     EG_GLOBAL_FEATURES(setup, "clock", "player");
     EG_ENTITY(setup, OWN, "Own", "health", "x");
     EG_ENTITY(setup, FOE, "Foe", "health", "x");
@@ -45,12 +60,10 @@ static void setup(eg_setup *setup) {
     EG_METRIC(setup, CLOCK, "clock");
 }
 
-static size_t bytes_for(int units) { return sizeof(World) + units * sizeof(Unit); }
-static void init(eg_game *game) { WORLD = calloc(1, sizeof(World)); }
-static void close_game(eg_game *game) { free(WORLD); }
+static void init(eg_game *game) { make_room(game, sizeof(World)); }
 
 static void spawn(eg_game *game, int owner) {
-    WORLD = realloc(WORLD, bytes_for(WORLD->count + 1));
+    make_room(game, bytes_for(WORLD->count + 1));
     WORLD->units[WORLD->count] = (Unit){owner, 1 + WORLD->count % 2, 0};
     WORLD->count++;
 }
@@ -133,7 +146,8 @@ static size_t save(const eg_game *game, void *bytes, size_t room) {
 }
 
 static void load(eg_game *game, const void *bytes, size_t size) {
-    WORLD = memcpy(realloc(WORLD, size), bytes, size);
+    make_room(game, size);
+    memcpy(WORLD, bytes, size);
 }
 
 EG_EXPORT(.setup = setup, .init = init, .close = close_game, .reset = reset, .step = step,

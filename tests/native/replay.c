@@ -1,21 +1,10 @@
 /* A game that does what a Python function says. The function answers each event with a program:
  * helper calls as numbers, which this file carries out, so that no error jumps over Python. */
-#include "entity_gym.h"
+#include "instructions.h"
 
-enum { INIT, RESET, STEP, OBSERVE, RENDER, CLOSE };
-enum {
-    END, FAIL, REWARD, TERMINATE, TRUNCATE, REPORT, CHOICE, VALUE, TARGET, BELOW, FILL,
-    ROW, HIDE, ACTORS, ACTOR, ACTEES, ACTEE, ASK, MASK,
-};
-enum { WIDEST = 64, MOST_NUMBERS = 1 << 16 };
+enum { MOST_NUMBERS = 1 << 16 };
 
 typedef const double *Callback(int event, int64_t id, const double *numbers, int count);
-
-typedef struct {
-    int kind, id, count;
-    const char *name;
-    const eg_label *labels;
-} Declaration;
 
 typedef struct {
     Callback *callback;
@@ -27,7 +16,7 @@ static void setup(eg_setup *setup) {
     Script *script = eg_shared(setup, sizeof *script);
     script->callback = (Callback *)(intptr_t)eg_int(setup, "callback", 0, 1, INT64_MAX);
     eg_players(setup, eg_int(setup, "players", 1, 0, 100));
-    eg_state_size(setup, sizeof(double *));
+    eg_state_size(setup, MOST_NUMBERS * sizeof(double));
     size_t size;
     const Declaration *all = eg_data(setup, "declarations", &size);
     for (const Declaration *each = all; each < all + size / sizeof *all; each++) {
@@ -36,55 +25,13 @@ static void setup(eg_setup *setup) {
     }
 }
 
-static void run(const eg_game *shown, int event, const double *numbers, int count, void *target) {
-    eg_game *game = (eg_game *)shown;
-    const double *at = ((const Script *)game->shared)->callback(event, game->id, numbers, count);
-    float floats[WIDEST];
-    bool flags[WIDEST];
-    /* An instruction is its code, the count of its arguments, and those. */
-    for (; at[0] != END; at += 2 + (int)at[1]) {
-        const double *a = at + 2;
-        int size = (int)at[1];
-        switch ((int)at[0]) {
-        case FAIL: eg_fail(game, "the script failed");
-        case REWARD: eg_reward(game, a[0], a[1]); break;
-        case TERMINATE: eg_terminate(game, a[0]); break;
-        case TRUNCATE: eg_truncate(game, a[0]); break;
-        case REPORT: eg_report(game, a[0], a[1], a[2]); break;
-        case CHOICE: eg_choice(game, a[0], a[1], a[2]); break;
-        case VALUE: eg_value(game, a[0], a[1], a[2], a[3]); break;
-        case TARGET: eg_target(game, a[0], a[1], a[2]); break;
-        case BELOW: eg_random_below(game, a[0]); break;
-        case FILL:
-            for (int i = 0; i < size; i++) ((uint8_t *)target)[i] = a[i];
-            break;
-        case ROW:
-            for (int i = 1; i < size; i++) floats[i - 1] = a[i];
-            eg_row(target, a[0], floats, size - 1);
-            break;
-        case HIDE: eg_hide(target, a[0], a[1]); break;
-        case ACTORS: eg_actors(target, a[0], a[1]); break;
-        case ACTOR: eg_actor(target, a[0], a[1], a[2]); break;
-        case ACTEES: eg_actees(target, a[0], a[1]); break;
-        case ACTEE: eg_actee(target, a[0], a[1], a[2]); break;
-        case ASK: eg_ask(target, a[0]); break;
-        case MASK:
-            for (int i = 3; i < size; i++) flags[i - 3] = a[i];
-            eg_mask(target, a[0], a[1], flags, a[2]);
-            break;
-        }
-    }
+static void run(const eg_game *game, int event, const double *numbers, int count, void *target) {
+    Callback *callback = ((const Script *)game->shared)->callback;
+    carry_out(game, callback(event, game->id, numbers, count), target);
 }
 
-static void init(eg_game *game) {
-    run(game, INIT, NULL, 0, NULL);
-    *(double **)game->state = malloc(MOST_NUMBERS * sizeof(double));
-}
-
-static void close_game(eg_game *game) {
-    free(*(double **)game->state);
-    run(game, CLOSE, NULL, 0, NULL);
-}
+static void init(eg_game *game) { run(game, INIT, NULL, 0, NULL); }
+static void close_game(eg_game *game) { run(game, CLOSE, NULL, 0, NULL); }
 
 static void reset(eg_game *game) {
     /* The stream is left at zero, so anything else shows that a seed has just taken effect. */
@@ -96,7 +43,7 @@ static void reset(eg_game *game) {
 
 static void step(eg_game *game) {
     const Script *script = game->shared;
-    double *numbers = *(double **)game->state, *at = numbers;
+    double *numbers = game->state, *at = numbers;
     for (int player = 0; player < game->players; player++) {
         for (int action = 0; action < script->num_actions; action++) {
             const Declaration *declared = &script->actions[action];

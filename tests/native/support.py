@@ -87,14 +87,23 @@ def declarations_of(space, actions):
     return found
 
 
-def _declaration(kind, number, name, labels):
+def declaration(kind, number, name, labels):
     labels = [(label,) if isinstance(label, str) else label for label in labels]
     array = (Label * len(labels))(*[(name.encode(), *bounds) for name, *bounds in labels])
     return Declaration(kind, number, len(labels), name.encode(), array)
 
 
-class Programmed(NativeEnv):
-    """`answer(event, id, numbers)` returns instructions: tuples of an `Op` and its arguments."""
+def packed(program):
+    """Instructions as instructions.h reads them."""
+    flat = [x for op, *arguments in program for x in (op, len(arguments), *arguments)]
+    return np.array([*flat, 0], np.float64)
+
+
+class AnyProgrammed:
+    """`answer(event, id, numbers)` returns instructions: tuples of an `Op` and its arguments.
+
+    The next base class takes the arguments of `NativeEnv`.
+    """
 
     def __init__(self, answer, declarations, num_envs=1, **options):
         programs, self.raised = {}, []
@@ -105,12 +114,11 @@ class Programmed(NativeEnv):
             except Exception as error:
                 self.raised.append(error)
                 program = [(Op.FAIL,)]
-            flat = [x for op, *arguments in program for x in (op, len(arguments), *arguments)]
-            programs[game] = np.array([*flat, 0], np.float64)
+            programs[game] = packed(program)
             return programs[game].ctypes.data
 
         self._callback = Callback(respond)
-        self._declared = [_declaration(*each) for each in declarations]
+        self._declared = [declaration(*each) for each in declarations]
         super().__init__(
             quickly_compiled(HERE / "replay.c"),
             num_envs,
@@ -120,7 +128,7 @@ class Programmed(NativeEnv):
         )
 
 
-class Replay(Programmed):
+class AnyReplay(AnyProgrammed):
     """Takes the arguments of `EnvList`. Python plays the games, and C does everything else."""
 
     def __init__(self, create_env, num_envs, seed=None, **options):
@@ -232,6 +240,14 @@ class Replay(Programmed):
             elif count:
                 actions[name] = api.GlobalContinuousAction(values[0])
         return actions
+
+
+class Programmed(AnyProgrammed, NativeEnv):
+    pass
+
+
+class Replay(AnyReplay, NativeEnv):
+    pass
 
 
 def probe(num_envs, level=1, **options):

@@ -173,6 +173,7 @@ def test_without_a_compiler_or_a_cache_the_error_says_so(source, monkeypatch):
         entity_gym.make_vec("MineSweeper", 1, backend="c")
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(source.parent))
+    monkeypatch.setitem(sys.modules, "ziglang", None)
     with pytest.raises(MissingCompiler, match="no C compiler was found: install gcc or clang"):
         NativeEnv(source, 1)
 

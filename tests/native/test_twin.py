@@ -125,9 +125,12 @@ def parts_of(batch):
     return [batch.final, mask.mask, mask.actees, batch.features["Own"], batch.done[1:], batch[:1]]
 
 
-def compare(seed, calls, processes=0, threads=1, **options):
+def on_the_cpu(threads=1):
+    return partial(NativeEnv, quickly_compiled(HERE / "raid.c"), ores=ORES, threads=threads)
+
+
+def compare(create, seed, calls, processes=0, **options):
     rng = np.random.default_rng(seed)
-    create = partial(NativeEnv, quickly_compiled(HERE / "raid.c"), ores=ORES, threads=threads)
     vec = create(5, **options)
     if processes:
         vec = api.ParallelEnvList.hosting(
@@ -172,4 +175,5 @@ def compare(seed, calls, processes=0, threads=1, **options):
     ids=str,
 )
 def test_any_sequence_of_calls(options):
-    compare(0, 150, **options)
+    options = dict(options)
+    compare(on_the_cpu(options.pop("threads", 1)), 0, 150, **options)

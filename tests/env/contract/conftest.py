@@ -22,6 +22,13 @@ class Lean(LeanEnvList):
     _block_size = 2
 
 
+def device_replay(*args, **options):
+    pytest.importorskip("torch")
+    from tests.device.replay import DeviceReplay
+
+    return DeviceReplay(*args, **options)
+
+
 VECTORIZERS = {
     "EnvList": EnvList,
     "blocks": SmallBlocks,
@@ -33,6 +40,7 @@ VECTORIZERS = {
     "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),
     "c": Replay,
     "c threads": lambda *args, **options: Replay(*args, threads=2, **options),
+    "device": device_replay,
 }
 
 
@@ -40,7 +48,7 @@ def pytest_collection_modifyitems(items):
     """Leave out, rather than skip, what a vectorizer cannot express: it could never run."""
     for item in list(items):
         vectorizer = getattr(getattr(item, "callspec", None), "params", {}).get("vectorize")
-        if vectorizer in ("c", "c threads"):
+        if vectorizer in ("c", "c threads", "device"):
             item.add_marker(needs_compiler)
             if item.originalname in ONLY_FOR_PYTHON:
                 items.remove(item)
