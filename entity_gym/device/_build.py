@@ -21,7 +21,7 @@ from entity_gym.native._compiler import (
     zig_folder,
 )
 
-# Every driver since CUDA 11.3 translates this for its own card, from Volta on.
+# The driver translates this for its own card, from Volta on. PTX 7.3 is the first with alloca.
 _TARGET = ("--target=nvptx64-nvidia-cuda", "-march=sm_70", "--cuda-feature=+ptx73", "-O3", "-w")
 _BACKEND_OPTIONS = (
     # A game's variables stay in registers only if its functions are inlined into the kernel.

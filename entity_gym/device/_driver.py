@@ -13,7 +13,7 @@ from entity_gym.errors import DeviceError
 _THREADS_PER_BLOCK = 128
 _ON_THE_CPU = 'To run the same kernel without one, pass device="cpu"'
 
-# By GPU and file. They stay loaded, since a CUDA graph may outlive the games that it captured.
+# By GPU and file. They stay loaded, for the next games of the same kind.
 _modules: dict[tuple[int, Path], dict[str, Any]] = {}
 
 

@@ -58,7 +58,7 @@ class Failure(Structure):
             shown = value % 256
         elif kind not in "di":
             shown = value % 2 ** (64 if kind == "p" else _BITS.get(length, 64))
-        python_kind = {"p": "x", "a": "g", "A": "G"}.get(kind, kind)
+        python_kind = {"p": "#x", "a": "g", "A": "G"}.get(kind, kind)
         return f"%{options}{python_kind}" % (*stars, shown)
 
 

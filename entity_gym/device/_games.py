@@ -6,6 +6,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
@@ -70,22 +71,21 @@ class Games:
         """Waits. The result is garbage after a failure."""
         size = 0
         while True:
-            contents = self._hand_over(torch.zeros(room := size, dtype=torch.uint8), room)
+            contents = self._room_for_a_game(room := size)
             self._start("save", game, game + 1)
             if (size := int(self.memory.tensors["needed"])) <= room:
                 return contents[:size].numpy(force=True).tobytes()
 
     def load(self, game: int, contents: bytes) -> None:
         """Copies from the host."""
-        _kept = self._hand_over(
-            torch.frombuffer(bytearray(contents), dtype=torch.uint8), len(contents)
-        )
+        on_device = self._room_for_a_game(len(contents))
+        on_device.copy_(torch.from_numpy(np.frombuffer(contents, np.uint8).copy()))
         self._start("load", game, game + 1)
 
     def render(self, size: int) -> Tensor:
         shape = self.memory.games, size, size, 3
         images = torch.zeros(shape, dtype=torch.uint8, device=self.processor.device)
-        self._hand_over(images, size)
+        self.memory.launch.bytes, self.memory.launch.room = images.data_ptr(), size
         self._start("render", module="render")
         return images
 
@@ -130,10 +130,13 @@ class Games:
             found = () if values is None else (values.data_ptr(), *values.stride())
             answers[number] = Answer(*found)
 
-    def _hand_over(self, contents: Tensor, room: int) -> Tensor:
-        contents = contents.to(self.processor.device)
-        self.memory.launch.bytes, self.memory.launch.room = contents.data_ptr(), room
-        return contents
+    def _room_for_a_game(self, size: int) -> Tensor:
+        """The bytes for the next save or load. A game may cast its own part to a structure, which a
+        GPU needs aligned, and that part follows the random stream and a byte per player."""
+        skipped = -(8 + self.game.description.players) % 16
+        memory = torch.zeros(skipped + size, dtype=torch.uint8, device=self.processor.device)
+        self.memory.launch.bytes, self.memory.launch.room = memory.data_ptr() + skipped, size
+        return memory[skipped:]
 
     def _start(
         self,

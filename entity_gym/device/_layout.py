@@ -20,9 +20,9 @@ from entity_gym.tensors import DenseBatch, DenseLayout
 
 #: The copies of the metrics that the games add to; see gpu/metrics.h.
 TALLIES = 64
-# The driver reserves a thread's local memory for every thread that the card can hold: 1 KiB takes
-# about 270 MB on an H100.
-_LARGEST_COPIED_STATE = 1024
+# Copying a state in and out lets a warp read and write it together. But a step tends to touch just
+# a small part of a large state, and the copy would move all of it.
+_LARGEST_COPIED_STATE = 256
 _MOST_ENTITIES = 2**20
 
 _OUTCOME = {"reward": torch.float32, **dict.fromkeys(["done", "truncated", "ended"], torch.bool)}

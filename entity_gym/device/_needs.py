@@ -7,6 +7,7 @@ function can be read. So `device="cpu"` refuses the same games, with no tool but
 import json
 import re
 from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from entity_gym.errors import NativeError
@@ -79,6 +80,7 @@ class Program:
 
     def __init__(self, texts: list[str]) -> None:
         self._references: dict[str, set[str]] = defaultdict(set)
+        #: By function, whereas references are by label.
         self._calls: dict[str, set[str]] = defaultdict(set)
         self._writable: set[str] = set()
         for number, text in enumerate(texts):
@@ -105,10 +107,17 @@ class Program:
                 f"it uses the static or global variable {', '.join(variables)}. Make that static "
                 "const, or move it to game->state or eg_shared"
             )
+        try:
+            TopologicalSorter({each: self._calls[each] & reached for each in reached}).prepare()
+        except CycleError as error:
+            problems.append(
+                f"{self._name(error.args[1][0])} is recursive, and a GPU's threads have almost no "
+                "stack. Write it as a loop over an array of fixed size"
+            )
         return problems
 
     def _read(self, text: str) -> None:
-        symbol, section = "", ""
+        function = symbol = section = ""
         for line in text.splitlines():
             if found := _SECTION.match(line):
                 symbol, section = "", found[1] or found[2]
@@ -119,12 +128,14 @@ class Program:
                 if symbol and found[1].startswith(".L"):  # The code before it runs on into it.
                     self._references[symbol].add(found[1])
                 self._references.setdefault(symbol := found[1], set())
+                function = function if symbol.startswith(".L") else symbol
                 if _WRITABLE_SECTION.match(section):
                     self._writable.add(symbol)
             elif not _NO_REFERENCES.match(line):
                 operands = "".join(line.split(None, 1)[1:])
                 self._references[symbol].update(re.findall(r"[A-Za-z_.][\w.$]*", operands))
-                self._calls[symbol].update(_CALL.findall(line)[:1] if _CALL.match(line) else ())
+                if call := _CALL.match(line):
+                    self._calls[function].add(call[1])
 
     def _reached_from(self, root: str) -> set[str]:
         reached, waiting = {root}, [root]

@@ -17,6 +17,10 @@ from entity_gym.errors import DeviceError, InvalidArgument
 #: Starts the kernel of a name, with a thread for each game from `launch.first` to `launch.end`.
 Module = Callable[[str, Launch], None]
 
+# Never freed: a kernel may still be running when its games are collected, and torch, which does not
+# know of that kernel, would hand the memory to someone else.
+_mailboxes: list[torch.Tensor] = []
+
 
 class Processor(Protocol):
     device: torch.device
@@ -91,6 +95,7 @@ class Gpu:
 
     def mailbox(self, size: int) -> tuple[torch.Tensor, int]:
         memory = torch.zeros(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+        _mailboxes.append(memory)
         return memory, self._context.device_address(memory.data_ptr())
 
     def wait(self) -> None:

@@ -63,6 +63,13 @@ REFUSED = {
         },
         "it uses the static or global variable size",
     ),
+    "recursion": (
+        {
+            "top": "static int ways(int n) { return n < 2 ? 1 : ways(n - 1) * 3 ^ ways(n / 2); }",
+            "value": "ways(state->steps)",
+        },
+        "ways is recursive",
+    ),
     "counter": (
         {"step": "static int calls = 3; state->kept = calls++;"},
         r"it uses the static or global variable (step\.)?calls",
@@ -149,6 +156,27 @@ def test_any_other_pointer_there_is_refused(target, write_game, device):
     )
     with pytest.raises(NativeError, match="byte 16 of its shared memory holds a pointer"):
         DeviceEnv(quickly_compiled(source), 1, device=device)
+
+
+def test_save_and_load_get_bytes_that_can_be_cast_to_a_structure(write_game, device):
+    source = write_game(
+        top="""#include <assert.h>
+        static size_t save(const eg_game *game, void *bytes, size_t room) {
+            assert(!room || (uintptr_t)bytes % 16 == 0);
+            if (room >= sizeof(State)) *(State *)bytes = *(State *)game->state;
+            return sizeof(State);
+        }
+        static void load(eg_game *game, const void *bytes, size_t size) {
+            assert((uintptr_t)bytes % 16 == 0);
+            *(State *)game->state = *(const State *)bytes;
+        }"""
+    )
+    source.write_text(source.read_text().replace("EG_EXPORT(", "EG_EXPORT(.save=save, .load=load,"))
+    with DeviceEnv(source, 2, device=device) as env:
+        env.reset()
+        state = env.get_state(0)
+        env.act({})
+        assert values_of(env.set_state({1: state})) == [1, 0]
 
 
 def test_a_game_may_have_several_files_and_options(write_game, tmp_path, device):

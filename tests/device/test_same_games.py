@@ -89,12 +89,13 @@ def test_a_game_depends_on_the_seed_and_its_id_alone(device):
 
 
 @pytest.mark.parametrize(
-    ("room", "options"),
-    [(84, {}), (84, {"autoreset": False}), (100, {"strict": True})],
-    ids=["copied state", "no autoreset", "state in place"],
+    ("copied", "options"),
+    [(True, {}), (False, {"autoreset": False}), (False, {"strict": True})],
+    ids=["copied state", "no autoreset", "strict"],
 )
-def test_every_kind_of_action_under_any_sequence_of_calls(room, options, device):
-    library = compile_library(HERE / "raid.c", flags=["-O0", f"-DROOM={room}"])
+def test_every_kind_of_action_under_any_sequence_of_calls(copied, options, device, monkeypatch):
+    monkeypatch.setattr("entity_gym.device._layout._LARGEST_COPIED_STATE", 4096 * copied)
+    library = compile_library(HERE / "raid.c", flags=["-O0", "-DROOM=90"])
     shapes = {"max_entities": {"Own": 20, "Foe": 40, "Ore": 3}, "actor_types": {"aim": ["Own"]}}
 
     def create(num_envs, **options):

@@ -30,7 +30,11 @@ EG__API void eg__total_metric(const eg__launch *launch, int64_t metric) {
     eg__summary total = empty;
     for (int copy = 0; copy < EG__TALLIES; copy++) {
         eg__summary tally = eg__tallies_of(launch, copy)[metric];
-        eg__merge(&total, &tally);
+        /* Unlike eg__merge this has no branch, so a load need not wait for the one before it. */
+        total.count += tally.count;
+        total.sum += tally.sum;
+        total.min = tally.min < total.min ? tally.min : total.min;
+        total.max = tally.max > total.max ? tally.max : total.max;
     }
     for (int copy = 0; copy < EG__TALLIES; copy++) eg__tallies_of(launch, copy)[metric] = empty;
     launch->metrics[metric] = total;
