@@ -24,19 +24,6 @@ HERE = Path(__file__).parent
 HAS_COMPILER = any(map(shutil.which, os.environ.get("CC", "cc gcc clang").split()))
 needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="needs a C compiler")
 
-#: The tests of the contract whose games cannot be written in C.
-ONLY_FOR_PYTHON = {
-    # Python objects of the wrong form. test_mistakes.py has the mistakes that C can make.
-    "test_bad_observations_are_refused",
-    "test_validation_refuses_more",
-    "test_a_last_observation_may_lack_globals_and_have_stale_masks",
-    # The header asks for each player's observation, and keeps a player out by itself.
-    "test_games_that_break_the_rules",
-    # Only a Python game can filter itself.
-    "test_overridden_filter_methods_are_called",
-    "test_a_filter_that_one_environment_refuses_applies_to_none",
-}
-
 Event = IntEnum("Event", "INIT RESET STEP OBSERVE RENDER CLOSE", start=0)
 Op = IntEnum(
     "Op",

@@ -21,22 +21,6 @@ from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_SPACES, entity_types
 from entity_gym.env.wrappers import players_of, reseed_env
 
-_ONLY_FOR_PYTHON = (
-    # Observations of the wrong form. tests/batch/test_mistakes.py has those that arrays can have.
-    "test_bad_observations_are_refused",
-    "test_validation_refuses_more",
-    "test_a_last_observation_may_lack_globals_and_have_stale_masks",
-    "test_a_truncated_observation_needs_its_globals",
-    "Forgetful",
-    # Only a Python game can filter itself.
-    "test_overridden_filter_methods_are_called",
-    "test_a_filter_that_one_environment_refuses_applies_to_none",
-)
-
-
-def cannot_express(test_name):
-    return any(part in test_name for part in _ONLY_FOR_PYTHON)
-
 
 class BatchReplay(BatchEnv):
     """With `dense`, every other place is dead and holds values that must never show."""

@@ -6,8 +6,8 @@ import pytest
 
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
 from entity_gym.env._lean_env_list import LeanEnvList
-from tests.native.support import ONLY_FOR_PYTHON, Replay, needs_compiler
-from tests.support.batch_replay import BatchReplay, cannot_express
+from tests.native.support import Replay, needs_compiler
+from tests.support.batch_replay import BatchReplay
 from tests.support.cluster import ray_env_list
 from tests.support.games import Scripted
 
@@ -44,16 +44,30 @@ VECTORIZERS = {
 }
 
 
+#: What the games of a vectorizer are written in, where that is not Python.
+LANGUAGES = {
+    "batch_dense": "numpy",
+    "batch_ragged": "numpy",
+    "c": "c",
+    "c threads": "c",
+    "device": "c",
+}
+
+
 def pytest_collection_modifyitems(items):
-    """Leave out, rather than skip, what a vectorizer cannot express: it could never run."""
+    """Leave out, rather than skip, a case that is marked `not_in` a vectorizer's language: it could
+    never run."""
     for item in list(items):
         vectorizer = getattr(getattr(item, "callspec", None), "params", {}).get("vectorize")
-        if vectorizer in ("c", "c threads", "device"):
+        language = LANGUAGES.get(vectorizer)
+        if language == "c":
             item.add_marker(needs_compiler)
-            if item.originalname in ONLY_FOR_PYTHON:
+        for marker in item.iter_markers("not_in"):
+            if not marker.kwargs.get("reason") or not {*marker.args} <= {*LANGUAGES.values()}:
+                raise pytest.UsageError(f"{item.nodeid}: not_in needs known languages and a reason")
+            if language in marker.args:
                 items.remove(item)
-        elif vectorizer in ("batch_dense", "batch_ragged") and cannot_express(item.name):
-            items.remove(item)
+                break
 
 
 @pytest.fixture(params=VECTORIZERS)

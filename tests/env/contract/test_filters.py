@@ -137,12 +137,14 @@ class OwnFilter(Game):
 
 
 @pytest.mark.parametrize("wrap", [lambda e: e, ValidatingEnv, lambda e: TimeLimit(e, 1)])
+@pytest.mark.not_in("numpy", "c", reason="only a Python game can filter itself")
 def test_overridden_filter_methods_are_called(vectorize, wrap):
     vec = vectorize(lambda: wrap(OwnFilter()), 2)
     assert rows(vec.reset().features["A"]) == [[[1, 1]]] * 2
     assert rows(vec.act({}, ObsSpace(entities={"A": Entity(["y"])})).features["A"]) == [[[1]]] * 2
 
 
+@pytest.mark.not_in("numpy", "c", reason="only a Python game can filter itself")
 def test_a_filter_that_one_environment_refuses_applies_to_none(scripted):
     scripts = [obs(1), obs(1, done=True)], [obs(1)]
     vec = scripted(*scripts, wrap=FiltersByDefaultMethods, autoreset=False)

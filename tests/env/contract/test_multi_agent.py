@@ -90,8 +90,16 @@ class Undead(Relay):
 
 @pytest.mark.parametrize(
     ("game", "message"),
-    [(Forgetful, "a list of 3 observations, got 2"), (Undead, "player 0 was done")],
+    [
+        pytest.param(
+            Forgetful,
+            "a list of 3 observations, got 2",
+            marks=pytest.mark.not_in("numpy", reason="arrays have a row for every player"),
+        ),
+        (Undead, "player 0 was done"),
+    ],
 )
+@pytest.mark.not_in("c", reason="the header asks for each player, and keeps one out by itself")
 def test_games_that_break_the_rules(vectorize, game, message):
     with pytest.raises(InvalidObservation, match=f"env 0: .*{message}"):
         rollout(vectorize(game, 1), 2)

@@ -174,12 +174,14 @@ def script_of(cases):
     return [each for bad, _ in cases.values() for each in (obs(1), bad)]
 
 
+@pytest.mark.not_in("numpy", "c", reason="wrong Python objects; see each test_mistakes.py")
 def test_bad_observations_are_refused(scripted):
     vec = scripted([obs(1)], [obs(1)], script_of(ALWAYS_REFUSED), actions=ACTIONS)
     assert len(list(each_refusal(vec, ALWAYS_REFUSED))) == len(ALWAYS_REFUSED)
 
 
 @pytest.mark.parametrize("wrap", [ValidatingEnv, lambda env: EnvWrapper(ValidatingEnv(env))])
+@pytest.mark.not_in("numpy", "c", reason="wrong Python objects; see each test_mistakes.py")
 def test_validation_refuses_more(scripted, wrap):
     cases = ALWAYS_REFUSED | REFUSED_BY_VALIDATION
     vec = scripted([obs(1)], [obs(1)], script_of(cases), actions=ACTIONS, wrap=wrap)

@@ -158,6 +158,7 @@ def test_final_survives_an_environment_that_reuses_its_objects(vectorize):
 
 
 @pytest.mark.parametrize("autoreset", [True, False])
+@pytest.mark.not_in("numpy", "c", reason="there, a last observation is checked like any other")
 def test_a_last_observation_may_lack_globals_and_have_stale_masks(scripted, autoreset):
     start = obs(1, global_features=[1, 2])
     last = obs(1, done=True, actions={"Move": CategoricalActionMask(["gone"])})
@@ -168,6 +169,7 @@ def test_a_last_observation_may_lack_globals_and_have_stale_masks(scripted, auto
     assert column(final.action_masks["Move"].actors) == [[]]
 
 
+@pytest.mark.not_in("numpy", reason="arrays give global features for all games or for none")
 def test_a_truncated_observation_needs_its_globals(scripted):
     vec = scripted(
         [obs(global_features=[1, 2]), obs(done=True, truncated=True)], space=GLOBAL_SPACE
