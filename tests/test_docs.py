@@ -27,6 +27,10 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_code_on_the_page_runs(page, tmp_path):
+    run_page(page, tmp_path)
+
+
+def run_page(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     for names in re.findall(r"<!-- needs: (.*?) -->", text):
         for name in names.split(", "):

@@ -15,6 +15,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # Some tests run the last release.
       - uses: actions/setup-python@v5
         with:
           python-version: |

@@ -1,0 +1,206 @@
+"""Programs that run on the release and on today's code. They use public names alone, and return
+plain values."""
+
+import dataclasses
+import importlib
+import inspect
+import pickle
+import pkgutil
+import shutil
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+import numpy as np
+
+import entity_gym
+from entity_gym import examples, make, make_vec, random_actions
+from entity_gym.adapters.padding import Padding, keep_nearest
+from entity_gym.env import AddMetricsWrapper, EnvList, Observation, TimeLimit, ValidatingEnv
+from entity_gym.errors import MissingExtra
+from entity_gym.native import compile_library
+from entity_gym.ragged import RaggedBufferF32
+from entity_gym.registry import backends_of, registered_names
+from entity_gym.serialization import SampleRecordingVecEnv, Trace
+
+OBSERVATION_FIELDS = ("global_features", "features", "ids", "actions", "visible", "reward", "done")
+
+
+def plain(value):
+    """The same contents in built-in types."""
+    if inspect.isclass(value):
+        return value.__name__
+    if isinstance(value, Observation):
+        return {name: plain(getattr(value, name)) for name in OBSERVATION_FIELDS}
+    if hasattr(value, "as_array"):
+        return value.size1().tolist(), value.as_array().tolist()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+        return {name: plain(getattr(value, name)) for name in names}
+    if isinstance(value, Mapping):
+        return {name: plain(each) for name, each in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [plain(each) for each in value]
+    return value
+
+
+def differences(old, new, path=""):
+    """Where `new` lacks or changes something of `old`. It may have further keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        pairs = [(old[key], new.get(key, "nothing"), f"{path}/{key}") for key in old]
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        pairs = [(a, b, f"{path}/{i}") for i, (a, b) in enumerate(zip(old, new, strict=True))]
+    else:
+        return [] if old == new else [f"{path}: {old!r:.200} became {new!r:.200}"]
+    return [line for pair in pairs for line in differences(*pair)]
+
+
+def play(vec, batch, steps=12):
+    rng, batches = np.random.default_rng(0), [batch]
+    for _ in range(steps):
+        batches.append(vec.act(random_actions(batches[-1], vec.action_space(), rng)))
+    return batches
+
+
+def seeded_games():
+    found = {}
+    for name in registered_names():
+        for backend in backends_of(name):
+            if backend != "c" or shutil.which("cc"):
+                with make_vec(name, 3, backend=backend, seed=5) as vec:
+                    found[f"{name} in {backend}"] = plain(play(vec, vec.reset()))
+    return found
+
+
+def c_games():
+    """Each example's library, a saved state, and how the game goes on from there."""
+    found = {}
+    for source in Path(examples.__file__).with_name("native").glob("*.c"):
+        library = compile_library(source)
+        with make_vec(str(library), 1, seed=5) as vec:
+            play(vec, vec.reset())
+            state = vec.get_state(0)
+            found[source] = library, state, plain(play(vec, vec.set_state({0: state})))
+    return found
+
+
+def interface():
+    """The public names of the public modules and classes, their arguments, and the commands."""
+    found = {}
+    names = [each.name for each in pkgutil.walk_packages(entity_gym.__path__, "entity_gym.")]
+    for name in ["entity_gym", *names]:
+        if "._" in name or name.startswith(("entity_gym.cli.", "entity_gym.main")):
+            continue
+        try:
+            module = importlib.import_module(name)
+        except MissingExtra:
+            continue
+        found[name] = {
+            key: _described(getattr(module, key)) for key in getattr(module, "__all__", [])
+        }
+    main = importlib.import_module("entity_gym.cli").main
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        options = main.get_command(context, name).params
+        found[name] = {
+            flag: dict.fromkeys(getattr(option.type, "choices", []))
+            for option in options
+            for flag in option.opts
+        }
+    return found
+
+
+def _described(value):
+    if not str(getattr(value, "__module__", "")).startswith("entity_gym"):
+        return {}
+    if inspect.isclass(value):
+        members = [name for name in dir(value) if name[0] != "_" or name == "__init__"]
+        return {name: _described(inspect.getattr_static(value, name)) for name in members}
+    function = getattr(value, "__func__", value)
+    if not inspect.isfunction(function):
+        return {}
+    return {
+        each.name: {
+            "place": place if each.kind <= each.POSITIONAL_OR_KEYWORD else None,
+            **({} if each.default is each.empty else {"has a default": True}),
+        }
+        for place, each in enumerate(inspect.signature(function).parameters.values())
+    }
+
+
+def _stepped(vec):
+    return vec, play(vec, vec.reset())[-1]
+
+
+def _started(env):
+    env.reseed(3)
+    env.reset()
+    return env
+
+
+def _objects():
+    """By name: an object of a public class, in use."""
+    mines = EnvList(lambda: examples.MineSweeper(orbital_cannon=True), 3, seed=0)
+    batch = next(each for each in play(mines, mines.reset(), 200)[6:] if each.final is not None)
+    spaces = mines.obs_space(), mines.action_space()
+    padding = Padding(*spaces, 3, keep=keep_nearest("Robot"))
+    with SampleRecordingVecEnv(make_vec("MultiSnake", 2, seed=0), "snake.trace") as recording:
+        _stepped(recording)
+    trace = Trace.deserialize(Path("snake.trace").read_bytes())
+    found = {
+        f"game {name}": _started(make(name))
+        for name in registered_names()
+        if "python" in backends_of(name)
+    }
+    found |= {f"value {name}": (env.reset(), env.action_space()) for name, env in found.items()}
+    found |= {
+        "game validated": _started(ValidatingEnv(make("MineSweeper"))),
+        "game with a limit": _started(TimeLimit(make("MultiSnake"), 3)),
+        "vectorizer EnvList": _stepped(EnvList(examples.MineSweeper, 3, seed=0)),
+        "vectorizer of make_vec": _stepped(make_vec("SnakeDuel", 2, seed=0)),
+        "vectorizer in NumPy": _stepped(make_vec("MultiSnake", 3, backend="numpy", seed=0)),
+        "vectorizer with metrics": _stepped(AddMetricsWrapper(make_vec("Xor", 2, seed=0))),
+        "value spaces": spaces,
+        "value batch": batch,
+        "value padded batch": padding.pad(batch),
+        "value sample": trace.samples[1],
+        "value episodes": trace.episodes(),
+        "padding": (padding, batch),
+        "trace": trace,
+    }
+    if RaggedBufferF32.__module__ != "builtins":  # The classes of ragged-buffer do not pickle.
+        found["value merged samples"] = trace.train_test_split(0.5)
+    if find_spec("torch") and find_spec("matplotlib"):
+        from entity_gym.learn import Config, Policy
+
+        found["module policy"] = Policy(*spaces, Config(seed=1))
+    if find_spec("sb3_contrib"):
+        from entity_gym.adapters.sb3 import EntityExtractor, EntityPolicy
+
+        # Stable-Baselines3 pickles these into each model that it saves.
+        found["class of policy"], found["class of extractor"] = EntityPolicy, EntityExtractor
+    return found
+
+
+def use(name, value):
+    """What one of `_objects` does next."""
+    kind = name.split()[0]
+    if kind == "game":
+        return plain(value.reset())
+    if kind == "vectorizer":
+        return plain(play(*value))
+    if kind == "padding":
+        return plain(value[0].pad(value[1]))
+    if kind == "trace":
+        return plain(value.episodes(include_incomplete=True))
+    if kind == "module":
+        return plain(dict(value.state_dict()))
+    return plain(value)
+
+
+def pickles():
+    found = {name: pickle.dumps(value) for name, value in _objects().items()}
+    return {name: (data, use(name, pickle.loads(data))) for name, data in found.items()}
