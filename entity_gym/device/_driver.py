@@ -1,7 +1,7 @@
 """The calls into NVIDIA's driver. All else that touches a GPU goes through torch."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,12 @@ from entity_gym.device._launch import Launch
 from entity_gym.errors import DeviceError
 
 _THREADS_PER_BLOCK = 128
-_ON_THE_CPU = 'To run the same kernel without one, pass device="cpu"'
+# In bytes per thread. The driver reserves it for every thread that the card can hold.
+_ROOM_FOR_ARRAYS = 2048
+_ON_THE_CPU = (
+    'To run the same kernel without one, pass device="cpu", or in a command '
+    """--kwargs '{"device": "cpu"}'"""
+)
 
 # By GPU and file. They stay loaded, for the next games of the same kind.
 _modules: dict[tuple[int, Path], dict[str, Any]] = {}
@@ -50,6 +55,8 @@ class Context:
                 name.decode(): self._call(driver.cuModuleGetFunction, module, name)
                 for name in re.findall(rb"\.entry (\w+)", ptx)
             }
+            if b"\talloca." in ptx:
+                self._make_room_for_arrays(_modules[self._index, path].values())
         return _modules[self._index, path]
 
     def device_address(self, pinned: int) -> int:
@@ -61,6 +68,18 @@ class Context:
         shape = blocks, 1, 1, _THREADS_PER_BLOCK, 1, 1
         arguments = (launch,), (None,)
         self._call(driver.cuLaunchKernel, kernel, *shape, 0, driver.CUstream(stream), arguments, 0)
+
+    def _make_room_for_arrays(self, kernels: Iterable[Any]) -> None:
+        """The driver grows the stack for a kernel's frame, but not for variable-length arrays."""
+        size, limit = (
+            driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+            driver.CUlimit.CU_LIMIT_STACK_SIZE,
+        )
+        needed = _ROOM_FOR_ARRAYS + max(
+            self._call(driver.cuFuncGetAttribute, size, k) for k in kernels
+        )
+        if needed > self._call(driver.cuCtxGetLimit, limit):
+            self._call(driver.cuCtxSetLimit, limit, needed)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         # The calling thread may have another GPU's context, or none.

@@ -22,7 +22,6 @@ from entity_gym.device._game import Game
 from entity_gym.device._games import Games
 from entity_gym.device._host import HostView
 from entity_gym.device._layout import KernelLayout
-from entity_gym.device._needs import require_only_what_a_gpu_has
 from entity_gym.device._processors import parse_device, processor_for
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecEnv
 from entity_gym.env._arguments import at_least, chosen_slots
@@ -303,9 +302,8 @@ def build_kernel(
     """Put all that a :class:`DeviceEnv` with these arguments needs into the cache, and return the
     kernel's path. This needs no GPU, and a machine with a copy of the cache needs no compiler."""
     device_type, game = parse_device(device).type, DeviceEnv._find_game(name, kwargs)
-    macros = KernelLayout(game, max_entities, actor_types).macros()
-    kernel = kernel_file(game.build, macros, "play", device_type)
+    layout = KernelLayout(game, max_entities, actor_types)
+    kernel = kernel_file(game, layout, "play", device_type)
     with suppress(NativeError):  # Only a call of `render` has to fail.
-        require_only_what_a_gpu_has(game.build, "render")
-        kernel_file(game.build, macros, "render", device_type)
+        kernel_file(game, layout, "render", device_type)
     return kernel

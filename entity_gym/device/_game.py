@@ -25,7 +25,7 @@ class Game:
     """Refuses a game that cannot run on a GPU. `library` must come from `compile_library`."""
 
     def __init__(self, name: str, library: Path, config: Mapping[str, Any]) -> None:
-        self.name = name
+        self.name, self.config = name, config
         if (build := build_of(library)) is None:
             raise InvalidArgument(
                 f'"{name}" is a compiled library, but a kernel is built from the source; give the '

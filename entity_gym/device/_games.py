@@ -17,7 +17,6 @@ from entity_gym.device._game import Game
 from entity_gym.device._launch import Answer
 from entity_gym.device._layout import KernelLayout
 from entity_gym.device._memory import Memory
-from entity_gym.device._needs import require_only_what_a_gpu_has
 from entity_gym.device._processors import Module, Processor
 
 
@@ -118,6 +117,7 @@ class Games:
     def _write_batch(self, kernel: str) -> None:
         # Autograd then refuses a backward pass through the old values, instead of using the new.
         increment_version(self.memory.tensors["batch"])
+        increment_version(self.memory.tensors["metrics"])
         self._start(kernel, rewards=self.memory.batch.reward.data_ptr())
         self._total_metrics()
 
@@ -153,8 +153,6 @@ class Games:
         if launch.first >= launch.end:
             return
         if module not in self._modules:
-            build, device_type = self.game.build, self.processor.device.type
-            require_only_what_a_gpu_has(build, module)
-            path = kernel_file(build, self.layout.macros(), module, device_type)
+            path = kernel_file(self.game, self.layout, module, self.processor.device.type)
             self._modules[module] = self.processor.load(path)
         self._modules[module](f"eg_kernel_{kernel}", launch)

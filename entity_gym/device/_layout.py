@@ -55,7 +55,13 @@ class KernelLayout:
         max_entities: MaxEntities | None,
         actor_types: Mapping[str, Sequence[str]] | None,
     ) -> None:
-        self._game = described = game.description
+        self._described = described = game.description
+        for key, given in (("max_entities", max_entities), ("actor_types", actor_types)):
+            if given is not None and key in described.keys:
+                raise InvalidArgument(
+                    f'"{game.name}" has a key "{key}", but on a device that is an argument for the '
+                    "shape of the batch; give the key another name"
+                )
         if actor_types is None or isinstance(actor_types, Mapping):
             actor_types = {**described.actor_types, **(actor_types or {})}
         spaces = described.obs_space, described.action_space
@@ -83,7 +89,7 @@ class KernelLayout:
                 self._add("draft", name, torch.bool, *masks.shape)
 
     def rows_of(self, action: str) -> int:
-        if isinstance(self._game.action_space[action], GLOBAL_SPACES):
+        if isinstance(self._described.action_space[action], GLOBAL_SPACES):
             return 1
         return sum(n for name, n in self.max_entities.items() if name in self._actor_types[action])
 
@@ -107,14 +113,14 @@ class KernelLayout:
                     fields[field][name] = self.view(memory, slots, field, name, final)
             fields |= outcome | {"env_ids": env_ids, "final": scene}
             fields["global_features"] = fields["global_features"][""]
-            fields["metrics"] = dict(zip(self._game.metrics, metrics[int(final)], strict=True))
+            fields["metrics"] = dict(zip(self._described.metrics, metrics[int(final)], strict=True))
             scene = DenseBatch(**fields)
         assert scene is not None
         return scene
 
     def macros(self) -> list[str]:
         """The compiler's options that give this layout to gpu/fields.h."""
-        game, types = self._game, list(self.max_entities)
+        game, types = self._described, list(self.max_entities)
         counts = [game.players, len(types), len(game.action_space), len(game.metrics)]
         widths = [len(game.obs_space.global_features)]
         widths += [len(entity.features) for entity in game.obs_space.entities.values()]
@@ -149,14 +155,14 @@ class KernelLayout:
         return [f"-DEG__{name}={_initializer(value)}" for name, value in values.items()]
 
     def _add_observation(self) -> None:
-        space = self._game.obs_space
+        space = self._described.obs_space
         self._add("global_features", "", torch.float32, len(space.global_features))
         for name, capacity in self.max_entities.items():
             self._add("features", name, torch.float32, capacity, len(space.entities[name].features))
             self._add("counts", name, torch.int32)
             self._add("visible", name, torch.bool, capacity)
             self._add("gave_visible", name, torch.bool)
-        for name, action in self._game.action_space.items():
+        for name, action in self._described.action_space.items():
             rows, choices = self.rows_of(name), self._choices_of(action)
             self._add("actors", name, torch.bool, rows)
             self._add("actor_order", name, torch.int32, rows)
@@ -185,11 +191,6 @@ class KernelLayout:
 
 def _maxima(game: Game, given: MaxEntities | None) -> MaxEntities:
     described = game.description
-    if given is not None and "max_entities" in described.keys:
-        raise InvalidArgument(
-            f'"{game.name}" has a key "max_entities", but on a device that is the size of the '
-            "batch; give the key another name"
-        )
     maxima = given
     if maxima is None or isinstance(maxima, Mapping):
         maxima = {**described.max_entities, **(maxima or {})}

@@ -1,7 +1,7 @@
 """Find what a game needs that a GPU lacks, before a kernel is built for any device.
 
 The host's compiler turns the game into assembly, in which the calls and the variables of each
-function can be read. So `device="cpu"` refuses the same games, with no tool but that compiler.
+function can be read. So `device="cpu"` refuses such games too, with no tool but that compiler.
 """
 
 import json
@@ -17,9 +17,8 @@ from entity_gym.native._compiler import (
     DIALECT,
     find_compiler,
     get_include,
-    preprocessor_options,
     run_compiler,
-    sources_and_options,
+    sources_and_text_options,
 )
 
 #: A module is a set of kernels that are built together. Each has a root in gpu/roots.h.
@@ -36,8 +35,6 @@ _SECTION = re.compile(r"\s*(?:\.section\s+(\S+)|(\.(?:text|data|bss))\b)")
 _WRITABLE_SECTION = re.compile(r"\.t?(?:bss|data)(?!\.rel\.ro)|__DATA,__(?:data|thread)")
 _CALL = re.compile(r"\s*(?:callq?|j[a-z]+|bl?)\s+\*?([A-Za-z_][\w.$]*)")
 _NO_REFERENCES = re.compile(r"\s*(?:[#;]|//|\.(?!quad|xword|long|word))")
-# Labels that start like this belong to one file.
-_LOCAL_PREFIX = re.compile(r"(?<![\w.$])(\.L|L(?=BB|_|JTI|CPI|tmp|loh)|l_)")
 
 
 def require_only_what_a_gpu_has(build: Build, module: str) -> None:
@@ -51,9 +48,9 @@ def require_only_what_a_gpu_has(build: Build, module: str) -> None:
 
 
 def _problems(build: Build, scratch: Path) -> dict[str, list[str]]:
-    sources, options = sources_and_options(build.source, build.flags)
+    sources, options = sources_and_text_options(build)
     command = [*find_compiler(), *DIALECT, *_FLAGS, "-I", get_include()]
-    command += [*preprocessor_options(options), *_PLAIN_LIBC]
+    command += [*options, *_PLAIN_LIBC]
     if len(sources) == 1:
         # Then gcc can tell that nothing writes a table, even if that is not static.
         command.append("-fwhole-program")
@@ -62,17 +59,7 @@ def _problems(build: Build, scratch: Path) -> dict[str, list[str]]:
         run_compiler([*command, source, "-o", str(assembly)], build.source)
         texts.append(assembly.read_text(errors="replace"))
     program = Program(texts)
-    own_files = [file for file in build.files if INCLUDE not in file.parents]
-    everywhere = [
-        f"{file.name} uses long double, which a GPU lacks"
-        for file in own_files
-        if file.suffix in (".c", ".h") and re.search(rb"\blong\s+double\b", _code_of(file))
-    ]
-    return {module: everywhere + program.problems_of(module) for module in MODULES}
-
-
-def _code_of(file: Path) -> bytes:
-    return re.sub(rb"(?s)/\*.*?\*/|//[^\n]*", b"", file.read_bytes())
+    return {module: program.problems_of(module) for module in MODULES}
 
 
 class Program:
@@ -83,10 +70,10 @@ class Program:
         #: By function, whereas references are by label.
         self._calls: dict[str, set[str]] = defaultdict(set)
         self._writable: set[str] = set()
-        for number, text in enumerate(texts):
-            self._read(_LOCAL_PREFIX.sub(rf".L{number}_", text))
-        # macOS puts an underscore before each name.
-        self._prefix = "_" if "_eg_root_play" in self._references else ""
+        #: macOS puts an underscore before each name from the source.
+        self._prefix = "_" if "\n_eg_root_play:" in texts[0] else ""
+        for file, text in enumerate(texts):
+            self._read(text, file)
         if f"{self._prefix}eg_root_play" not in self._references:
             raise NativeError("the C compiler's assembly is in a form that cannot be read here")
 
@@ -99,8 +86,8 @@ class Program:
         problems = []
         if lacking:
             problems.append(
-                f"it calls {', '.join(lacking)}. A GPU has no heap, files or system calls, so only "
-                "setup may use those; keep all else in game->state, at its largest size"
+                f"it calls {', '.join(lacking)}. A GPU has no heap, no files and only a small part "
+                "of the C library. Do such work in setup, and give arrays their largest size"
             )
         if variables := sorted(map(self._name, reached & self._writable)):
             problems.append(
@@ -116,7 +103,7 @@ class Program:
             )
         return problems
 
-    def _read(self, text: str) -> None:
+    def _read(self, text: str, file: int) -> None:
         function = symbol = section = ""
         for line in text.splitlines():
             if found := _SECTION.match(line):
@@ -125,24 +112,33 @@ class Program:
                 self._references.setdefault(found[1], set())
                 self._writable.add(found[1])
             elif found := _LABEL.match(line):
-                if symbol and found[1].startswith(".L"):  # The code before it runs on into it.
-                    self._references[symbol].add(found[1])
-                self._references.setdefault(symbol := found[1], set())
-                function = function if symbol.startswith(".L") else symbol
+                label = self._unique(found[1], file)
+                if label == found[1]:
+                    function = label
+                elif symbol:  # The code before a local label runs on into it.
+                    self._references[symbol].add(label)
+                self._references.setdefault(symbol := label, set())
                 if _WRITABLE_SECTION.match(section):
                     self._writable.add(symbol)
             elif not _NO_REFERENCES.match(line):
-                operands = "".join(line.split(None, 1)[1:])
-                self._references[symbol].update(re.findall(r"[A-Za-z_.][\w.$]*", operands))
+                operands = re.findall(r"[A-Za-z_.][\w.$]*", "".join(line.split(None, 1)[1:]))
+                self._references[symbol].update(self._unique(each, file) for each in operands)
                 if call := _CALL.match(line):
-                    self._calls[function].add(call[1])
+                    self._calls[function].add(self._unique(call[1], file))
+
+    def _unique(self, label: str, file: int) -> str:
+        """A label that the compiler made up may stand in several files."""
+        made_up = label.startswith(".L") or not label.startswith(self._prefix)
+        return f"__{file}:{label}" if made_up else label
 
     def _reached_from(self, root: str) -> set[str]:
+        helpers = set(re.findall(r"\beg_\w+(?=\()", (INCLUDE / "entity_gym.h").read_text()))
         reached, waiting = {root}, [root]
         while waiting:
             for symbol in self._references[waiting.pop()] & self._references.keys() - reached:
                 # The header's own functions are those of the CPU backend here.
-                if not self._name(symbol).startswith("eg_"):
+                name = self._name(symbol).partition(".")[0]
+                if name not in helpers and not name.startswith("eg__"):
                     reached.add(symbol)
                     waiting.append(symbol)
         return reached

@@ -11,8 +11,6 @@ from entity_gym.native._library import Handle
 from entity_gym.ragged._arrays import Array
 
 _ALIGNMENT = 64
-# No system maps memory outside these addresses unasked.
-_LOWEST_ADDRESS, _HIGHEST_ADDRESS = 2**16, 2**48
 
 
 class SharedImage:
@@ -51,13 +49,12 @@ class SharedImage:
             in_block[inside] = words[inside] - start + offset
             moved |= inside
         self._pointers = moved.nonzero()[0] + offsets[own] // 8
-        stray = ~moved & (words != twin_words) & _may_point(words) & _may_point(twin_words)
-        if stray.any():
+        if (stray := ~moved & (words != twin_words)).any():
             raise NativeError(
-                f'"{name}" cannot run on a GPU: byte {8 * stray.argmax()} of its shared memory '
-                "holds a pointer to memory from malloc, a static variable or a function. Only "
-                "pointers into eg_shared, eg_data and eg_text can be moved there; copy the rest "
-                "into the shared memory, or store an index"
+                f'"{name}" cannot run on a GPU: the 8 bytes from {8 * stray.argmax()} of its '
+                "shared memory differ each time setup runs. They are random or uninitialized, or "
+                "they hold a pointer that cannot be moved there. Only aligned pointers into "
+                "eg_shared, eg_data and eg_text can be; copy other tables into the shared memory"
             )
 
     @property
@@ -73,8 +70,4 @@ class SharedImage:
 
 
 def _words(address: int, size: int) -> Array:
-    return np.frombuffer(ctypes.string_at(address, size), np.int64, size // 8)
-
-
-def _may_point(words: Array) -> Array:
-    return (words >= _LOWEST_ADDRESS) & (words < _HIGHEST_ADDRESS)
+    return np.frombuffer(ctypes.string_at(address, size) + bytes(-size % 8), np.int64)

@@ -1,20 +1,16 @@
-"""What a library was built from, and how a machine with no compiler finds it in a copied cache.
-
-A library's name depends on the compiler's version and output. So a portable build also leaves a
-note, whose name depends only on the source, the options and this package's headers.
-"""
-
 import json
 import os
 import platform
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from entity_gym.native._cache import cache_folder, digest_of, digest_of_files, store
+from entity_gym.native._cache import cache_folder, digest_of, store
 
 INCLUDE = Path(__file__).parent / "include"
 _portable = ContextVar("portable", default=False)
@@ -25,7 +21,7 @@ class Build(NamedTuple):
     source: Path
     #: The caller's options, with any further sources. `$CFLAGS` are not among them.
     flags: list[str]
-    #: All that was read, but for the system's headers, and the digest of that.
+    #: The game's own files, in the order that they were read, and the digest of their contents.
     files: list[Path]
     digest: str | None
 
@@ -37,6 +33,22 @@ class Build(NamedTuple):
         """For a name in the cache that changes with the game, but not with the machine."""
         parts = self.digest or self.library.name, _digest_of_settings(self.flags)
         return digest_of(part.encode() for part in parts)
+
+
+def digest_of_files(files: Iterable[Path]) -> str | None:
+    """None if one cannot be read."""
+    try:
+        return digest_of(file.read_bytes() for file in files)
+    except OSError:
+        return None
+
+
+def text_options(flags: list[str]) -> list[str]:
+    """The options that change the text of a game, and so matter to another compiler too."""
+    kinds = ("-D", "-U", "-I", "-isystem", "-iquote", "-include", "-std=")
+    given = [each for name in ("CC", "CFLAGS") for each in shlex.split(os.environ.get(name, ""))]
+    pairs = pairwise(["", *given, *flags])
+    return [option for before, option in pairs if option.startswith(kinds) or before in kinds]
 
 
 @contextmanager
@@ -52,14 +64,9 @@ def portable_builds() -> Iterator[None]:
 def leave_note(build: Build) -> None:
     if not _portable.get() or build.digest is None or read_note(build.source, build.flags):
         return
-    own = [file for file in build.files if INCLUDE not in file.parents]
-    note = {
-        "library": build.library.name,
-        "digest": build.digest,
-        "own": [os.path.relpath(file, build.source.parent) for file in own],
-        "headers": [os.path.relpath(file, INCLUDE) for file in build.files if file not in own],
-    }
-    store(_note_name(build.source, build.flags), lambda path: path.write_text(json.dumps(note)))
+    files = [os.path.relpath(file, build.source.parent) for file in build.files]
+    note = json.dumps({"library": build.library.name, "files": files, "digest": build.digest})
+    store(_note_name(build.source, build.flags), lambda path: path.write_text(note))
 
 
 def read_note(source: Path, flags: list[str]) -> Build | None:
@@ -67,8 +74,7 @@ def read_note(source: Path, flags: list[str]) -> Build | None:
     if not _portable.get() or not (path := cache_folder() / _note_name(source, flags)).exists():
         return None
     note = json.loads(path.read_text())
-    files = [source.parent / name for name in note["own"]]
-    files += [INCLUDE / name for name in note["headers"]]
+    files = [source.parent / name for name in note["files"]]
     build = Build(cache_folder() / note["library"], source, flags, files, note["digest"])
     return build if build.is_current() else None
 
@@ -82,5 +88,6 @@ def _digest_of_settings(flags: list[str]) -> str:
     """Of all that decides a build, beside the game's own files and the compiler."""
     # Further sources count by their contents, since their paths differ between machines.
     options = [digest_of_files([Path(flag)]) if os.path.isfile(flag) else flag for flag in flags]
-    headers = digest_of_files(INCLUDE.rglob("*.h"))
-    return digest_of([repr((os.environ.get("CFLAGS", ""), options, headers)).encode()])
+    headers = digest_of_files(sorted(INCLUDE.rglob("*.h")))
+    settings = os.environ.get("CFLAGS", ""), text_options([]), options, headers
+    return digest_of([repr(settings).encode()])

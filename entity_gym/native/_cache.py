@@ -43,13 +43,3 @@ def store(name: str, write: Callable[[Path], object]) -> Path:
 
 def digest_of(parts: Iterable[bytes]) -> str:
     return blake2b(b"".join(blake2b(part).digest() for part in parts), digest_size=12).hexdigest()
-
-
-def digest_of_files(files: Iterable[Path]) -> str | None:
-    """Without their folders, so it is the same on any machine. None if one cannot be read."""
-    try:
-        return digest_of(
-            sorted(os.fsencode(file.name) + b"/" + file.read_bytes() for file in files)
-        )
-    except OSError:
-        return None

@@ -13,8 +13,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from entity_gym.errors import InvalidArgument, MissingCompiler, NativeError
-from entity_gym.native._builds import INCLUDE, Build, leave_note, read_note
-from entity_gym.native._cache import cache_folder, cached, digest_of, digest_of_files
+from entity_gym.native._builds import (
+    INCLUDE,
+    Build,
+    digest_of_files,
+    leave_note,
+    read_note,
+    text_options,
+)
+from entity_gym.native._cache import cache_folder, cached, digest_of
 
 # No -march=native, since machines with other processors may share the cache, and no fused
 # multiply-add, so that they all play the same game.
@@ -24,8 +31,8 @@ _FLAGS = ("-O3", *DIALECT, "-fPIC", "-pthread")
 _ERRORS = ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
 # Unless it is hidden, a game's `step` loses to the function of that name in glibc.
 _STRICTNESS = ("-fvisibility=hidden", "-Wreturn-type", *(f"-Werror={name}" for name in _ERRORS))
-# The preprocessor's note that it reads a file. Those of system headers end in 3.
-_OWN_FILE = re.compile(rb'^# \d+ "(?!<)(.*[^/])"(?: [12])?\r?$', re.MULTILINE)
+# The preprocessor's note that it reads a file. That of a system header has a 3 among its numbers.
+_READ_FILE = re.compile(rb'^# \d+ "(?!<)(.*[^/])"(?: [12])?( 3)?(?: 4)?\r?$', re.MULTILINE)
 
 # The builds of this process, by cache and command.
 _built: dict[tuple[str, ...], Build] = {}
@@ -67,23 +74,21 @@ def build_of(library: Path) -> Build | None:
     return next((build for build in reversed(_built.values()) if build.library == library), None)
 
 
-def sources_and_options(source: Path, flags: list[str]) -> tuple[list[str], list[str]]:
+def sources_and_text_options(build: Build) -> tuple[list[str], list[str]]:
+    """What another compiler needs to build the same game."""
+    return _sources_and_options(build.source, build.flags)[0], text_options(build.flags)
+
+
+def _sources_and_options(source: Path, flags: list[str]) -> tuple[list[str], list[str]]:
     """All C files of a build, and its other options, `$CFLAGS` first."""
     options = [*shlex.split(os.environ.get("CFLAGS", "")), *flags]
     sources = [str(source), *(each for each in options if each[-2:] == ".c" and each[0] != "-")]
     return sources, [each for each in options if each not in sources]
 
 
-def preprocessor_options(options: list[str]) -> list[str]:
-    """Those that change the text of a game, and so matter to another compiler too."""
-    kinds = ("-D", "-U", "-I", "-isystem", "-iquote", "-include", "-std=")
-    pairs = pairwise(["", *options])
-    return [option for before, option in pairs if option.startswith(kinds) or before in kinds]
-
-
 def _build(source: Path, flags: list[str]) -> Build:
     compiler = find_compiler()
-    sources, options = sources_and_options(source, flags)
+    sources, options = _sources_and_options(source, flags)
     command = [*compiler, *_FLAGS, *_STRICTNESS]
     folder = os.getcwd() if options or flags else ""
     request = (str(cache_folder()), folder, *sources, *command, *options)
@@ -94,8 +99,7 @@ def _build(source: Path, flags: list[str]) -> Build:
     expand = [*command, "-I", get_include(), "-E"]
     texts = [run_compiler([*expand, each, *options], source).stdout for each in sources]
     linked = _linked_files(options)
-    read = [Path(os.fsdecode(name)) for name in _OWN_FILE.findall(b"".join(texts))]
-    files = sorted({Path(os.path.abspath(file)) for file in [*linked, *read]})
+    files = [*linked, *_own_files(b"".join(texts), options)]
     digest = digest_of_files(files) if files else None
     system = (sys.platform, platform.machine(), *compiler, *_FLAGS, *_STRICTNESS, *options)
     version = run_compiler([*compiler, "--version"], source).stdout
@@ -114,15 +118,35 @@ def _build(source: Path, flags: list[str]) -> Build:
     return _built[request]
 
 
+def _own_files(text: bytes, options: list[str]) -> list[Path]:
+    """What the preprocessor read, but for the headers of the system and of this package."""
+    # Files in these folders are the user's, although the compiler calls them system headers.
+    folders = [
+        *_values_of("-isystem", options),
+        *os.environ.get("C_INCLUDE_PATH", "").split(os.pathsep),
+    ]
+    chosen = {Path(os.path.abspath(folder)) for folder in folders if folder}
+    own = []
+    for name, system in dict.fromkeys(_READ_FILE.findall(text)):
+        file = Path(os.path.abspath(os.fsdecode(name)))
+        if INCLUDE not in file.parents and (not system or chosen.intersection(file.parents)):
+            own.append(file)
+    return list(dict.fromkeys(own))
+
+
+def _values_of(flag: str, options: list[str]) -> list[str]:
+    """They may follow the flag directly, or as the next option."""
+    pairs = pairwise([*options, ""])
+    return [
+        option[len(flag) :] or following for option, following in pairs if option.startswith(flag)
+    ]
+
+
 def _linked_files(options: list[str]) -> list[Path]:
     """The objects and archives that the options name, by their path or by -L and -l."""
-    pairs = list(pairwise([*options, ""]))
-    folders, names = (
-        [option[2:] or following for option, following in pairs if option.startswith(flag)]
-        for flag in ("-L", "-l")
-    )
+    folders, names = _values_of("-L", options), _values_of("-l", options)
     archives = [os.path.join(folder, f"lib{name}.a") for folder in folders for name in names]
-    return [Path(each) for each in (*options, *archives) if os.path.isfile(each)]
+    return [Path(each).absolute() for each in (*options, *archives) if os.path.isfile(each)]
 
 
 def find_compiler() -> list[str]:

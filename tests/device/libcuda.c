@@ -30,6 +30,10 @@ int cuModuleGetFunction(char **function, const char *module, const char *name) {
     return *function = strdup(name), !strstr(module, name);
 }
 
+int cuFuncGetAttribute(int *value, int attribute, const char *function) { return *value = 500, 0; }
+int cuCtxGetLimit(size_t *value, int limit) { return *value = 1024, 0; }
+int cuCtxSetLimit(int limit, size_t value) { return printf("limit %d: %zu\n", limit, value), 0; }
+
 int cuLaunchKernel(const char *function, unsigned blocks, unsigned y, unsigned z, unsigned threads,
                    unsigned thread_y, unsigned thread_z, unsigned shared, void *stream,
                    int64_t **arguments, void **extra) {

@@ -70,6 +70,15 @@ REFUSED = {
         },
         "ways is recursive",
     ),
+    "named like ours": (
+        {
+            "top": "static int l_gain;\n"
+            "__attribute__((noinline)) int eg_gain(void) { return l_gain; }",
+            "setup": "l_gain = rand();",
+            "value": "eg_gain()",
+        },
+        "it uses the static or global variable l_gain",
+    ),
     "counter": (
         {"step": "static int calls = 3; state->kept = calls++;"},
         r"it uses the static or global variable (step\.)?calls",
@@ -77,7 +86,7 @@ REFUSED = {
 }
 #: What a GPU lacks is used by setup alone, or only looks like it.
 ACCEPTED = {
-    "top": "static int table[] = {5, 7}; static char label[9]; /* No long double. */\n"
+    "top": "static int table[] = {5, 7}; static char label[9];\n"
     'static const char *const words[] = {"malloc", "b"};',
     "setup": 'snprintf(label, 9, "x%d", rand() % 1); EG_METRIC(setup, 0, label); free(malloc(9));',
     "value": "table[state->steps % 2] + strlen(words[state->steps % 2]) + sqrtf(state->steps) + "
@@ -92,9 +101,32 @@ def test_a_game_that_needs_more_than_a_gpu_has_is_refused(parts, message, write_
         DeviceEnv(quickly_compiled(write_game(**parts)), 1, device=device)
 
 
-def test_a_type_that_has_another_size_on_a_gpu_is_refused(write_game, device):
-    with pytest.raises(NativeError, match="game.c uses long double"):
-        DeviceEnv(quickly_compiled(write_game(top="typedef long double Wide;")), 1, device=device)
+def test_arrays_may_have_any_length(write_game, tmp_path, device):
+    source = write_game(
+        top="static const int FIXED = 4;",
+        setup='eg_label none[1 + rand() % 1]; eg_declare(setup, EG_KIND_METRIC, 0, "m", none, 0);',
+        step="""int fixed[FIXED], grown[state->steps + 20];
+            for (int i = 0; i < state->steps + 20; i++) fixed[i % FIXED] = grown[i] = i * i;
+            state->kept = grown[10 + game->id % 4] + fixed[game->id % 4];""",
+        value="state->kept",
+    )
+    assert after_a_step(source, device) == [100 + 400, 121 + 289]
+
+
+@needs_extra
+def test_a_game_that_two_compilers_play_differently_gets_a_warning(write_game):
+    top = "static int number(int tens, int ones) { return 10 * tens + ones; }"
+    draw = "eg_random_below(game, 10)"
+    source = write_game(top=top, step=f"state->kept = number({draw}, {draw});", value="state->kept")
+    in_order = f"int tens = {draw}; state->kept = number(tens, {draw});"
+    twin = write_game("twin.c", top=top, step=in_order, value="state->kept")
+    build_kernel(twin)  # Any warning is an error here.
+    build_kernel(write_game("aborts.c", top="#include <assert.h>", step="assert(!game->id);"))
+    if after_a_step(source, "cpu", seed=0) == after_a_step(twin, "cpu", seed=0):
+        pytest.skip("the host's compiler computes arguments in the order that clang does")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="other games on a GPU.*at step 1.*two random draws"):
+            build_kernel(source)
 
 
 def test_setup_may_use_anything_and_render_fails_alone(write_game, device):
@@ -148,13 +180,24 @@ def test_pointers_in_the_shared_memory_move_to_the_device(write_game, device):
     assert column(vec.resize(3).features["Thing"]) == [[74321], [74321], [74301]]
 
 
-@pytest.mark.parametrize("target", ["calloc(1, 4)", "TABLE", "(void *)setup"])
-def test_any_other_pointer_there_is_refused(target, write_game, device):
+@pytest.mark.parametrize(
+    ("offset", "target"),
+    [
+        (16, "calloc(1, 4)"),
+        (16, "TABLE"),
+        (16, "(void *)setup"),
+        (17, "shared"),
+        (16, "(void *)(long)rand()"),
+    ],
+    ids=["heap", "table", "function", "unaligned", "random"],
+)
+def test_anything_else_there_that_changes_is_refused(offset, target, write_game, device):
     source = write_game(
         top="static const int TABLE[] = {1, 2};",
-        setup=f"((const void **)eg_shared(setup, 32))[2] = {target};",
+        setup=f"char *shared = eg_shared(setup, 25); const void *pointer = {target};"
+        f"memcpy(shared + {offset}, &pointer, 8);",
     )
-    with pytest.raises(NativeError, match="byte 16 of its shared memory holds a pointer"):
+    with pytest.raises(NativeError, match="the 8 bytes from 16 of its shared memory differ"):
         DeviceEnv(quickly_compiled(source), 1, device=device)
 
 
@@ -297,6 +340,18 @@ def test_the_cache_follows_the_source_its_includes_and_the_shapes(target, write_
     (tmp_path / "local.h").write_text("#define VALUE 2\n")
     assert len({kernel, wider, build_kernel(source, device=target)}) == 3
     assert after_a_step(source, "cpu") == [2, 2]
+
+
+@needs_extra
+@pytest.mark.parametrize("variable", ["CFLAGS", "C_INCLUDE_PATH", "CC"])
+def test_the_ptx_follows_what_the_variables_bring_in(variable, write_game, tmp_path, monkeypatch):
+    source = write_game(top="#ifndef GAIN\n#include <gain.h>\n#endif", value="GAIN")
+    for gain, in_hex in [(111, "42DE0000"), (222, "435E0000")]:
+        (tmp_path / "gain.h").write_text(f"#define GAIN {gain}\n")
+        values = {"CFLAGS": f"-isystem {tmp_path}", "CC": f"cc -DGAIN={gain}"}
+        monkeypatch.setenv(variable, values.get(variable, str(tmp_path)))
+        ptx = build_kernel(source).read_text()
+        assert in_hex in ptx or str(int(in_hex, 16)) in ptx
 
 
 def run_elsewhere(folder, code, hidden=("ziglang",)):

@@ -79,6 +79,16 @@ print(context.device_address(4096))
     assert "the GPU has too little memory left" in with_driver(code, GPUS="1", FULL="1").stderr
 
 
+def test_variable_length_arrays_get_room_on_the_stack(with_driver, write_game):
+    kernel = build_kernel(write_game(step="volatile int a[state->steps]; a[0] = 1;"))
+    code = f"""
+from pathlib import Path
+from entity_gym.device._driver import Context
+Context(0).load(Path({str(kernel)!r}))
+"""
+    assert with_driver(code, GPUS="1").stdout == "limit 0: 2548\n"
+
+
 def test_the_kernels_argument_has_the_size_of_ours():
     ptx = build_kernel("MineSweeper", orbital_cannon=True).read_text()
     sizes = set(re.findall(r"eg_kernel_\w+_param_0\[(\d+)\]", ptx))

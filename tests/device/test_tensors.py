@@ -46,9 +46,10 @@ def test_the_next_step_overwrites_a_batch_but_not_its_clone(device):
     assert kept.features["Robot"].is_contiguous()
 
 
-def test_a_backward_pass_through_an_overwritten_batch_is_refused(device):
-    env, weight = mines(device), torch.ones(2, device=device, requires_grad=True)
-    loss = (env.reset().features["Robot"] * weight).sum()
+@pytest.mark.parametrize(("field", "name"), [("features", "Drone"), ("metrics", "won")])
+def test_a_backward_pass_through_an_overwritten_batch_is_refused(field, name, device):
+    env, weight = drones(device), torch.ones(1, device=device, requires_grad=True)
+    loss = (getattr(env.reset(), field)[name] * weight).sum()
     env.act(env.random_actions())
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()

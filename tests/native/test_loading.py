@@ -110,6 +110,17 @@ def test_the_cache_follows_the_files_that_are_linked(source, flags, monkeypatch)
         assert ctypes.CDLL(compile_library(source, flags=flags)).f() == value
 
 
+def test_the_cache_notices_two_files_that_swap_their_contents(source):
+    source.write_text('int values[] = {\n#include "a/v.h"\n#include "b/v.h"\n};')
+    libraries = set()
+    for values in ("12", "21"):
+        for folder, value in zip("ab", values, strict=True):
+            source.with_name(folder).mkdir(exist_ok=True)
+            (source.with_name(folder) / "v.h").write_text(f"{value},")
+        libraries.add(compile_library(source))
+    assert len(libraries) == 2
+
+
 def test_a_library_that_was_compiled_again_is_loaded_again(tmp_path):
     path, games = tmp_path / "game.so", []
     for players in (1, 2, 3, 1):

@@ -27,7 +27,7 @@
 
 /* Keeps rare work out of a CPU's hot loop. A GPU can hold a game's variables in registers only if
  * no call gets their address, so there it is inlined too. */
-#if defined(__NVPTX__)
+#if defined(EG__ON_GPU)
 #define EG__APART EG__HOT
 #elif defined(__GNUC__)
 #define EG__APART static __attribute__((unused, noinline))

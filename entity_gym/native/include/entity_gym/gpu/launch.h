@@ -46,7 +46,7 @@ typedef struct eg__launch {
     eg__answer answers[EG__NUM_ACTIONS + 1];
 } eg__launch;
 
-#if defined(__NVPTX__)
+#if defined(EG__ON_GPU)
 
 /* For loops over the types or actions, whose fields are constants once the loop is gone. */
 #define EG__UNROLLED _Pragma("unroll")
@@ -58,17 +58,21 @@ static __attribute__((address_space(3), loader_uninitialized)) struct {
     int64_t first;
 } eg__running;
 
+int eg__block(void) __asm__("llvm.nvvm.read.ptx.sreg.ctaid.x");
+int eg__block_size(void) __asm__("llvm.nvvm.read.ptx.sreg.ntid.x");
+int eg__thread_in_block(void) __asm__("llvm.nvvm.read.ptx.sreg.tid.x");
+
 EG__HOT int64_t eg__running_game(void) {
-    int64_t block = __nvvm_read_ptx_sreg_ctaid_x();
-    return eg__running.first + block * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
+    return eg__running.first + (int64_t)eg__block() * eg__block_size() + eg__thread_in_block();
 }
 
-#define EG__KERNEL(name, run)                                     \
-    __attribute__((nvptx_kernel)) void name(eg__launch launch) {  \
-        eg__running.alarm = launch.alarm;                         \
-        eg__running.first = launch.first;                         \
-        int64_t game = eg__running_game();                        \
-        if (game < launch.end) run(&launch, game);                \
+/* entity_gym/device/_ptx.py makes a kernel of each function whose name starts with eg_kernel_. */
+#define EG__KERNEL(name, run)                      \
+    void name(eg__launch launch) {                 \
+        eg__running.alarm = launch.alarm;          \
+        eg__running.first = launch.first;          \
+        int64_t game = eg__running_game();         \
+        if (game < launch.end) run(&launch, game); \
     }
 
 EG__HOT _Noreturn void eg__stop_thread(void) {
@@ -76,7 +80,9 @@ EG__HOT _Noreturn void eg__stop_thread(void) {
     __builtin_unreachable();
 }
 
-EG__HOT void eg__add_at_once(double *total, double value) { __nvvm_atom_add_gen_d(total, value); }
+EG__HOT void eg__add_at_once(double *total, double value) {
+    __atomic_fetch_add(total, value, __ATOMIC_RELAXED);
+}
 
 #else
 
