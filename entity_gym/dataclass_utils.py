@@ -12,8 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._columns import float_array
-from entity_gym.env._spaces import entity_types
+from entity_gym.env._internal import entity_types, float_array
 from entity_gym.env.environment import Entity, ObsSpace
 from entity_gym.errors import InvalidArgument, InvalidObservation
 

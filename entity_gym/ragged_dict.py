@@ -7,11 +7,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._vec_masks import all_true
-from entity_gym.env._vec_obs import VisibleFlags
+from entity_gym.env._internal import VisibleFlags, all_true
 from entity_gym.env.vec_env import VecActionMask
-from entity_gym.ragged._arrays import Ints
-from entity_gym.ragged._backend import AnyBuffer, empty_like, lengths_of
+from entity_gym.ragged._internal import AnyBuffer, Ints, empty_like, lengths_of
 
 __all__ = ["RaggedActionDict", "RaggedBatchDict"]
 

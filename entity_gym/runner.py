@@ -7,16 +7,19 @@ from typing import Any
 
 import click
 
-from entity_gym._agents import Agent, Seat
-from entity_gym._prompts import Quit, ask_for_actions
+from entity_gym._play import Agent, Quit, Seat, ask_for_actions
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
-from entity_gym.env._indexing import select
-from entity_gym.env._spaces import entity_types
-from entity_gym.env.wrappers import innermost
+from entity_gym.env._internal import entity_types, innermost, select
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.rendering import Bounds
-from entity_gym.rendering._sprites import visible_sprites, widened
-from entity_gym.rendering._text import describe_entities, describe_spaces, named_numbers, number
+from entity_gym.rendering._internal import (
+    describe_entities,
+    describe_spaces,
+    named_numbers,
+    number,
+    visible_sprites,
+    widened,
+)
 
 __all__ = ["Agent", "CliRunner"]
 

@@ -41,7 +41,7 @@ class Channel:
         self.shortage = self.shortage or shortage
         if memory is None and self._arena is not None:
             memory = self._arena.copy(size)
-        return message, packing.read(layout, memory)
+        return message, packing.unpack(layout, memory)
 
     def close(self) -> None:
         self.pipe.close()

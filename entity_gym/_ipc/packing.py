@@ -28,7 +28,7 @@ def write(arrays: Arrays, layout: Layout, memory: Any) -> None:
             memory[offset : offset + array.nbytes] = array.tobytes()
 
 
-def read(layout: Layout, memory: bytearray) -> dict[str, NDArray[Any]]:
+def unpack(layout: Layout, memory: bytearray) -> dict[str, NDArray[Any]]:
     """Views of `memory`, which the caller gives up."""
     return {name: np.ndarray(shape, dtype, memory, at) for name, dtype, shape, at in layout}
 

@@ -8,9 +8,9 @@ from gymnasium import spaces
 
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch, Padding
 from entity_gym.env import ActionSpace, ObsSpace, batch_obs
-from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES
 from entity_gym.errors import InvalidAction, InvalidArgument
-from entity_gym.ragged._arrays import Array
+from entity_gym.ragged._internal import Array
 
 
 def numbers(*shape: int) -> spaces.Box:

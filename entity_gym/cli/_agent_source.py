@@ -2,12 +2,12 @@
 
 import inspect
 
-from entity_gym._agents import Agent
-from entity_gym._loading import load
+from entity_gym._play import Agent
 from entity_gym.cli._learning import names_a_run, start_torch
 from entity_gym.env import Environment, VecEnv
-from entity_gym.env._seeding import build_seeded, derive_seed
+from entity_gym.env._internal import build_seeded, derive_seed
 from entity_gym.errors import InvalidArgument
+from entity_gym.registry._internal import load
 
 
 def build_agent(option: str, source: str, seed: int | None, env: Environment | VecEnv) -> Agent:

@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from entity_gym._loading import absolute, is_native, load
-from entity_gym._recipe import Recipe
 from entity_gym.cli._options import backend_choice
 from entity_gym.errors import InvalidArgument
-from entity_gym.registry import _fastest_backend, _recipe
+from entity_gym.registry._internal import (
+    Recipe,
+    absolute,
+    fastest_backend,
+    is_native,
+    load,
+    recipe_for,
+)
 
 if TYPE_CHECKING:
-    from entity_gym.learn._checkpoint import Checkpoint
+    from entity_gym.learn._internal import Checkpoint
 
 
 def _parse_settings(
@@ -87,7 +92,7 @@ def names_a_run(source: str) -> bool:
 
 def load_run(folder: str, threads: int = 1) -> Checkpoint:
     start_torch(threads)
-    from entity_gym.learn._checkpoint import Checkpoint
+    from entity_gym.learn._internal import Checkpoint
 
     return Checkpoint.load(folder)
 
@@ -130,4 +135,4 @@ def _stored_name(run: Checkpoint) -> str:
 
 
 def fastest_recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
-    return _recipe(name, backend or _fastest_backend(name, kwargs), kwargs)
+    return recipe_for(name, backend or fastest_backend(name, kwargs), kwargs)

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from entity_gym._recipe import BACKENDS, CUDA
-from entity_gym.env._seeding import derive_seed, seed_global_generators
+from entity_gym.env._internal import derive_seed, seed_global_generators
 from entity_gym.errors import EntityGymError, InvalidArgument
+from entity_gym.registry._internal import BACKENDS, CUDA
 
 
 class Command(click.Command):

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from entity_gym._agents import Seat
+from entity_gym._play import Seat
 from entity_gym.env import Action, ActionSpace, Environment, EnvList, Observation, ObsSpace
-from entity_gym.env._single_encoding import encode_actions
+from entity_gym.env._internal import encode_actions
 from entity_gym.serialization import SampleRecordingVecEnv
 
 append_option = click.option(

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env import Metric
-from entity_gym.env._flat import Flat
-from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._internal import GLOBAL_ENTITY, Flat
 from entity_gym.errors import TraceFormatError
-from entity_gym.ragged._arrays import Array, Ints, starts_of
-from entity_gym.serialization._chunks import Chunks, StoredSamples
-from entity_gym.serialization._frames import count_frames
-from entity_gym.serialization._header import header_as_map
-from entity_gym.serialization._ledger import Ledger, follow_episodes
-from entity_gym.serialization._reader import Reader
+from entity_gym.ragged._internal import Array, Ints, starts_of
+from entity_gym.serialization._internal import (
+    Chunks,
+    Ledger,
+    Reader,
+    StoredSamples,
+    count_frames,
+    follow_episodes,
+    header_as_map,
+)
 
 
 def _metric(values: Array) -> Metric:

@@ -8,11 +8,10 @@ import click
 import numpy as np
 
 from entity_gym import random_actions
-from entity_gym._recipe import CUDA, Recipe
 from entity_gym.cli._options import Command, backend_option, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import BatchEnv, EnvList, VecEnv
-from entity_gym.registry import _recipe
+from entity_gym.registry._internal import CUDA, Recipe, recipe_for
 
 _DEFAULT_NUM_ENVS = {"python": 256, "numpy": 4096, "c": 4096, CUDA: 65536}
 
@@ -106,7 +105,7 @@ def bench(
     seconds: float,
 ) -> None:
     """Measure steps per second with random actions, and how much of the time is the game's."""
-    recipe = _recipe(name, backend, kwargs)
+    recipe = recipe_for(name, backend, kwargs)
     num_envs = num_envs or _DEFAULT_NUM_ENVS[recipe.backend]
     measure = _time_on_device if recipe.backend == CUDA else _time_on_host
     steps, total, in_games = measure(recipe, num_envs, seed, seconds)

@@ -7,9 +7,8 @@ import click
 
 from entity_gym.cli._options import Command, backend_option, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
-from entity_gym.registry import _recipe
-from entity_gym.testing._backend_checks import run_backend_checks
-from entity_gym.testing._env_checks import DEFAULT_MAX_STEPS, run_env_checks
+from entity_gym.registry._internal import recipe_for
+from entity_gym.testing._internal import DEFAULT_MAX_STEPS, run_backend_checks, run_env_checks
 
 
 @click.command(cls=Command)
@@ -31,7 +30,7 @@ def check(
     It plays random episodes, validates each observation, and makes sure that one seed gives one
     game.
     """
-    recipe = _recipe(name, backend, kwargs)
+    recipe = recipe_for(name, backend, kwargs)
     checks = run_env_checks(recipe, seed or 0, max_steps, determinism=True)
     if recipe.backend != "python":
         checks = chain(run_backend_checks(recipe.vectorize, seed or 0, max_steps), checks)

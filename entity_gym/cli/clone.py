@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from entity_gym._util import counted
 from entity_gym.cli import _learning
 from entity_gym.cli._trace_files import TraceCommand, load_trace, recover_option, trace_to_read
-from entity_gym.env._observation import counted
 
 
 @click.command(cls=TraceCommand)

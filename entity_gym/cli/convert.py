@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from entity_gym._util import counted
 from entity_gym.cli._trace_files import (
     TraceCommand,
     load_trace,
@@ -16,12 +17,9 @@ from entity_gym.cli._trace_files import (
     trace_to_write,
     wants_progress_bar,
 )
-from entity_gym.env._observation import counted
 from entity_gym.errors import InvalidArgument
 from entity_gym.serialization import Sample, SampleRecorder, Trace
-from entity_gym.serialization._chunks import StoredSamples
-from entity_gym.serialization._output import set_aside
-from entity_gym.serialization._progress import progress
+from entity_gym.serialization._internal import StoredSamples, progress, set_aside
 
 
 @click.command(cls=TraceCommand)

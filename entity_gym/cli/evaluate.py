@@ -9,12 +9,12 @@ import click
 import numpy as np
 
 from entity_gym import random_actions
+from entity_gym._util import counted
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import VecActions, VecEnv, VecObs
-from entity_gym.env._observation import counted
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._internal import derive_seed
 
 _MOST_GAMES = 128
 
@@ -60,7 +60,7 @@ def evaluate(
     """Measure the mean return of the policy in DIR, by default on its own environment."""
     run = _learning.load_run(folder, threads)
     from entity_gym import learn
-    from entity_gym.learn._checkpoint import usable_device
+    from entity_gym.learn._internal import usable_device
 
     policy = run.policy.to(usable_device(device))
     name, kwargs = _learning.environment_of(run, name, kwargs)

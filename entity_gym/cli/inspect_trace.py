@@ -9,9 +9,8 @@ import click
 from entity_gym.cli._statistics import summarize
 from entity_gym.cli._trace_files import TraceCommand, trace_to_read, wants_progress_bar
 from entity_gym.env import ObsSpace
-from entity_gym.rendering._text import describe_spaces, number, table
-from entity_gym.serialization._reader import Reader, open_reader
-from entity_gym.serialization._source import FileSource
+from entity_gym.rendering._internal import describe_spaces, number, table
+from entity_gym.serialization._internal import FileSource, Reader, open_reader
 
 
 @click.command("inspect", cls=TraceCommand)

@@ -5,18 +5,17 @@ import json
 
 import click
 
-from entity_gym._recipe import factory_of, own_parameters
 from entity_gym.cli._options import Command
-from entity_gym.registry import _entries, _resolved
+from entity_gym.registry._internal import all_entries, by_backend, factory_of, own_parameters
 
 
 @click.command("list", cls=Command)
 def list_envs() -> None:
     """Describe the registered environments and their arguments."""
-    for name, entry in _entries().items():
+    for name, entry in all_entries().items():
         click.secho(name, bold=True)
         try:
-            sources = _resolved(entry)
+            sources = by_backend(entry)
             backend, source = next(iter(sources.items()))
             factory = factory_of(source)
             parameters = own_parameters(factory, backend)

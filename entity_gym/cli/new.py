@@ -9,9 +9,9 @@ from importlib.resources import files
 
 import click
 
-from entity_gym._recipe import CUDA
 from entity_gym.cli._options import Command, backend_choice
 from entity_gym.errors import InvalidArgument
+from entity_gym.registry._internal import CUDA
 
 _PLACEHOLDER = "__NAME__"
 # A file of such a name would be imported in place of the real module.

@@ -6,16 +6,16 @@ from typing import Any
 import click
 import numpy as np
 
-from entity_gym._agents import Agent, RandomAgent
+from entity_gym._play import Agent, RandomAgent
+from entity_gym._util import counted
 from entity_gym.cli._agent_source import build_agent
 from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import RecordedSeat, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.cli._tracebacks import short_tracebacks
-from entity_gym.env._observation import counted
-from entity_gym.env._seeding import build_seeded
-from entity_gym.registry import _recipe
+from entity_gym.env._internal import build_seeded
+from entity_gym.registry._internal import recipe_for
 from entity_gym.runner import CliRunner
 
 
@@ -62,7 +62,7 @@ def play(
         raise click.UsageError("--advise needs --agent")
     if runs := [each for each in (source, opponent) if each is not None and names_a_run(each)]:
         name, kwargs = environment_of(load_run(runs[0]), name, kwargs)
-    recipe = _recipe(name, backend, kwargs)
+    recipe = recipe_for(name, backend, kwargs)
     with closing(build_seeded(recipe, seed)) as env:
         if seed is not None:
             env.reseed(seed)

@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from entity_gym import random_actions
+from entity_gym._util import counted
 from entity_gym.cli._agent_source import build_agent
 from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
@@ -15,13 +16,11 @@ from entity_gym.cli._recording import append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write, wants_progress_bar
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import EnvList, VecActions, VecEnv, VecObs
-from entity_gym.env._observation import counted
-from entity_gym.env._seeding import derive_seed
-from entity_gym.env._single_encoding import encode_actions
+from entity_gym.env._internal import derive_seed, encode_actions
 from entity_gym.errors import InvalidAction
-from entity_gym.registry import _recipe
+from entity_gym.registry._internal import recipe_for
 from entity_gym.serialization import SampleRecordingVecEnv
-from entity_gym.serialization._progress import progress
+from entity_gym.serialization._internal import progress
 
 #: Gives the actions, and perhaps their log-probabilities and logits.
 _Policy = Callable[[VecObs], tuple[VecActions, Any, Any]]
@@ -34,7 +33,7 @@ def _random_policy(games: VecEnv, seed: int | None) -> _Policy:
 
 def _trained_policy(games: VecEnv, folder: str, seed: int | None) -> _Policy:
     from entity_gym.learn import load_policy
-    from entity_gym.learn._agent import act_for_trace
+    from entity_gym.learn._internal import act_for_trace
 
     policy, rng = load_policy(folder, games), np.random.default_rng(seed)
     return lambda batch: act_for_trace(policy, batch, rng)
@@ -91,7 +90,7 @@ def record(
         name, kwargs = environment_of(load_run(agent), name, kwargs)
     if name is None:
         raise click.UsageError("Missing option '--env'.")
-    recipe = _recipe(name, backend, kwargs)
+    recipe = recipe_for(name, backend, kwargs)
     header: dict[str, Any] = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
     played = 0
     with ExitStack() as stack:

@@ -8,8 +8,8 @@ from typing import Any
 import click
 import numpy as np
 
-from entity_gym._extras import needs_extra
-from entity_gym._prompts import Quit, _quit_if_asked, _read
+from entity_gym._play import Quit, quit_if_asked, read_answer
+from entity_gym._util import needs_extra
 from entity_gym.cli._trace_files import (
     TraceCommand,
     load_trace,
@@ -19,14 +19,20 @@ from entity_gym.cli._trace_files import (
     wants_progress_bar,
 )
 from entity_gym.env import Observation, ObsSpace, VecSelectEntityActionMask
-from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.rendering import Bounds, render_observation
-from entity_gym.rendering._image import describe_styles
-from entity_gym.rendering._sprites import bounds_around, features_by_type, visible_sprites
-from entity_gym.rendering._text import describe_entities, named_numbers, number
+from entity_gym.rendering._internal import (
+    bounds_around,
+    describe_entities,
+    describe_styles,
+    features_by_type,
+    named_numbers,
+    number,
+    visible_sprites,
+)
 from entity_gym.serialization import Episode, Trace
-from entity_gym.serialization._output import set_aside
+from entity_gym.serialization._internal import set_aside
 
 
 @click.command(cls=TraceCommand)
@@ -122,7 +128,7 @@ def _step_through(
     actor_types: set[str] = set()
     for frame, obs in enumerate(scenes):
         if frame:
-            _quit_if_asked(_read("Press Enter to go on, or q to quit.\n> "))
+            quit_if_asked(read_answer("Press Enter to go on, or q to quit.\n> "))
         last = frame == episode.steps
         click.secho(
             "Final observation" if last else f"Step {episode.step_numbers[frame]}", bold=True

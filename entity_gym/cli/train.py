@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from entity_gym._util import counted
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
-from entity_gym.env._observation import counted
-from entity_gym.env._seeding import derive_seed, seed_global_generators
+from entity_gym.env._internal import derive_seed, seed_global_generators
 
 
 @click.command(cls=Command)
@@ -45,8 +45,7 @@ def train(
         raise click.UsageError("Missing option '--env'.")
     _learning.start_torch(threads)
     from entity_gym import learn
-    from entity_gym.learn._checkpoint import CHECKPOINT
-    from entity_gym.learn._config import changed
+    from entity_gym.learn._internal import CHECKPOINT, changed
 
     settings |= {key: n for key, n in (("seed", seed), ("steps", steps)) if n is not None}
     if resume:

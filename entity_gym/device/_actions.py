@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from entity_gym.device._games import Games
-from entity_gym.env._spaces import CONTINUOUS_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES
 from entity_gym.errors import InvalidAction
 
 

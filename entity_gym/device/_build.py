@@ -13,8 +13,7 @@ from entity_gym.device._game import Game
 from entity_gym.device._layout import KernelLayout
 from entity_gym.device._needs import require_only_what_a_gpu_has
 from entity_gym.native import compile_library
-from entity_gym.native._builds import Build
-from entity_gym.native._cache import cached, digest_of
+from entity_gym.native._internal import Build, cached, digest_of
 
 
 def kernel_file(game: Game, layout: KernelLayout, module: str, device_type: str) -> Path:

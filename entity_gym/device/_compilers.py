@@ -17,10 +17,16 @@ from pathlib import Path
 from entity_gym.device._game import Game
 from entity_gym.errors import NativeError
 from entity_gym.native import NativeEnv
-from entity_gym.native._builds import INCLUDE
-from entity_gym.native._cache import cache_folder, cached
-from entity_gym.native._compiler import DIALECT, run_compiler, sources_and_text_options, zig_folder
-from entity_gym.testing._rollouts import first_divergence, play_randomly
+from entity_gym.native._internal import (
+    DIALECT,
+    INCLUDE,
+    cache_folder,
+    cached,
+    run_compiler,
+    sources_and_text_options,
+    zig_folder,
+)
+from entity_gym.testing._internal import first_divergence, play_randomly
 
 _GAMES, _MOST_STEPS, _MOST_SECONDS = 16, 300, 60
 

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from entity_gym._recipe import Recipe
+from entity_gym._util import at_least
 from entity_gym.adapters.padding import MaxEntities
 from entity_gym.device._actions import ActionForms
 from entity_gym.device._build import kernel_file
@@ -24,20 +24,19 @@ from entity_gym.device._host import HostView
 from entity_gym.device._layout import KernelLayout
 from entity_gym.device._processors import parse_device, processor_for
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecEnv
-from entity_gym.env._arguments import at_least, chosen_slots
-from entity_gym.env._seeding import checked_seed
-from entity_gym.env._vectorizer import CLOSED, INTERRUPTED, NOT_RESET
+from entity_gym.env._internal import CLOSED, INTERRUPTED, NOT_RESET, checked_seed, chosen_slots
 from entity_gym.errors import InvalidArgument, InvalidState, NativeError
-from entity_gym.native._arguments import (
+from entity_gym.native._internal import (
     games_and_first_id,
     header_seed,
     place_among,
+    seal,
     seed_or_random,
+    unseal_each,
 )
-from entity_gym.native._saved_state import seal, unseal_each
-from entity_gym.registry import _recipe
+from entity_gym.registry._internal import Recipe, recipe_for
 from entity_gym.tensors import DenseBatch, DenseLayout
-from entity_gym.tensors._batch import check_before_reading
+from entity_gym.tensors._internal import check_before_reading
 
 
 class DeviceEnv:
@@ -244,7 +243,7 @@ class DeviceEnv:
         if isinstance(name, Recipe):  # From `make_vec`, whose workers may not know the name.
             return Game.of(name)
         return Game.of(
-            _recipe(os.fspath(name) if isinstance(name, os.PathLike) else name, "c", kwargs)
+            recipe_for(os.fspath(name) if isinstance(name, os.PathLike) else name, "c", kwargs)
         )
 
     def _resize(self, num_envs: int) -> DenseBatch:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ctypes import Structure, c_int64, c_ubyte
 
 from entity_gym.errors import InvalidAction, InvalidArgument
-from entity_gym.native._library import BAD_ACTIONS, ERRORS
+from entity_gym.native._internal import BAD_ACTIONS, ERRORS
 
 _BAD_RESET = max(ERRORS) + 1
 # A kernel that only checks its input reports these, so no game has changed.

@@ -6,16 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from entity_gym._recipe import Recipe
 from entity_gym.device._needs import require_only_what_a_gpu_has
 from entity_gym.device._shared import SharedImage
 from entity_gym.errors import InvalidArgument
 from entity_gym.native import NativeEnv
-from entity_gym.native._builds import portable_builds
-from entity_gym.native._cache import cached
-from entity_gym.native._compiler import build_of
-from entity_gym.native._description import Description
-from entity_gym.native._library import Handle
+from entity_gym.native._internal import Description, Handle, build_of, cached, portable_builds
+from entity_gym.registry._internal import Recipe
 
 # A kernel has only the C code, so it would play another game than a class that changes these.
 _RULE_METHODS = ("reset", "act", "send", "recv", "reset_where", "obs_space", "action_space")

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 
 from entity_gym.env import ObsSpace, VecObs
-from entity_gym.env._lock_step import LockStepVectorizer
-from entity_gym.ragged._arrays import Array, Ints
+from entity_gym.env._internal import LockStepVectorizer
+from entity_gym.ragged._internal import Array, Ints
 from entity_gym.tensors import DenseBatch
-from entity_gym.tensors._unpadding import Places
+from entity_gym.tensors._internal import Places
 
 if TYPE_CHECKING:
     from entity_gym.device._env import DeviceEnv

@@ -14,7 +14,7 @@ from torch import Tensor
 from entity_gym.adapters.padding import MaxEntities
 from entity_gym.device._game import Game
 from entity_gym.env import ActionSpace, SelectEntityActionSpace
-from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES
 from entity_gym.errors import InvalidArgument
 from entity_gym.tensors import DenseBatch, DenseLayout
 

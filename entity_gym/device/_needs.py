@@ -11,12 +11,13 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from entity_gym.errors import NativeError
-from entity_gym.native._builds import INCLUDE, Build
-from entity_gym.native._cache import cached
-from entity_gym.native._compiler import (
+from entity_gym.native import get_include
+from entity_gym.native._internal import (
     DIALECT,
+    INCLUDE,
+    Build,
+    cached,
     find_compiler,
-    get_include,
     run_compiler,
     sources_and_text_options,
 )

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import torch
 
-from entity_gym._extras import needs_extra
+from entity_gym._util import needs_extra
 from entity_gym.device._launch import Launch
 from entity_gym.errors import DeviceError, InvalidArgument
 

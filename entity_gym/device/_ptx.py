@@ -12,8 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from entity_gym.errors import MissingCompiler, NativeError
-from entity_gym.native._builds import INCLUDE, Build
-from entity_gym.native._compiler import DIALECT, run_compiler, sources_and_text_options, zig_folder
+from entity_gym.native._internal import (
+    DIALECT,
+    INCLUDE,
+    Build,
+    run_compiler,
+    sources_and_text_options,
+    zig_folder,
+)
 
 _FRONT_END = (
     *("--target=wasm64", "-DEG__ON_GPU", *DIALECT, "-ffreestanding", "-w", "-O3"),

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from entity_gym.errors import NativeError
-from entity_gym.native._library import Handle
-from entity_gym.ragged._arrays import Array
+from entity_gym.native._internal import Handle
+from entity_gym.ragged._internal import Array
 
 _ALIGNMENT = 64
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from entity_gym._util import at_least
 from entity_gym.distributed._actor import ActorWorker, ensure_cluster
-from entity_gym.env._arguments import at_least
-from entity_gym.env._sharded import ShardedVectorizer
+from entity_gym.env._internal import ShardedVectorizer
 from entity_gym.env.environment import Environment
 from entity_gym.errors import InvalidArgument
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._equality import EqualByValue
+from entity_gym._util import EqualByValue
 from entity_gym.env._spaces import (
     ActionSpace,
     CategoricalActionSpace,

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entity_gym.env._arguments import whole_games
 from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._vec_obs import whole_games
 from entity_gym.env.vec_env import Metric, VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._arrays import Array, Bools, Ints
-from entity_gym.ragged._backend import lengths_of
+from entity_gym.ragged._internal import Array, Bools, Ints, lengths_of
 
 __all__ = ["AddMetricsWrapper"]
 

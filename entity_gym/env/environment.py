@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._filter import ObsFilter
-from entity_gym.env._observation import Observation, for_each_player
+from entity_gym.env._observation import Observation, ObsFilter, for_each_player
 from entity_gym.env._overriding import overrides
 from entity_gym.env._seeding import LazyStream, Streams, checked_seed, derive_seed, reseed_streams
 from entity_gym.env._spaces import Entity, ObsSpace, layout_of

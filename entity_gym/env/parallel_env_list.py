@@ -6,11 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from entity_gym._ipc.placement import usable_cores
-from entity_gym._ipc.process import ProcessWorker
-from entity_gym.env._arguments import at_least
-from entity_gym.env._shard_host import Shard, ShardHost
-from entity_gym.env._sharded import ShardedVectorizer
+from entity_gym._ipc import ProcessWorker, usable_cores
+from entity_gym._util import at_least
+from entity_gym.env._workers import Shard, ShardedVectorizer, ShardHost
 from entity_gym.env.environment import Environment
 from entity_gym.errors import InvalidArgument
 

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from entity_gym.env._checks import ObservationChecker, one_per_player
-from entity_gym.env._filter import as_self_filtered
+from entity_gym.env._observation import ObservationChecker, as_self_filtered, one_per_player
 from entity_gym.env._overriding import overrides
 from entity_gym.env._spaces import layout_of
 from entity_gym.env.environment import Environment, Observation, ObsSpace

@@ -2,26 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from entity_gym.env._batching import Batcher
-from entity_gym.env._metric import Metric
+from entity_gym.env._convert import Batcher
 from entity_gym.env._observation import Observation
 from entity_gym.env._spaces import ActionSpace, ObsSpace, has_global_entity
-from entity_gym.env._vec_masks import (
+from entity_gym.env._vec_obs import (
+    Metric,
     VecActionMask,
+    VecActions,
     VecCategoricalActionMask,
     VecContinuousActionMask,
+    VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._vec_obs import VecObs
 from entity_gym.env.common import ActionName
 from entity_gym.errors import InvalidArgument, InvalidState
 from entity_gym.ragged import RaggedBufferF32, RaggedBufferI64
-from entity_gym.ragged._backend import empty_like
+from entity_gym.ragged._internal import empty_like
 
 __all__ = [
     "Metric",
@@ -37,8 +38,6 @@ __all__ = [
     "empty_ragged_i64",
 ]
 
-#: One buffer per action, with a row per actor: an int64 index, or float32 continuous values.
-VecActions: TypeAlias = Mapping[ActionName, RaggedBufferI64 | RaggedBufferF32]
 _Self = TypeVar("_Self", bound="VecEnv")
 
 

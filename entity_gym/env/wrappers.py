@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from entity_gym.env._arguments import at_least, chosen_slots
+from entity_gym._util import at_least
 from entity_gym.env._observation import for_each_player, replaced
 from entity_gym.env._overriding import is_ours, overrides
 from entity_gym.env._seeding import checked_seed, derive_seed, redraw_unchosen_seed, reseed_streams
+from entity_gym.env._vec_obs import chosen_slots
 from entity_gym.env.environment import (
     Action,
     ActionName,
@@ -21,7 +22,7 @@ from entity_gym.env.environment import (
 )
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._arrays import Ints
+from entity_gym.ragged._internal import Ints
 
 __all__ = ["EnvWrapper", "TimeLimit", "VecEnvWrapper"]
 

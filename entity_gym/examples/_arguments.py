@@ -4,7 +4,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from entity_gym.env._arguments import at_least
+from entity_gym._util import at_least
 from entity_gym.errors import InvalidArgument
 
 __all__ = ["at_least", "flag", "real", "require", "step_limit"]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env import Observation, ObsSpace
-from entity_gym.env._overriding import is_ours
+from entity_gym.env._internal import is_ours
 from entity_gym.rendering import RenderedEnv
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import (
     ActionSpace,
     Entity,
@@ -14,7 +15,6 @@ from entity_gym.env import (
     SelectEntityActionMask,
     SelectEntityActionSpace,
 )
-from entity_gym.examples._arguments import at_least
 from entity_gym.examples._support import featureless, numbered_ids
 from entity_gym.rendering import RenderedEnv
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from entity_gym._util import at_least
 from entity_gym.dataclass_utils import obs_space_from_dataclasses
 from entity_gym.env import (
     ActionSpace,
@@ -17,7 +18,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, require
+from entity_gym.examples._arguments import require
 from entity_gym.examples._support import FilterFirst, featureless
 
 

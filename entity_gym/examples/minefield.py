@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.dataclass_utils import obs_space_from_dataclasses
 from entity_gym.env import (
     ActionSpace,
@@ -16,7 +17,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, flag, real, require, step_limit
+from entity_gym.examples._arguments import flag, real, require, step_limit
 from entity_gym.examples._support import FilterFirst
 from entity_gym.rendering import Bounds
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -15,7 +16,7 @@ from entity_gym.env import (
     SelectEntityActionMask,
     SelectEntityActionSpace,
 )
-from entity_gym.examples._arguments import at_least, flag, require
+from entity_gym.examples._arguments import flag, require
 from entity_gym.examples._support import draw_distinct, numbered_ids
 from entity_gym.rendering import Bounds, RenderedEnv
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -15,7 +16,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, real
+from entity_gym.examples._arguments import real
 from entity_gym.rendering import Bounds, RenderedEnv
 
 THRUST = (0.01, 0.001, 0.0, -0.001, -0.01)

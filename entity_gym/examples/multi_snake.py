@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import (
     ActionSpace,
     CategoricalActionMask,
@@ -14,7 +15,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.examples._arguments import at_least, require, step_limit
+from entity_gym.examples._arguments import require, step_limit
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]

@@ -1,6 +1,6 @@
 """One policy for any spaces, PPO and behaviour cloning. Needs the extra ``learn``."""
 
-from entity_gym._extras import needs_extra
+from entity_gym._util import needs_extra
 
 with needs_extra("learn", __name__):
     from entity_gym.learn._agent import PolicyAgent

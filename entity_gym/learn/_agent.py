@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch.distributions import Categorical
 
-from entity_gym._agents import Agent
-from entity_gym.adapters._tensors import ragged_actions
+from entity_gym._play import Agent
+from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import (
     Action,
     ActionName,
@@ -22,7 +22,7 @@ from entity_gym.env import (
 )
 from entity_gym.learn._heads import FORBIDDEN, draw
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._backend import lengths_of, wrap_f32
+from entity_gym.ragged._internal import lengths_of, wrap_f32
 
 
 class PolicyAgent(Agent):

@@ -15,12 +15,19 @@ import numpy as np
 import torch
 
 from entity_gym.env import ActionSpace, ObsSpace
-from entity_gym.env._spaces import entity_types
+from entity_gym.env._internal import entity_types
 from entity_gym.errors import CheckpointError, InvalidArgument
 from entity_gym.learn._config import NETWORK_SETTINGS, Config
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._arrays import Array
-from entity_gym.serialization import _header
+from entity_gym.ragged._internal import Array
+from entity_gym.serialization._internal import (
+    Header,
+    action_space_as_map,
+    action_space_from_map,
+    header_as_map,
+    obs_space_from_map,
+    plain_value,
+)
 
 CHECKPOINT = "checkpoint.npz"
 FORMAT, VERSION = "entity-gym checkpoint", 1
@@ -84,8 +91,8 @@ class Checkpoint:
     def snapshot(self) -> dict[str, Array]:
         """The file's arrays. Further training leaves them alone."""
         policy = self.policy
-        header = _header.Header(policy.action_space, policy.obs_space)
-        spaces = _header.header_as_map(header)
+        header = Header(policy.action_space, policy.obs_space)
+        spaces = header_as_map(header)
         description = {
             "format": FORMAT,
             "version": VERSION,
@@ -99,7 +106,7 @@ class Checkpoint:
             "action_space": spaces["action_space"],
         }
         try:
-            text = json.dumps(description, default=_header._plain)
+            text = json.dumps(description, default=plain_value)
         except TypeError as error:
             raise InvalidArgument(f"a checkpoint cannot hold this: {error}") from None
         tensors = {f"policy/{name}": each for name, each in policy.state_dict().items()}
@@ -141,9 +148,11 @@ class Checkpoint:
                 f'it is version {text["version"]} of "{text["format"]}", and this release reads '
                 f'version {VERSION} of "{FORMAT}"'
             )
-        action_space = {entry["name"]: _header._action(entry) for entry in text["action_space"]}
+        action_space = {
+            entry["name"]: action_space_from_map(entry) for entry in text["action_space"]
+        }
         policy = Policy(
-            _header._obs_space(text["obs_space"]), action_space, Config(**text["config"])
+            obs_space_from_map(text["obs_space"]), action_space, Config(**text["config"])
         )
         policy.load_state_dict({name: torch.tensor(a) for name, a in under("policy/").items()})
         moments = under("adam/")
@@ -192,7 +201,7 @@ def _parts(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> dict
     parts: dict[str, Any] = {"global features": list(obs_space.global_features)}
     parts |= {f'type "{n}"': list(entity.features) for n, entity in entity_types(obs_space).items()}
     for name, space in sorted(action_space.items()):  # Only the order of the types matters.
-        parts[f'action "{name}"'] = entry = _header._action_as_map(name, space)
+        parts[f'action "{name}"'] = entry = action_space_as_map(name, space)
         del entry["name"]
     return parts
 

@@ -13,11 +13,10 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Distribution
 
-from entity_gym._loading import absolute, is_native
-from entity_gym.adapters._tensors import tensor
+from entity_gym._util import at_least
+from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import VecSelectEntityActionMask
-from entity_gym.env._arguments import at_least
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._internal import derive_seed
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
@@ -25,8 +24,8 @@ from entity_gym.learn._heads import FORBIDDEN
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._ppo import descend, require_finite
 from entity_gym.learn._run import Run
-from entity_gym.ragged._arrays import Ints, ranges, starts_of
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.ragged._internal import Ints, lengths_of, ranges, starts_of, values_of
+from entity_gym.registry._internal import absolute, is_native
 from entity_gym.serialization import Sample, Trace
 
 # Without `epochs`, a small trace is repeated and a large one is read once.

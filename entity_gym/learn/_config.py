@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields, replace
 from math import inf
 from typing import Any
 
-from entity_gym._loading import suggest
-from entity_gym.env._arguments import at_least
+from entity_gym._util import at_least
 from entity_gym.errors import InvalidArgument
+from entity_gym.registry._internal import suggest
 
 # A trained policy keeps these for life.
 NETWORK_SETTINGS = ("width", "layers", "heads", "relative_to", "position_features")

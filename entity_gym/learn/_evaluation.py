@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import VecActions, VecEnv, VecObs
-from entity_gym.env._arguments import at_least
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._internal import derive_seed
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._checkpoint import require_same_spaces
 from entity_gym.learn._games import Games
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._backend import lengths_of, values_of, wrap
+from entity_gym.ragged._internal import lengths_of, values_of, wrap
 
 Opponent = Callable[[VecObs], VecActions]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from entity_gym.env import VecActions, VecEnv, VecEnvWrapper, VecObs
-from entity_gym.env._arguments import whole_games
+from entity_gym.env._internal import whole_games
 from entity_gym.errors import InvalidObservation
-from entity_gym.ragged._arrays import Array, Bools, Ints
+from entity_gym.ragged._internal import Array, Bools, Ints
 
 
 class Step(NamedTuple):

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
-from entity_gym.adapters._tensors import tensor
+from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import ActionSpace
-from entity_gym.env._spaces import CATEGORICAL_SPACES, CONTINUOUS_SPACES
+from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES
 from entity_gym.errors import InvalidObservation
 from entity_gym.learn._network import Layout
-from entity_gym.ragged._arrays import Bools, sequence_of_rows
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, values_of
 
 # Its probability is exactly 0. Unlike -inf, it gives no NaN in the entropy or in a gradient.
 FORBIDDEN = -1e9

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from entity_gym.adapters._tensors import tensor
+from entity_gym.adapters.torch._internal import tensor
 from entity_gym.learn._config import Config
 from entity_gym.learn._tokens import Grid, Tokens
-from entity_gym.ragged._arrays import Array, Ints
+from entity_gym.ragged._internal import Array, Ints
 
 
 class Normalizer(nn.Module):

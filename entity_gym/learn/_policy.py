@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from entity_gym.adapters._tensors import ragged_actions, tensor
+from entity_gym.adapters.torch import ragged_actions
+from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import ActionSpace, ObsSpace, VecActions, VecObs, VecSelectEntityActionMask
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._internal import derive_seed
 from entity_gym.learn._config import Config
 from entity_gym.learn._heads import draw, head_for
 from entity_gym.learn._network import Encoder, Normalizer
 from entity_gym.learn._tokens import Tokenizer
 from entity_gym.ragged import RaggedBufferI64
-from entity_gym.ragged._arrays import Ints
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.ragged._internal import Ints, lengths_of, values_of
 
 
 class Policy(nn.Module):

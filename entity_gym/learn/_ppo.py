@@ -13,12 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from entity_gym._loading import absolute
-from entity_gym.adapters._tensors import ragged_actions, tensor
+from entity_gym.adapters.torch import ragged_actions
+from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import Metric, VecEnv, VecObs
-from entity_gym.env._metric import merge_metrics, metric_of
-from entity_gym.env._seeding import derive_seed
-from entity_gym.env._sharding import join_batches
+from entity_gym.env._internal import derive_seed, join_batches, merge_metrics, metric_of
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
@@ -26,8 +24,8 @@ from entity_gym.learn._games import Games, Step
 from entity_gym.learn._heads import draw
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._run import Run
-from entity_gym.ragged._arrays import Array, Bools, Floats, Ints, ranges, starts_of
-from entity_gym.ragged._backend import lengths_of
+from entity_gym.ragged._internal import Array, Bools, Floats, Ints, lengths_of, ranges, starts_of
+from entity_gym.registry._internal import absolute
 
 # Bounds the memory of a backward pass.
 _ENTITIES_PER_PIECE = 8192

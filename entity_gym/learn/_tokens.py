@@ -9,11 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from entity_gym.env import ObsSpace, VecObs
-from entity_gym.env._spaces import GLOBAL_ENTITY, entity_types
+from entity_gym.env._internal import GLOBAL_ENTITY, entity_types
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.learn._config import Config
-from entity_gym.ragged._arrays import Bools, Floats, Ints, ranges, sequence_of_rows, starts_of
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.ragged._internal import (
+    Bools,
+    Floats,
+    Ints,
+    lengths_of,
+    ranges,
+    sequence_of_rows,
+    starts_of,
+    values_of,
+)
 
 
 class Grid:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._spaces import CONTINUOUS_SPACES, ActionSpace
-from entity_gym.ragged._arrays import Array
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.env import ActionSpace
+from entity_gym.env._internal import CONTINUOUS_SPACES
+from entity_gym.ragged._internal import Array, lengths_of, values_of
 
 _FIELDS = 3  # Of `eg_abi_action`: values, rows and lengths.
 _INT64 = np.dtype(np.int64)

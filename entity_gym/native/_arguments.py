@@ -2,8 +2,8 @@
 
 import random
 
-from entity_gym.env._arguments import at_least
-from entity_gym.env._seeding import checked_seed, derive_seed
+from entity_gym._util import at_least
+from entity_gym.env._internal import checked_seed, derive_seed
 from entity_gym.errors import InvalidArgument
 
 _MOST_GAMES = 2**48  # So that the ids of their slots fit in 64 bits.

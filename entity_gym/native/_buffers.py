@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._spaces import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace
 from entity_gym.errors import NativeError
 from entity_gym.native._library import NEEDS_ROOM, Handle
-from entity_gym.ragged._arrays import Array
+from entity_gym.ragged._internal import Array
 
 # A scene's buffers: first reward, done, truncated and ids, then some per type and per action.
 PER_SLOT, PER_TYPE, PER_ACTION = 4, 3, 5

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import Any
 
-from entity_gym.env._spaces import (
-    GLOBAL_ENTITY,
+from entity_gym.env import (
     ActionSpace,
     CategoricalActionSpace,
     ContinuousActionSpace,
@@ -18,6 +17,7 @@ from entity_gym.env._spaces import (
     ObsSpace,
     SelectEntityActionSpace,
 )
+from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, NativeError
 from entity_gym.native._library import Handle
 

@@ -9,10 +9,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from entity_gym.env._action_checks import requests_of
-from entity_gym.env._arguments import at_least
-from entity_gym.env._spaces import ObsSpace, layout_of
-from entity_gym.env._vectorizer import INTERRUPTED, SENT, Vectorizer
+from entity_gym._util import at_least
+from entity_gym.env import ObsSpace
+from entity_gym.env._internal import INTERRUPTED, SENT, Vectorizer, layout_of, requests_of
 from entity_gym.env.vec_env import VecActions, VecObs
 from entity_gym.errors import InvalidArgument, NativeError
 from entity_gym.native._actions import ActionTable
@@ -28,7 +27,7 @@ from entity_gym.native._description import Description
 from entity_gym.native._library import BAD_ACTIONS, Handle
 from entity_gym.native._reader import Reader
 from entity_gym.native._saved_state import seal, unseal_each
-from entity_gym.ragged._arrays import Array, Ints
+from entity_gym.ragged._internal import Array, Ints
 
 _NO_SLOTS = np.zeros(0, np.int64)
 

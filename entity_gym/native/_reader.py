@@ -6,28 +6,28 @@ from operator import itemgetter
 
 import numpy as np
 
-from entity_gym.env._filter import ObsFilter
-from entity_gym.env._metric import Metric
-from entity_gym.env._spaces import (
-    CONTINUOUS_SPACES,
-    GLOBAL_ENTITY,
+from entity_gym.env import (
     ActionSpace,
+    Metric,
     ObsSpace,
     SelectEntityActionSpace,
-    entity_types,
-    has_global_entity,
-)
-from entity_gym.env._vec_masks import (
     VecActionMask,
     VecCategoricalActionMask,
     VecContinuousActionMask,
+    VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._vec_obs import VecObs, VisibleFlags
+from entity_gym.env._internal import (
+    CONTINUOUS_SPACES,
+    GLOBAL_ENTITY,
+    ObsFilter,
+    VisibleFlags,
+    entity_types,
+    has_global_entity,
+)
 from entity_gym.errors import NativeError
 from entity_gym.native._buffers import PER_ACTION, PER_SLOT, PER_TYPE, Buffers
-from entity_gym.ragged._arrays import Array
-from entity_gym.ragged._backend import wrap_bool, wrap_f32, wrap_i64
+from entity_gym.ragged._internal import Array, wrap_bool, wrap_f32, wrap_i64
 
 _CATEGORICAL, _SELECT, _CONTINUOUS = range(3)
 

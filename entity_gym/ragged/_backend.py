@@ -70,7 +70,7 @@ _constructor = "_adopt" if _backend is _numpy_buffer else "from_flattened"
 wrap_bool: Callable[[Array, Ints], RaggedBufferBool] = getattr(RaggedBufferBool, _constructor)
 wrap_f32: Callable[[Array, Ints], RaggedBufferF32] = getattr(RaggedBufferF32, _constructor)
 wrap_i64: Callable[[Array, Ints], RaggedBufferI64] = getattr(RaggedBufferI64, _constructor)
-_WRAP_BY_DTYPE: dict[np.dtype[Any], Callable[[Array, Ints], Any]] = {
+WRAP_BY_DTYPE: dict[np.dtype[Any], Callable[[Array, Ints], Any]] = {
     np.dtype(np.bool_): wrap_bool,
     np.dtype(np.float32): wrap_f32,
     np.dtype(np.int64): wrap_i64,
@@ -79,7 +79,7 @@ _WRAP_BY_DTYPE: dict[np.dtype[Any], Callable[[Array, Ints], Any]] = {
 
 def wrap(values: Array, lengths: Ints) -> Any:
     """The buffer that fits the dtype of ``values``. It may keep both arrays."""
-    return _WRAP_BY_DTYPE[values.dtype](values, lengths)
+    return WRAP_BY_DTYPE[values.dtype](values, lengths)
 
 
 def values_of(buffer: AnyBuffer) -> Array:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from entity_gym._util import at_least
 from entity_gym.env import Environment, Observation, ObsSpace
-from entity_gym.env._arguments import at_least
-from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument
 from entity_gym.rendering._sprites import (
     Bounds,

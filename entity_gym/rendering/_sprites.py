@@ -5,8 +5,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from entity_gym.env import Observation, ObsSpace
-from entity_gym.env._checks import single_row, single_value
-from entity_gym.env._spaces import GLOBAL_ENTITY, entity_types
+from entity_gym.env._internal import GLOBAL_ENTITY, entity_types, single_row, single_value
 
 _POSITION_FEATURES = (("x", "y"), ("x_pos", "y_pos"), ("pos.0", "pos.1"), ("pos_x", "pos_y"))
 _LARGEST_GRID = 40

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from string import ascii_letters
 
 from entity_gym.env import ActionSpace, Observation, ObsSpace, SelectEntityActionSpace
-from entity_gym.env._observation import given_ids
-from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, given_ids
 from entity_gym.rendering._sprites import (
     Bounds,
     Sprite,

@@ -23,13 +23,18 @@ from entity_gym.env import (
     VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._spaces import CONTINUOUS_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES
 from entity_gym.errors import TraceFormatError
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
-from entity_gym.ragged._backend import wrap
-from entity_gym.serialization._checks import check_buffer
-from entity_gym.serialization._limits import member
-from entity_gym.serialization._version1 import cannot_hold, decode_array, encode_array, tagged
+from entity_gym.ragged._internal import wrap
+from entity_gym.serialization._format import (
+    cannot_hold,
+    check_buffer,
+    decode_array,
+    encode_array,
+    member,
+    tagged,
+)
 
 __all__ = ["ragged_buffer_decode", "ragged_buffer_encode"]
 

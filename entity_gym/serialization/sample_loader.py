@@ -8,17 +8,27 @@ from typing import Any, cast
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import ActionSpace, ObsSpace
-from entity_gym.env._arguments import at_least
 from entity_gym.errors import InvalidArgument, TraceFormatError
-from entity_gym.serialization._chunks import Chunks, StoredSamples
-from entity_gym.serialization._episodes import Episode, all_episodes, stream_episodes
-from entity_gym.serialization._ledger import episode_filter, follow_episodes
-from entity_gym.serialization._merged import MergedSamples, split_episodes
-from entity_gym.serialization._minibatches import FrameChoice, minibatches
-from entity_gym.serialization._reader import open_reader
-from entity_gym.serialization._sample import Sample
-from entity_gym.serialization._source import FileSource, MemorySource, Source
+from entity_gym.serialization._format import Sample
+from entity_gym.serialization._load import (
+    Chunks,
+    Episode,
+    FileSource,
+    FrameChoice,
+    MemorySource,
+    MergedSamples,
+    Source,
+    StoredSamples,
+    all_episodes,
+    episode_filter,
+    follow_episodes,
+    minibatches,
+    open_reader,
+    split_episodes,
+    stream_episodes,
+)
 
 __all__ = ["Episode", "MergedSamples", "Trace"]
 

@@ -1,7 +1,6 @@
 """Write traces."""
 
-from entity_gym.serialization._recorder import SampleRecorder
-from entity_gym.serialization._recording_env import SampleRecordingVecEnv
-from entity_gym.serialization._sample import Sample, StepResult
+from entity_gym.serialization._format import Sample, StepResult
+from entity_gym.serialization._record import SampleRecorder, SampleRecordingVecEnv
 
 __all__ = ["Sample", "SampleRecorder", "SampleRecordingVecEnv", "StepResult"]

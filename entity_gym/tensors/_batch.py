@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from entity_gym.adapters._tensors import Device, mapped, moved
+from entity_gym.adapters.torch._internal import Device, mapped, moved
 
 # By the rewards of a batch that games on a device write to: the method that raises their errors.
 _checks: Any = WeakIdKeyDictionary()

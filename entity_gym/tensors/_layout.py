@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.adapters._slots import spread_rows
-from entity_gym.adapters._tensors import Device, mapped, tensor
 from entity_gym.adapters.padding import MaxEntities, Padding
+from entity_gym.adapters.padding._internal import spread_rows
+from entity_gym.adapters.torch._internal import Device, mapped, tensor
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecObs
-from entity_gym.ragged._arrays import Array, Bools
-from entity_gym.ragged._backend import lengths_of, values_of
+from entity_gym.ragged._internal import Array, Bools, lengths_of, values_of
 from entity_gym.tensors._batch import DenseBatch, raise_pending_errors
 from entity_gym.tensors._unpadding import Unpadder
 

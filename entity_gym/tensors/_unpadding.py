@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym.adapters._padded_actions import slots_of_rows
-from entity_gym.adapters._tensors import mapped
+from entity_gym.adapters.padding._internal import slots_of_rows
+from entity_gym.adapters.torch._internal import mapped
 from entity_gym.env import (
     ActionSpace,
     Metric,
@@ -17,12 +17,16 @@ from entity_gym.env import (
     VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._filter import ObsFilter
-from entity_gym.env._spaces import GLOBAL_ENTITY, GLOBAL_SPACES, entity_types, has_global_entity
-from entity_gym.env._vec_obs import visible_flags
+from entity_gym.env._internal import (
+    GLOBAL_ENTITY,
+    GLOBAL_SPACES,
+    ObsFilter,
+    entity_types,
+    has_global_entity,
+    visible_flags,
+)
 from entity_gym.errors import InvalidObservation
-from entity_gym.ragged._arrays import Array, Bools, Ints, starts_of
-from entity_gym.ragged._backend import wrap_bool, wrap_f32, wrap_i64
+from entity_gym.ragged._internal import Array, Bools, Ints, starts_of, wrap_bool, wrap_f32, wrap_i64
 from entity_gym.tensors._batch import DenseBatch
 
 

@@ -7,9 +7,7 @@ from traceback import extract_tb
 import numpy as np
 
 from entity_gym.env import SelectEntityActionSpace, VecEnv, VecObs
-from entity_gym.env._arguments import whole_games
-from entity_gym.env._random_actions import random_actions
-from entity_gym.env._vec_masks import all_true
+from entity_gym.env._internal import all_true, random_actions, whole_games
 from entity_gym.errors import EntityGymError, InvalidObservation
 from entity_gym.testing._compare import first_difference
 from entity_gym.testing._vec_checks import check_vec_env

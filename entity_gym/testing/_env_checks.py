@@ -9,6 +9,7 @@ from copy import deepcopy
 
 import numpy as np
 
+from entity_gym._util import counted
 from entity_gym.env import (
     Entity,
     Environment,
@@ -18,13 +19,18 @@ from entity_gym.env import (
     ValidatingEnv,
     VecObs,
 )
-from entity_gym.env._checks import check_spaces
-from entity_gym.env._observation import counted, for_each_player
-from entity_gym.env._seeding import build_seeded
-from entity_gym.env._spaces import GLOBAL_ENTITY, layout_of
-from entity_gym.env.wrappers import EnvWrapper, filters_itself, innermost
+from entity_gym.env._internal import (
+    GLOBAL_ENTITY,
+    build_seeded,
+    check_spaces,
+    filters_itself,
+    for_each_player,
+    innermost,
+    layout_of,
+)
+from entity_gym.env.wrappers import EnvWrapper
 from entity_gym.errors import InvalidArgument, InvalidObservation
-from entity_gym.ragged._backend import wrap_f32
+from entity_gym.ragged._internal import wrap_f32
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
 
 __all__ = ["DEFAULT_MAX_STEPS", "check_env", "run_env_checks"]

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from entity_gym.env import ObsSpace, VecEnv, VecObs
-from entity_gym.env._arguments import whole_games
-from entity_gym.env._random_actions import random_actions
+from entity_gym.env._internal import random_actions, whole_games
 from entity_gym.testing._compare import first_difference
 
 DEFAULT_MAX_STEPS = 5000

@@ -16,10 +16,10 @@ from entity_gym.env import (
     VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, entity_types
+from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, entity_types
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
-from entity_gym.ragged._arrays import Ints, has_nan
+from entity_gym.ragged._internal import Ints, has_nan
 from entity_gym.testing._compare import first_difference
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
 

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from entity_gym import random_actions
 from entity_gym.cli import main
 from entity_gym.env import CategoricalAction, EnvList, action_index_to_actions
-from entity_gym.env._random_actions import random_actions
-from entity_gym.env._single_encoding import encode_actions
+from entity_gym.env._convert.encoding import encode_actions
 from entity_gym.errors import InvalidAction
 from entity_gym.serialization import SampleRecorder, Trace
 from tests.serialization.support import DATA, Everything, outline, records_of, rows

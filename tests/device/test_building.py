@@ -249,7 +249,7 @@ def test_only_c_code_can_run_there(tmp_path, monkeypatch):
         def act(self, actions, obs_space=None):
             raise NotImplementedError
 
-    monkeypatch.setitem(entity_gym.registry._registry, "Shaped", {"c": Shaped})
+    monkeypatch.setitem(entity_gym.registry._names._registry, "Shaped", {"c": Shaped})
     with pytest.raises(InvalidArgument, match="Shaped overrides act in Python"):
         DeviceEnv("Shaped", 1, device="cpu")
 

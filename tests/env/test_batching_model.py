@@ -17,7 +17,7 @@ from entity_gym.env import (
     ValidatingEnv,
     batch_obs,
 )
-from entity_gym.env._batching import Batcher
+from entity_gym.env._convert.batching import Batcher
 from tests.support.batches import choices, column, rows
 from tests.support.games import MOVE, PICK, VOTE, Scripted
 

@@ -6,14 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from entity_gym.env import (
-    Entity,
-    EnvList,
-    ObsSpace,
-)
-from entity_gym.errors import (
-    InvalidArgument,
-)
+from entity_gym.env import Entity, EnvList, ObsSpace
+from entity_gym.errors import InvalidArgument
 from tests.support.batches import rollout, rows
 from tests.support.games import (
     MOVE,

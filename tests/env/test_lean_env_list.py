@@ -5,7 +5,7 @@ import pytest
 
 from entity_gym import make_vec, random_actions
 from entity_gym.env import EnvList
-from entity_gym.env._lean_env_list import LeanEnvList
+from entity_gym.env.env_list._lean import LeanEnvList
 from entity_gym.examples import MineSweeper, SnakeDuel, Xor
 from entity_gym.testing._backend_checks import _all_masks
 from tests.serialization.support import Everything

@@ -15,10 +15,7 @@ from entity_gym.env import (
     _spaces,
     batch_obs,
 )
-from entity_gym.errors import (
-    InvalidArgument,
-    InvalidObservation,
-)
+from entity_gym.errors import InvalidArgument, InvalidObservation
 from tests.support.batches import column
 from tests.support.games import (
     MOVE,

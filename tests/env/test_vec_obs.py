@@ -20,12 +20,8 @@ from entity_gym.env import (
     action_index_to_actions,
     batch_obs,
 )
-from entity_gym.env._flat import flatten_batch, unflatten_batch
-from entity_gym.errors import (
-    InvalidAction,
-    InvalidArgument,
-    InvalidObservation,
-)
+from entity_gym.env._vec_obs.flat import flatten_batch, unflatten_batch
+from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation
 from tests.support.bad_observations import ACTIONS
 from tests.support.batches import choices, column, rollout, rows
 from tests.support.games import (

@@ -18,10 +18,7 @@ from entity_gym.env import (
     VecObs,
     batch_obs,
 )
-from entity_gym.errors import (
-    InvalidArgument,
-    InvalidObservation,
-)
+from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import MultiArmedBandit
 from entity_gym.testing import check_env, check_vec_env
 from tests.support.bad_observations import ACTIONS, ALWAYS_REFUSED, REFUSED_BY_VALIDATION

@@ -7,15 +7,8 @@ import numpy as np
 import pytest
 
 from entity_gym import make, random_actions
-from entity_gym.env import (
-    ContinuousAction,
-    EnvList,
-    action_index_to_actions,
-    batch_obs,
-)
-from entity_gym.errors import (
-    InvalidArgument,
-)
+from entity_gym.env import ContinuousAction, EnvList, action_index_to_actions, batch_obs
+from entity_gym.errors import InvalidArgument
 from entity_gym.examples import ENV_REGISTRY, ReachTarget
 from entity_gym.examples.minefield import Mine, Target, Vehicle
 from entity_gym.examples.multi_snake import Food, Snake

@@ -20,7 +20,7 @@ from entity_gym import make_vec
 from entity_gym.cli import main
 from entity_gym.learn import Config, load_policy, train
 from entity_gym.learn._checkpoint import Checkpoint
-from entity_gym.registry import _fastest_backend
+from entity_gym.registry._names import fastest_backend
 from entity_gym.serialization import Trace
 from tests.learn.support import TINY, metrics_of
 
@@ -145,7 +145,7 @@ def test_the_seed_covers_a_game_that_draws_from_the_global_generator():
 
 
 def test_the_backend_is_the_fastest_unless_one_is_chosen():
-    fastest = _fastest_backend("MineSweeper", {})
+    fastest = fastest_backend("MineSweeper", {})
     assert f"on the {fastest} backend" in run(f"train --env MineSweeper --out a --steps 1 {SMALL}")
     output = run(f"train --env MineSweeper --out b --steps 1 --backend python {SMALL}")
     assert "on the python backend" in output

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from entity_gym import env as api
-from entity_gym.env._indexing import refs_of_type, select
+from entity_gym.env._observation.indexing import refs_of_type, select
 from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.env.wrappers import players_of, reseed_env
 from entity_gym.errors import NativeError

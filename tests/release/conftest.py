@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.test_docs import ROOT
+from tests.docs.test_pages import ROOT
 
 RELEASE = "307bbdc"
 

@@ -5,10 +5,10 @@ import pickle
 import pytest
 
 from entity_gym.native import NativeEnv
+from tests.docs.test_pages import BLOCK, ROOT, run_page
 from tests.native.support import needs_compiler
 from tests.release import probes
 from tests.release.probes import differences, plain, play
-from tests.test_docs import BLOCK, ROOT, run_page
 
 #: Those of the release that hold a program.
 PAGES = ["README", "quick-start", "masks", "environments", "vectorized", "workers", "multi-agent"]

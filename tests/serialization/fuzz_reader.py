@@ -22,10 +22,11 @@ if __name__ == "__main__":
 with atheris.instrument_imports(["entity_gym"]) if __name__ == "__main__" else nullcontext():
     from entity_gym.cli._statistics import summarize
     from entity_gym.errors import TraceFormatError
-    from entity_gym.serialization import Sample, Trace, _version2
-    from entity_gym.serialization._keys import lengths_key
-    from entity_gym.serialization._reader import open_reader
-    from entity_gym.serialization._source import MemorySource
+    from entity_gym.serialization import Sample, Trace
+    from entity_gym.serialization._format import version2 as _version2
+    from entity_gym.serialization._format.keys import lengths_key
+    from entity_gym.serialization._load.reader import open_reader
+    from entity_gym.serialization._load.source import MemorySource
     from tests.serialization import support
 
 FILE, HEADER_2, SAMPLES_2, HEADER_1, SAMPLE_1, SERIALIZED = range(6)

@@ -13,8 +13,8 @@ import pytest
 
 from entity_gym.errors import TraceFormatError
 from entity_gym.serialization import Sample, Trace
-from entity_gym.serialization._sample import flatten_sample
-from entity_gym.serialization._version2 import encode_samples
+from entity_gym.serialization._format.sample import flatten_sample
+from entity_gym.serialization._format.version2 import encode_samples
 from entity_gym.serialization.msgpack_ragged import ragged_buffer_decode
 from tests.serialization import fuzz_reader
 from tests.serialization.support import (

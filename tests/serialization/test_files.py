@@ -218,7 +218,7 @@ def interrupt_at_call(number):
     calls = itertools.count()
 
     def tracer(frame, event, argument):
-        in_writer = frame.f_code.co_filename.endswith(("threading.py", "_writer2.py"))
+        in_writer = frame.f_code.co_filename.endswith(("threading.py", "writer2.py"))
         if in_writer and next(calls) == number:
             raise KeyboardInterrupt
 

@@ -14,7 +14,7 @@ from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.ragged import RaggedBufferBool
 from entity_gym.ragged_dict import RaggedBatchDict
 from entity_gym.serialization import MergedSamples, SampleRecordingVecEnv, Trace
-from entity_gym.serialization._reader import _Version2Reader
+from entity_gym.serialization._load.reader import _Version2Reader
 from tests.serialization.support import Everything, counters, floats, outline, record, rows
 
 

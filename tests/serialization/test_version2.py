@@ -20,7 +20,7 @@ from entity_gym.env import (
 )
 from entity_gym.ragged._backend import wrap
 from entity_gym.serialization import Sample, SampleRecorder, StepResult, Trace
-from entity_gym.serialization._sample import flatten_sample
+from entity_gym.serialization._format.sample import flatten_sample
 from tests.serialization.support import DATA, SIGNATURE, Everything, records_of, rows
 
 NAMES = st.text("a/.é\0", max_size=2) | st.sampled_from(["metrics", "final.done", "x.lengths"])

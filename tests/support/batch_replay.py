@@ -16,7 +16,7 @@ from entity_gym.env import (
     SelectEntityAction,
     SelectEntityActionSpace,
 )
-from entity_gym.env._indexing import select
+from entity_gym.env._observation.indexing import select
 from entity_gym.env._seeding import build_seeded, derive_seed
 from entity_gym.env._spaces import CONTINUOUS_SPACES, GLOBAL_SPACES, entity_types
 from entity_gym.env.wrappers import players_of, reseed_env

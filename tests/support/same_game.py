@@ -8,8 +8,8 @@ import numpy as np
 
 from entity_gym import random_actions
 from entity_gym.env import EnvList
-from entity_gym.env._arguments import whole_games
-from entity_gym.env._flat import flatten_batch
+from entity_gym.env._vec_obs.flat import flatten_batch
+from entity_gym.env._vec_obs.slots import whole_games
 from entity_gym.examples import MultiSnake
 from entity_gym.examples.multi_snake import Food
 from entity_gym.ragged._arrays import position_of_rows, sequence_of_rows

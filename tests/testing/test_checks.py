@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 
 from entity_gym import make
-from entity_gym.env import (
-    CategoricalActionSpace,
-    EnvList,
-    VecEnvWrapper,
-)
+from entity_gym.env import CategoricalActionSpace, EnvList, VecEnvWrapper
 from entity_gym.registry import registered_names
 from entity_gym.testing import check_env, check_vec_env
 from tests.support.games import (

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env import BatchEnv, Observation
-from entity_gym.env._batch_scene import SceneReader
-from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._internal import GLOBAL_ENTITY, SceneReader
 from entity_gym.rendering import Bounds, render_observation
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
-from entity_gym.env._lean_env_list import LeanEnvList
+from entity_gym.env.env_list._lean import LeanEnvList
 from tests.native.support import Replay, needs_compiler
 from tests.support.batch_replay import BatchReplay
 from tests.support.cluster import ray_env_list

@@ -13,11 +13,7 @@ from entity_gym.env import (
     TimeLimit,
     ValidatingEnv,
 )
-from entity_gym.errors import (
-    InvalidArgument,
-    InvalidObservation,
-    InvalidState,
-)
+from entity_gym.errors import InvalidArgument, InvalidObservation, InvalidState
 from tests.support.batches import choices, column, rows
 from tests.support.games import (
     GLOBAL_SPACE,

@@ -10,10 +10,7 @@ from entity_gym.env import (
     TimeLimit,
     ValidatingEnv,
 )
-from entity_gym.errors import (
-    InvalidArgument,
-    InvalidObservation,
-)
+from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import SnakeDuel
 from entity_gym.testing import check_vec_env
 from tests.support.batches import choices, column, rollout, rows

@@ -15,11 +15,7 @@ from entity_gym.env import (
     SelectEntityActionMask,
     ValidatingEnv,
 )
-from entity_gym.errors import (
-    InvalidAction,
-    InvalidObservation,
-    InvalidState,
-)
+from entity_gym.errors import InvalidAction, InvalidObservation, InvalidState
 from tests.support.bad_observations import ACTIONS, ALWAYS_REFUSED, REFUSED_BY_VALIDATION
 from tests.support.batches import choices, column, floats, rows
 from tests.support.games import (

@@ -15,12 +15,7 @@ from entity_gym.env import (
     SelectEntityActionMask,
     TimeLimit,
 )
-from entity_gym.errors import (
-    InvalidAction,
-    InvalidArgument,
-    InvalidObservation,
-    InvalidState,
-)
+from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation, InvalidState
 from entity_gym.examples import ENV_REGISTRY, ReachTarget
 from entity_gym.testing import check_vec_env
 from tests.support.batches import choices, column, floats, rollout, rows

@@ -1,8 +1,0 @@
-"""Multi-agent games for PettingZoo. Needs the extra ``pettingzoo``."""
-
-from entity_gym._extras import needs_extra
-
-with needs_extra("pettingzoo", __name__):
-    from entity_gym.adapters._to_pettingzoo import to_pettingzoo
-
-__all__ = ["to_pettingzoo"]

@@ -1,0 +1,8 @@
+"""Multi-agent games for PettingZoo. Needs the extra ``pettingzoo``."""
+
+from entity_gym._util import needs_extra
+
+with needs_extra("pettingzoo", __name__):
+    from entity_gym.adapters.pettingzoo._parallel_env import to_pettingzoo
+
+__all__ = ["to_pettingzoo"]

@@ -1,0 +1,89 @@
+"""The spaces that Stable-Baselines3 sees.
+
+Saved models hold `EntitySpace` by its import path and its attributes, so both must stay.
+"""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from entity_gym.adapters._gym_spaces import FixedView
+from entity_gym.adapters.padding._internal import slots_of_rows
+from entity_gym.env import ActionSpace, SelectEntityActionSpace
+from entity_gym.env._internal import GLOBAL_SPACES
+from entity_gym.errors import InvalidAction, InvalidArgument
+from entity_gym.ragged._internal import Array
+
+
+class EntitySpace(spaces.Dict):
+    """Also tells a policy which entity each entry of the action belongs to."""
+
+    #: The number of slots of each type that has any.
+    sizes: dict[str, int]
+    #: By action, the entity slot of each row, or None if the action is global.
+    row_slots: dict[str, list[int] | None]
+    #: By categorical action. Select-entity and continuous actions are not in it.
+    choices: dict[str, int]
+
+    def __eq__(self, other: object) -> bool:
+        # With equal shapes but another layout, a loaded model would act for the wrong entities.
+        if isinstance(other, EntitySpace) and self._layout() != other._layout():
+            return False
+        return super().__eq__(other)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()} with the slots {self.sizes} and the rows {self.row_slots}"
+
+    def _layout(self) -> list[Any]:
+        return [[*each.items()] for each in (self.sizes, self.row_slots, self.choices)]
+
+
+def entity_space(
+    view: FixedView, action_space: Mapping[str, ActionSpace], actor_types: Mapping[str, Any]
+) -> EntitySpace:
+    space = EntitySpace([*view.observation_space.items()])
+    sizes = {name: flags.shape[1] for name, flags in view.blank.present.items()}
+    space.sizes = {name: size for name, size in sizes.items() if size}
+    space.row_slots, space.choices = {}, {}
+    for name in view.actions:
+        slots = slots_of_rows(sizes, actor_types.get(name)).tolist()
+        space.row_slots[name] = None if isinstance(action_space[name], GLOBAL_SPACES) else slots
+        if name in view.blank.masks and not isinstance(action_space[name], SelectEntityActionSpace):
+            space.choices[name] = view.blank.masks[name].shape[2]
+    return space
+
+
+class FlatActions:
+    """All actions as one vector: action by action, then row by row."""
+
+    def __init__(self, actions: Mapping[str, Any]) -> None:
+        self._shapes = {name: space.shape for name, space in actions.items()}
+        boxes = {name: space for name, space in actions.items() if isinstance(space, spaces.Box)}
+        if 0 < len(boxes) < len(actions):
+            raise InvalidArgument(
+                f"Stable-Baselines3 cannot mix the continuous actions {list(boxes)} with the "
+                f"discrete actions {[name for name in actions if name not in boxes]}"
+            )
+        self.space: spaces.Space[Any]
+        if boxes:
+            low = np.concatenate([box.low for box in boxes.values()], axis=None)
+            high = np.concatenate([box.high for box in boxes.values()], axis=None)
+            self.space = spaces.Box(low, high, dtype=np.float32)
+        else:
+            sizes = [s.n if isinstance(s, spaces.Discrete) else s.nvec for s in actions.values()]
+            choices = np.concatenate(sizes, axis=None)
+            single = len(choices) == 1  # DQN takes nothing else.
+            self.space = spaces.Discrete(choices[0]) if single else spaces.MultiDiscrete(choices)
+
+    def split(self, actions: Array, num_envs: int) -> dict[str, Array]:
+        actions, expected = np.asarray(actions), (num_envs, *(self.space.shape or ()))
+        if actions.shape != expected:
+            raise InvalidAction(f"the actions need shape {expected}, got {actions.shape}")
+        columns, start, by_name = actions.reshape(num_envs, -1), 0, {}
+        for name, shape in self._shapes.items():
+            stop = start + prod(shape)
+            by_name[name], start = columns[:, start:stop].reshape(num_envs, *shape), stop
+        return by_name

@@ -1,0 +1,115 @@
+"""Turn one field of many observations into one array, with a single conversion."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, compress, starmap
+from struct import Struct
+from typing import Any
+
+import numpy as np
+
+from entity_gym.env._observation import float_packer
+from entity_gym.ragged._internal import Array, Bools, Floats, Ints
+
+_FLOAT32 = np.dtype(np.float32)
+_BOOL = np.dtype(np.bool_)
+_INT64 = np.dtype(np.int64)
+_FEW_VALUES = 16
+_join_bytes = bytearray().join
+
+
+class Irregular(Exception):
+    """Some observation is wrong or in a rare form. Checking them one by one tells which."""
+
+
+@lru_cache(maxsize=1024)
+def _packer(count: int, code: str) -> Callable[..., bytes]:
+    return Struct(f"{count}{code}").pack
+
+
+def int_array(values: Sequence[int]) -> Ints:
+    """The result may be shared, so it is read-only."""
+    if len(values) <= _FEW_VALUES:
+        return _few_ints(*values)
+    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
+
+
+@lru_cache(maxsize=4096)
+def _few_ints(*values: int) -> Ints:
+    """Small batches repeat their counts, and a look-up is four times as fast as a new array."""
+    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
+
+
+def int_column(*values: int) -> Ints:
+    """Like `int_array`, with a row for each value."""
+    return _few_rows(*values) if len(values) <= _FEW_VALUES else int_array(values)[:, None]
+
+
+@lru_cache(maxsize=4096)
+def _few_rows(*values: int) -> Ints:
+    return _few_ints(*values)[:, None]
+
+
+@lru_cache(maxsize=256)
+def repeated(value: int, times: int) -> tuple[list[int], Ints]:
+    """As a list and as an array. Both are shared, so they are for reading only."""
+    return [value] * times, int_array([value] * times)
+
+
+@lru_cache(maxsize=256)
+def no_rows(width: int) -> Floats:
+    return np.empty((0, width), _FLOAT32)
+
+
+def float_array(values: Sequence[Any]) -> Floats:
+    return np.ndarray(len(values), _FLOAT32, bytearray(float_packer(len(values))(*values)))
+
+
+def bool_array(values: Sequence[Any]) -> Bools:
+    return np.ndarray(len(values), _BOOL, bytearray(_packer(len(values), "?")(*values)))
+
+
+def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
+    """Join 2-D blocks of `counts` rows each into float32, checking the width of every row."""
+    total = sum(counts)
+    if not total:
+        return no_rows(width)
+    if 0 in counts:
+        blocks = list(compress(blocks, counts))
+    if type(blocks[0]) is not np.ndarray:
+        return _pack_rows(chain.from_iterable(blocks), total, width)
+    if not width and [getattr(block, "shape", ())[1:] for block in blocks] == [(0,)] * len(blocks):
+        return np.empty((total, 0), _FLOAT32)
+    values: Floats = np.concatenate(blocks, dtype=_FLOAT32)
+    if values.shape != (total, width):
+        raise Irregular
+    return values if values.flags.c_contiguous else values.copy()
+
+
+def stack_rows(rows: Sequence[Any], width: int) -> Floats:
+    """Stack one row per environment into float32, checking the width of every row."""
+    if rows and type(rows[0]) is np.ndarray:
+        stacked = np.array(rows).astype(_FLOAT32, casting="same_kind", copy=False)
+        return _of_shape(stacked, (len(rows), width))
+    return _pack_rows(rows, len(rows), width)
+
+
+def join_vectors(vectors: list[Any], total: int) -> Floats:
+    """Join 1-D sequences of any lengths into one float32 column."""
+    if vectors and type(vectors[0]) is np.ndarray:
+        return _of_shape(np.concatenate(vectors, dtype=_FLOAT32), (total,))[:, None]
+    return _of_shape(float_array([*chain.from_iterable(vectors)]), (total,))[:, None]
+
+
+def _pack_rows(rows: Iterable[Any], count: int, width: int) -> Floats:
+    packed = _join_bytes(starmap(float_packer(width), rows))
+    if len(packed) != count * width * 4:
+        raise Irregular
+    return np.ndarray((count, width), _FLOAT32, packed)
+
+
+def _of_shape(values: Array, shape: tuple[int, ...]) -> Array:
+    if values.shape != shape:
+        raise Irregular
+    # Joining transposed arrays gives column-major order.
+    return np.ascontiguousarray(values)

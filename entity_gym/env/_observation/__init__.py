@@ -1,0 +1,41 @@
+"""One observation: the class, its entity ids, its checks, and filters."""
+
+from entity_gym.env._observation.checks import (
+    ObservationChecker,
+    check_spaces,
+    float_packer,
+    mask_class,
+    one_per_player,
+    single_row,
+    single_value,
+)
+from entity_gym.env._observation.filter import ObsFilter, as_self_filtered
+from entity_gym.env._observation.indexing import EntityRef, select
+from entity_gym.env._observation.observation import (
+    TWO_EMPTY_TUPLES,
+    Observation,
+    _TwoEmptyTuples,
+    for_each_player,
+    given_ids,
+    replaced,
+)
+
+__all__ = [
+    "TWO_EMPTY_TUPLES",
+    "EntityRef",
+    "ObsFilter",
+    "Observation",
+    "ObservationChecker",
+    "_TwoEmptyTuples",  # Old pickles look for it here.
+    "as_self_filtered",
+    "check_spaces",
+    "float_packer",
+    "for_each_player",
+    "given_ids",
+    "mask_class",
+    "one_per_player",
+    "replaced",
+    "select",
+    "single_row",
+    "single_value",
+]

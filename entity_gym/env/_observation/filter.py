@@ -1,0 +1,146 @@
+"""Observation filters: keep and reorder some of a space's types and features."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from entity_gym.env._observation.checks import ObservationChecker, single_row
+from entity_gym.env._observation.indexing import select
+from entity_gym.env._observation.observation import Observation, replaced
+from entity_gym.env._spaces import GLOBAL_ENTITY, ActionSpace, Entity, ObsSpace, entity_types
+from entity_gym.errors import InvalidArgument, InvalidObservation
+
+
+class ObsFilter:
+    """A filter, compiled against the space that it narrows.
+
+    It works in two stages, so that a batch can do the second once for all environments:
+    `keep_types` on each observation, then a choice of `columns`.
+    """
+
+    def __init__(
+        self, space: ObsSpace, action_space: Mapping[str, ActionSpace], wanted: ObsSpace
+    ) -> None:
+        declared, kept = entity_types(space), entity_types(wanted)
+        self._declared = list(declared)
+        self._dropped = declared.keys() - kept.keys()
+        self._checker = ObservationChecker(space, action_space, thorough=False)
+        self.changes_types = list(kept) != self._declared
+        #: The columns to keep, for each type (and `__global__`) that does not keep them all.
+        self.columns: dict[str, list[int]] = {}
+        for name, entity in kept.items():
+            if name not in declared:
+                raise InvalidArgument(
+                    f'the filter has the type "{name}"; the types are {self._declared}'
+                )
+            self._choose(name, declared[name].features, entity.features)
+        self._choose(GLOBAL_ENTITY, space.global_features, wanted.global_features)
+        #: The space of the observations that `keep_types` returns.
+        self.kept_types = ObsSpace(
+            list(space.global_features), {name: Entity([*declared[name].features]) for name in kept}
+        )
+
+    def apply(self, obs: Observation) -> Observation:
+        if self.changes_types:
+            obs = self.keep_types(obs)
+        if not self.columns:
+            return obs
+        try:
+            return self._keep_columns(obs)
+        except (ValueError, TypeError, AttributeError):
+            self._checker.check(obs)
+            raise
+
+    def keep_types(self, obs: Observation) -> Observation:
+        try:
+            return replaced(
+                obs,
+                features=self._without_dropped(obs.features),
+                ids=self._without_dropped(obs.ids),
+                visible=self._without_dropped(obs.visible),
+                actions=self._retarget_all(obs),
+            )
+        except (ValueError, TypeError, AttributeError, InvalidObservation):
+            self._checker.check(obs)
+            raise
+
+    def _choose(self, name: str, features: Sequence[str], wanted: Sequence[str]) -> None:
+        if list(features) == list(wanted):
+            return
+        for feature in wanted:
+            if feature not in features:
+                owner = "the global features" if name == GLOBAL_ENTITY else f'type "{name}"'
+                raise InvalidArgument(
+                    f'the filter has the feature "{feature}"; those of {owner} are {features}'
+                )
+        self.columns[name] = [features.index(feature) for feature in wanted]
+
+    def _keep_columns(self, obs: Observation) -> Observation:
+        features, global_features = dict(obs.features), obs.global_features
+        for name, columns in self.columns.items():
+            if name == GLOBAL_ENTITY:
+                if len(global_features):
+                    width = len(self.kept_types.global_features)
+                    global_features = _take([single_row(global_features)], width, columns)[0]
+            elif obs.num_entities(name):
+                width = len(self.kept_types.entities[name].features)
+                features[name] = _take(features[name], width, columns)
+        return replaced(obs, features=features, global_features=global_features)
+
+    def _without_dropped(self, by_type: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in by_type.items() if name not in self._dropped}
+
+    def _retarget_all(self, obs: Observation) -> dict[str, Any]:
+        try:
+            return {name: self._retarget(obs, name, mask) for name, mask in obs.actions.items()}
+        except InvalidObservation:
+            if obs.done:  # Nobody acts on it, so its masks are not worth an error.
+                return {}
+            raise
+
+    def _retarget(self, obs: Observation, action: str, mask: Any) -> Any:
+        """The same actors and the remaining actees, in the same order, without dropped types."""
+        if not hasattr(mask, "actor_types"):
+            return mask
+        original, mask = mask, copy(mask)
+        if self._dropped:
+            actors = select(obs, self._declared, original, "actor")
+            for actor in actors:
+                if actor.type in self._dropped:
+                    raise InvalidObservation(
+                        f'the filter drops the type "{actor.type}", but its entities take the '
+                        f'action "{action}"; keep the type, with no features if need be'
+                    )
+            if hasattr(mask, "actee_types") and actors:
+                self._drop_actees(obs, mask)
+        for role in ("actor", "actee"):
+            if getattr(mask, f"{role}_ids", ()) is None:
+                types = getattr(mask, f"{role}_types")
+                named = self._declared if types is None else types
+                setattr(mask, f"{role}_types", [t for t in named if t not in self._dropped])
+        return mask
+
+    def _drop_actees(self, obs: Observation, mask: Any) -> None:
+        actees = select(obs, self._declared, mask, "actee")
+        kept = [i for i, actee in enumerate(actees) if actee.type not in self._dropped]
+        if len(kept) < len(actees):
+            if mask.actee_ids is not None:
+                mask.actee_ids = [actees[i].id for i in kept]
+            if mask.mask is not None:
+                mask.mask = _take(mask.mask, len(actees), kept).astype(bool)
+
+
+def as_self_filtered(space: ObsSpace, wanted: ObsSpace) -> ObsSpace:
+    """What an environment that filters itself may show: `wanted`, and types that it leaves out."""
+    types = entity_types(wanted)
+    types |= {name: entity for name, entity in entity_types(space).items() if name not in types}
+    return ObsSpace(wanted.global_features, types)
+
+
+def _take(rows: Any, width: int, columns: list[int]) -> Any:
+    array = np.asarray(rows)
+    if array.shape[1:] != (width,) or array.dtype.kind not in "biufO":
+        raise ValueError(f"expected rows of {width} numbers, got {array.dtype} {array.shape}")
+    return array[:, columns].astype(np.float32, copy=False)

@@ -1,0 +1,153 @@
+"""The worker's side of a sharded vectorizer: it builds shards and runs calls on them."""
+
+import pickle
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from entity_gym._ipc import Arrays
+from entity_gym.env._seeding import derive_seed, seed_global_generators
+from entity_gym.env._spaces import ObsSpace
+from entity_gym.env._vec_obs import Flat, VecObs, flatten_batch, unflatten_buffers
+from entity_gym.env._vectorizer import Vectorizer
+from entity_gym.env.vec_env import VecEnv
+from entity_gym.env.wrappers import VecEnvWrapper
+from entity_gym.errors import InvalidArgument
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Adjacent environments for a worker to build. The fields are keywords of ``EnvList``.
+
+    :param num_envs: How many.
+    :param first_id: The id of the first one.
+    :param seed: The same for all shards, as is the seed of a later ``reseed``. Combine it with
+        each environment's id.
+    :param autoreset: The setting of the whole vectorizer.
+    """
+
+    num_envs: int
+    first_id: int
+    seed: int | None
+    autoreset: bool
+
+
+class Failure(NamedTuple):
+    """An exception in a worker, in a form that is sure to pickle."""
+
+    kind: str
+    message: str
+    traceback: str
+    env_id: int | None
+
+
+#: The first id of a shard, a method of ShardHost, and its arguments.
+Call = tuple[int, str, tuple[Any, ...]]
+
+
+def prefix_of(first_id: int) -> str:
+    """What the keys of a shard's arrays start with."""
+    return f"{first_id}:"
+
+
+class ShardHost:
+    """Answers a list of calls with a list of results, or with a Failure. Batches go as arrays."""
+
+    def __init__(self, create_shard: Any = None) -> None:
+        self._shards: dict[int, VecEnv] = {}
+        self._filter: ObsSpace | None = None
+        self._create: Callable[[Shard], VecEnv] = create_shard
+        self._global_seed: int | None = None
+        self._arrays: Arrays = {}
+
+    def __call__(self, calls: list[Call], arrays: Arrays) -> tuple[list[Any] | Failure, Flat]:
+        self._arrays = arrays
+        results: list[Any] = []
+        flat: Flat = {}
+        try:
+            for first_id, method, arguments in calls:
+                result = getattr(self, method)(first_id, *arguments)
+                if isinstance(result, VecObs):
+                    flat |= flatten_batch(self._numbered(first_id, result), prefix_of(first_id))
+                    result = None
+                results.append(result)
+        except Exception as error:
+            env_id = getattr(error, "_entity_gym_env_id", None)
+            return Failure(type(error).__name__, str(error), traceback.format_exc(), env_id), {}
+        return results, flat
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            while self._shards:
+                stack.callback(self._shards.popitem()[1].close)
+
+    def load(self, _: int, pickled_factory: bytes | None, seed: int, numpy_seed: int) -> None:
+        if pickled_factory is not None:
+            self._create = pickle.loads(pickled_factory)
+        seed_global_generators(seed, numpy_seed)  # Forked workers would all draw the same numbers.
+
+    def build(self, first_id: int, shard: Shard) -> bytes:
+        import cloudpickle  # A space may be of a class from the main script.
+
+        vec = self._create(shard)
+        if not isinstance(vec, VecEnv):
+            raise InvalidArgument(f"create_shard must build a VecEnv, got {vec!r}")
+        self._shards[first_id] = vec
+        if len(vec) != shard.num_envs * vec.num_players or vec.autoreset != shard.autoreset:
+            raise InvalidArgument(
+                f"create_shard was asked for {shard}, but built {len(vec) // vec.num_players} "
+                f"environments with autoreset={vec.autoreset}"
+            )
+        return bytes(cloudpickle.dumps((vec.obs_space(), vec.action_space(), vec.num_players)))
+
+    def drop(self, first_id: int) -> None:
+        self._shards.pop(first_id).close()
+
+    def try_filter(self, first_id: int, wanted: ObsSpace, resetting: bool) -> None:
+        vec = self._shards[first_id]
+        while type(vec).obs_space is VecEnvWrapper.obs_space:
+            vec = vec.env  # type: ignore[attr-defined]
+        if isinstance(vec, Vectorizer):
+            # It must not stay in force, since another shard may yet refuse it.
+            before = vec._filter_in_force()
+            vec._use_filter(wanted, resetting)
+            vec._use_filter(before, resetting=True)
+
+    def keep_filter(self, _: int, wanted: ObsSpace) -> None:
+        self._filter = wanted
+
+    def reseed(self, first_id: int, seed: int) -> None:
+        self._shards[first_id].reseed(seed)
+        self._global_seed = derive_seed(seed, f"worker {min(self._shards)}")
+
+    def reset(self, first_id: int) -> VecObs:
+        if self._global_seed is not None:
+            seed_global_generators(self._global_seed)
+            self._global_seed = None
+        return self._shards[first_id].reset(self._filter)
+
+    def act(self, first_id: int) -> VecObs:
+        actions = unflatten_buffers(f"{prefix_of(first_id)}actions", self._arrays)
+        return self._shards[first_id].act(actions, self._filter)
+
+    def reset_where(self, first_id: int, slots: list[int]) -> VecObs:
+        return self._shards[first_id].reset_where(slots)
+
+    def resize(self, first_id: int, num_envs: int) -> VecObs:
+        return self._shards[first_id].resize(num_envs)
+
+    def render(self, first_id: int, options: dict[str, Any]) -> Any:
+        return np.asarray(self._shards[first_id].render(**options))
+
+    def _numbered(self, first_id: int, batch: VecObs) -> VecObs:
+        """A shard may count its environments from 0."""
+        first_slot = first_id * self._shards[first_id].num_players
+        if shift := first_slot - int(batch.env_ids[0]):
+            batch.env_ids = batch.env_ids + shift
+            if batch.final is not None:
+                batch.final.env_ids = batch.final.env_ids + shift
+        return batch

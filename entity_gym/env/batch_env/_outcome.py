@@ -1,0 +1,62 @@
+"""From a `BatchOutcome` to the rewards, ends and metrics of a batch."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from entity_gym.env._convert import Outcome
+from entity_gym.env._vec_obs import Metric
+from entity_gym.env.batch_env._arrays import NUMBERS, Shape, by_name, fit, read, read_flags
+from entity_gym.env.batch_env._types import BatchOutcome
+from entity_gym.errors import InvalidObservation
+from entity_gym.ragged._internal import Array, Bools, Ints
+
+#: For each metric, a value per slot and the slots that report it.
+Reports: TypeAlias = dict[str, tuple[Array, Bools]]
+
+
+def read_outcome(
+    given: Any, slots: Shape, env_ids: Ints, awake: Bools | None
+) -> tuple[Outcome, Reports]:
+    """What slots that are not `awake` give is ignored."""
+    if not isinstance(given, BatchOutcome):
+        raise InvalidObservation(f"expected a BatchOutcome, got {type(given).__name__}")
+    reward = fit(read(given.reward, "reward", NUMBERS), "reward", slots).astype(np.float32)
+    done = read_flags(given.done, "done", slots).copy()
+    if given.truncated is None:
+        truncated = np.zeros(len(done), np.bool_)
+    else:
+        truncated = read_flags(given.truncated, "truncated", slots).copy()
+        unended = truncated > done if awake is None else (truncated > done) & awake
+        if unended.any():
+            raise InvalidObservation(
+                f"env {env_ids[unended.argmax()]}: truncated=True needs done=True, got done=False"
+            )
+    reports = read_reports(given.metrics, slots, awake)
+    return Outcome(reward, done, summarize(reports), truncated), reports
+
+
+def read_reports(metrics: Any, slots: Shape, awake: Bools | None = None) -> Reports:
+    reports = {}
+    for name, values in by_name(metrics, "metrics").items():
+        field, where = f'metrics["{name}"]', None
+        if isinstance(values, tuple):
+            if len(values) != 2:
+                raise InvalidObservation(
+                    f"{field} must be values or (values, flags), got a tuple of {len(values)}"
+                )
+            values, where = values[0], read_flags(values[1], f"the flags of {field}", slots)
+        values = fit(read(values, field, NUMBERS), field, slots).astype(np.float64)
+        where = np.ones(len(values), np.bool_) if where is None else where.copy()
+        reports[name] = values, where if awake is None else where & awake
+    return reports
+
+
+def summarize(reports: Reports, slots: Ints | slice = slice(None)) -> dict[str, Metric]:
+    metrics = {}
+    for name, (values, where) in reports.items():
+        reported = values[slots][where[slots]]
+        if len(reported):
+            total, least, most = reported.sum(), reported.min(), reported.max()
+            metrics[name] = Metric(len(reported), float(total), float(least), float(most))
+    return metrics

@@ -1,0 +1,46 @@
+"""What the rest of Entity Gym may use of `native`, beside its public names."""
+
+from entity_gym.native._arguments import (
+    games_and_first_id,
+    header_seed,
+    place_among,
+    seed_or_random,
+)
+from entity_gym.native._builds import INCLUDE, Build, portable_builds
+from entity_gym.native._cache import cache_folder, cached, digest_of
+from entity_gym.native._compiler import (
+    DIALECT,
+    build_of,
+    find_compiler,
+    run_compiler,
+    sources_and_text_options,
+    zig_folder,
+)
+from entity_gym.native._description import Description
+from entity_gym.native._library import BAD_ACTIONS, ERRORS, Handle
+from entity_gym.native._saved_state import seal, unseal_each
+
+__all__ = [
+    "BAD_ACTIONS",
+    "DIALECT",
+    "ERRORS",
+    "INCLUDE",
+    "Build",
+    "Description",
+    "Handle",
+    "build_of",
+    "cache_folder",
+    "cached",
+    "digest_of",
+    "find_compiler",
+    "games_and_first_id",
+    "header_seed",
+    "place_among",
+    "portable_builds",
+    "run_compiler",
+    "seal",
+    "seed_or_random",
+    "sources_and_text_options",
+    "unseal_each",
+    "zig_folder",
+]

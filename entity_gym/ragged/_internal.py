@@ -1,0 +1,49 @@
+"""What the rest of Entity Gym may use of `ragged`, beside its public names."""
+
+from entity_gym.ragged._arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    has_nan,
+    position_of_rows,
+    ranges,
+    sequence_of_rows,
+    starts_of,
+    sum_by_sequence,
+)
+from entity_gym.ragged._backend import (
+    WRAP_BY_DTYPE,
+    AnyBuffer,
+    empty_like,
+    join_sequences,
+    lengths_of,
+    values_of,
+    wrap,
+    wrap_bool,
+    wrap_f32,
+    wrap_i64,
+)
+
+__all__ = [
+    "WRAP_BY_DTYPE",
+    "AnyBuffer",
+    "Array",
+    "Bools",
+    "Floats",
+    "Ints",
+    "empty_like",
+    "has_nan",
+    "join_sequences",
+    "lengths_of",
+    "position_of_rows",
+    "ranges",
+    "sequence_of_rows",
+    "starts_of",
+    "sum_by_sequence",
+    "values_of",
+    "wrap",
+    "wrap_bool",
+    "wrap_f32",
+    "wrap_i64",
+]

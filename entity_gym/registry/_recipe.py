@@ -1,0 +1,154 @@
+"""Build an environment or a vectorizer from a factory of any backend."""
+
+import inspect
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from entity_gym._util import at_least
+from entity_gym.env import BatchEnv, Environment, ParallelEnvList, Shard, VecEnv
+from entity_gym.env._internal import Vectorizer, fastest_env_list
+from entity_gym.errors import InvalidArgument
+from entity_gym.registry._loading import Factory, is_native, load
+from entity_gym.registry._single_game import single_game
+
+#: Slowest first.
+BACKENDS = ("python", "numpy", "c")
+#: Not a way to write a game, but another place to run its C backend.
+CUDA = "cuda"
+#: Among a game's arguments, those that go to `DeviceEnv`.
+_DEVICE_OPTIONS = ("device", "max_entities", "actor_types")
+#: What a vectorized backend's factory gets from the library, not from the user.
+VECTORIZER_OPTIONS = ("num_envs", "seed", "autoreset", "strict", "first_id")
+_PASS_ON = "take **options, and pass them on as in super().__init__(num_envs, **options)"
+
+
+def backend_of(source: Factory | str) -> str:
+    """Only a class shows its backend. A function is taken to build an `Environment`."""
+    if isinstance(source, str) and is_native(source):
+        return "c"
+    factory = load(source)
+    if not (inspect.isclass(factory) and issubclass(factory, VecEnv)):
+        return "python"
+    native = any(base.__module__.startswith("entity_gym.native.") for base in factory.__mro__)
+    return "c" if native else "numpy"
+
+
+def factory_of(source: Factory | str) -> Factory:
+    if isinstance(source, str) and is_native(source):
+        return partial(load("entity_gym.native:NativeEnv"), source)
+    return load(source)
+
+
+@dataclass
+class Recipe:
+    """It holds where the factory is, so another process can load it."""
+
+    name: str
+    backend: str
+    source: Factory | str
+    kwargs: dict[str, Any]
+
+    @property
+    def game_kwargs(self) -> dict[str, Any]:
+        """The arguments that make the same game on any backend."""
+        own = _DEVICE_OPTIONS if self.backend == CUDA else ()
+        return {key: value for key, value in self.kwargs.items() if key not in own}
+
+    def __call__(self) -> Environment:
+        if self.backend != "python":
+            return single_game(self.vectorize(1, autoreset=False), self.name.rpartition(":")[2])
+        env = load(self.source)(**self.kwargs)
+        if not isinstance(env, Environment):
+            raise InvalidArgument(f'"{self.name}" must give an Environment, got {env!r}')
+        return env
+
+    def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:
+        """`options` are keywords of every vectorizer."""
+        if at_least(0, "processes", processes):
+            return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
+        if self.backend == "python":
+            return fastest_env_list(self, num_envs, **options)
+        if self.backend == CUDA:
+            on_host: VecEnv = self.on_device(num_envs, **options).on_host()
+            return on_host
+        vec = factory_of(self.source)(num_envs, **options, **self.kwargs)
+        if not isinstance(vec, VecEnv):
+            raise InvalidArgument(f'"{self.name}" must give a VecEnv, got {vec!r}')
+        if ignored := _ignored_options(vec, {"num_envs": num_envs, **options}):
+            vec.close()
+            raise InvalidArgument(f'"{self.name}" was given {ignored} to no effect; {_PASS_ON}')
+        return vec
+
+    def on_device(self, num_envs: int, **options: Any) -> Any:
+        """A `DeviceEnv`. Like a backend of the registry, that is imported only when it is used."""
+        options |= {key: self.kwargs[key] for key in _DEVICE_OPTIONS if key in self.kwargs}
+        in_c = replace(self, backend="c", kwargs=self.game_kwargs)
+        return load("entity_gym.device:DeviceEnv")(in_c, num_envs, **options)
+
+    def check_arguments(self) -> None:
+        factory, kwargs = factory_of(self.source), self.game_kwargs
+        if inspect.isabstract(factory):
+            missing = sorted(factory.__abstractmethods__)  # type: ignore[attr-defined]
+            raise InvalidArgument(f'"{self.name}" lacks the methods {missing}')
+        try:
+            signature = inspect.signature(factory)
+        except ValueError:  # A compiled class may have no signature.
+            return
+        vectorized = self.backend != "python"
+        own = [each.name for each in own_parameters(factory, self.backend)]
+        try:
+            if vectorized and (taken := [name for name in VECTORIZER_OPTIONS if name in kwargs]):
+                raise TypeError(f"cannot take {taken[0]!r}, which belongs to the vectorizer")
+            signature.bind(*[1] * vectorized, **kwargs)
+            if self.backend == "numpy" and (extra := _unknown_keywords(factory, kwargs)):
+                raise TypeError(f"got an unexpected keyword argument {extra[0]!r}")
+        except TypeError as error:
+            raise InvalidArgument(
+                f'"{self.name}" {str(error).replace("missing", "is missing")}; '
+                f"its arguments are {own}"
+            ) from None
+        if vectorized:
+            try:
+                signature.bind(1, **kwargs, **dict.fromkeys(VECTORIZER_OPTIONS[1:]))
+            except TypeError as error:
+                raise InvalidArgument(f'"{self.name}" {error}; {_PASS_ON}') from None
+
+    def _shard(self, shard: Shard) -> VecEnv:
+        return self.vectorize(**asdict(shard))
+
+
+def own_parameters(factory: Factory, backend: str) -> list[inspect.Parameter]:
+    """The game's arguments, without those of its vectorizer."""
+    parameters = list(inspect.signature(factory).parameters.values())
+    if backend == "python":
+        return parameters
+    return [p for p in parameters if p.name not in VECTORIZER_OPTIONS and p.kind != p.VAR_KEYWORD]
+
+
+def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
+    """Those that a constructor took but kept from its base class, as far as that shows."""
+    if not isinstance(vec, Vectorizer):
+        return {}
+    actual = {
+        "num_envs": len(vec) // vec.num_players,
+        "autoreset": vec.autoreset,
+        "first_id": vec._first_id,
+    }
+    if given.get("strict"):  # A game may choose to be strict always.
+        actual["strict"] = vec._strict
+    if given.get("seed") is not None and isinstance(vec, BatchEnv):
+        actual["seed"] = vec._base_seed
+    return {name: given[name] for name, value in actual.items() if given.get(name, value) != value}
+
+
+def _unknown_keywords(factory: Factory, kwargs: dict[str, Any]) -> list[str]:
+    """Follows `**options` up the base classes, to the first constructor that has none."""
+    unknown = list(kwargs)
+    for base in factory.__mro__[:-1] if inspect.isclass(factory) else ():
+        if "__init__" in vars(base):
+            parameters = inspect.signature(vars(base)["__init__"]).parameters
+            unknown = [name for name in unknown if name not in parameters]
+            if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
+                return unknown
+    return []

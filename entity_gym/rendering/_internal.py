@@ -1,0 +1,33 @@
+"""What the rest of Entity Gym may use of `rendering`, beside its public names."""
+
+from entity_gym.rendering._image import describe_styles
+from entity_gym.rendering._sprites import (
+    bounds_around,
+    features_by_type,
+    is_visible,
+    visible_sprites,
+    widened,
+)
+from entity_gym.rendering._text import (
+    describe_dimensions,
+    describe_entities,
+    describe_spaces,
+    named_numbers,
+    number,
+    table,
+)
+
+__all__ = [
+    "bounds_around",
+    "describe_dimensions",
+    "describe_entities",
+    "describe_spaces",
+    "describe_styles",
+    "features_by_type",
+    "is_visible",
+    "named_numbers",
+    "number",
+    "table",
+    "visible_sprites",
+    "widened",
+]

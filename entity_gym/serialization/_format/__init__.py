@@ -1,0 +1,92 @@
+"""What the bytes of a trace mean, in each version."""
+
+from entity_gym.serialization._format import version1, version2
+from entity_gym.serialization._format.checks import (
+    RESULT_KEYS,
+    check_buffer,
+    check_outline,
+    check_sample,
+    wrong_lengths,
+)
+from entity_gym.serialization._format.header import (
+    Header,
+    action_space_as_map,
+    action_space_from_map,
+    decode_header,
+    encode_header,
+    header_as_map,
+    obs_space_from_map,
+    plain_value,
+    shown_by,
+)
+from entity_gym.serialization._format.keys import (
+    CHOICES,
+    HAS_LOGITS,
+    RESULT,
+    RESULT_FINAL,
+    is_metric,
+    lengths_key,
+)
+from entity_gym.serialization._format.limits import (
+    MAX_DESCRIPTION_BYTES,
+    MAX_RECORD_BYTES,
+    member,
+    require_within,
+)
+from entity_gym.serialization._format.sample import (
+    Sample,
+    StepResult,
+    checked_sample,
+    flatten_sample,
+    snapshot_batch,
+    snapshot_choices,
+    unflatten_sample,
+)
+from entity_gym.serialization._format.version1 import (
+    cannot_hold,
+    decode_array,
+    encode_array,
+    tagged,
+)
+from entity_gym.serialization._format.version2 import size_of
+
+__all__ = [
+    "CHOICES",
+    "HAS_LOGITS",
+    "MAX_DESCRIPTION_BYTES",
+    "MAX_RECORD_BYTES",
+    "RESULT",
+    "RESULT_FINAL",
+    "RESULT_KEYS",
+    "Header",
+    "Sample",
+    "StepResult",
+    "action_space_as_map",
+    "action_space_from_map",
+    "cannot_hold",
+    "check_buffer",
+    "check_outline",
+    "check_sample",
+    "checked_sample",
+    "decode_array",
+    "decode_header",
+    "encode_array",
+    "encode_header",
+    "flatten_sample",
+    "header_as_map",
+    "is_metric",
+    "lengths_key",
+    "member",
+    "obs_space_from_map",
+    "plain_value",
+    "require_within",
+    "shown_by",
+    "size_of",
+    "snapshot_batch",
+    "snapshot_choices",
+    "tagged",
+    "unflatten_sample",
+    "version1",
+    "version2",
+    "wrong_lengths",
+]

@@ -1,0 +1,75 @@
+"""Check the flat form of a sample, since `unflatten_batch` and the buffers trust it."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from entity_gym.env._internal import PER_SLOT, Flat
+from entity_gym.errors import TraceFormatError
+from entity_gym.ragged._internal import Array
+from entity_gym.serialization._format.keys import RESULT, RESULT_FINAL, is_metric, lengths_key
+
+RESULT_KEYS = [RESULT + field for field in ("episode", "reward", "done", "truncated", "abandoned")]
+_INTEGER_KEYS = ("step", "episode", RESULT + "episode", RESULT + "abandoned")
+_BUFFER_DTYPES = {np.dtype(scalar) for scalar in (np.bool_, np.float32, np.int64)}
+_BATCH_PREFIXES = ("final.", RESULT_FINAL)
+
+
+def check_sample(flat: Flat) -> None:
+    """Each buffer must be whole. Buffers need not agree with each other."""
+    check_outline(flat)
+    for key, array in flat.items():
+        if lengths := lengths_key(key):
+            check_buffer(key, array, flat[lengths])
+        elif is_metric(key) and (array.shape != (4,) or not np.isfinite(array[0])):
+            raise TraceFormatError(f"{key!r} must be a count, a sum, a minimum and a maximum")
+
+
+def check_outline(flat: Flat) -> None:
+    """The checks that do not read the values."""
+    _check_keys(tuple(flat))
+    for key in _INTEGER_KEYS:
+        if key in flat and (flat[key].ndim != 1 or flat[key].dtype.kind != "i"):
+            raise TraceFormatError(f"{key!r} must list integers")
+
+
+def check_buffer(key: str, values: Array, lengths: Array) -> None:
+    if values.ndim != 2 or values.dtype not in _BUFFER_DTYPES:
+        raise TraceFormatError(f"{key!r} must be rows of float32, int64 or bool")
+    if lengths.ndim != 1 or lengths.dtype != np.int64:
+        raise TraceFormatError(f"the lengths of {key!r} must list int64")
+    # As unsigned, a negative length is huge. Bounding each one keeps their sum from overflowing.
+    if lengths.view(np.uint64).max(initial=0) > len(values) or lengths.sum() != len(values):
+        raise wrong_lengths(key)
+
+
+def wrong_lengths(key: str) -> TraceFormatError:
+    return TraceFormatError(f"the lengths of {key!r} do not add up to its rows")
+
+
+@lru_cache(maxsize=64)
+def _check_keys(keys: tuple[str, ...]) -> None:
+    missing = set(_needed_by(keys)).difference(keys)
+    if missing:
+        raise TraceFormatError(f"a sample lacks {min(missing)!r}")
+
+
+def _needed_by(keys: Iterable[str]) -> Iterable[str]:
+    yield from ("step", "episode", *PER_SLOT)
+    for key in keys:
+        field, slash, name = key.partition("/")
+        if "final.final." in field or (not slash and field.endswith(("metrics", ".actors"))):
+            raise TraceFormatError(f"a sample cannot have {key!r}")
+        if lengths := lengths_key(key):
+            yield lengths
+        if key.startswith(RESULT):
+            yield from RESULT_KEYS
+        for prefix in filter(key.startswith, _BATCH_PREFIXES):
+            yield from (prefix + each for each in PER_SLOT)
+        if field.endswith(".lengths"):
+            yield f"{field.removesuffix('.lengths')}/{name}"
+        elif field.endswith("select.actors"):
+            yield f"{field.removesuffix('actors')}actees/{name}"
+        elif field.endswith((".mask", ".actees")):
+            yield f"{field.rpartition('.')[0]}.actors/{name}"

@@ -1,0 +1,178 @@
+"""What a file says about all its samples, and how version 2 spells it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgpack  # type: ignore[import-untyped]
+import numpy as np
+
+from entity_gym.env import (
+    ActionSpace,
+    CategoricalActionSpace,
+    ContinuousActionSpace,
+    Entity,
+    GlobalCategoricalActionSpace,
+    GlobalContinuousActionSpace,
+    ObsSpace,
+    SelectEntityActionSpace,
+)
+from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES, entity_types, layout_of
+from entity_gym.errors import InvalidArgument, TraceFormatError
+from entity_gym.serialization._format.limits import (
+    MAX_DESCRIPTION_BYTES,
+    member,
+    require_shallow,
+    require_within,
+    typed,
+    unpack,
+)
+
+_KINDS: dict[str, Any] = {
+    "categorical": CategoricalActionSpace,
+    "global_categorical": GlobalCategoricalActionSpace,
+    "select_entity": SelectEntityActionSpace,
+    "continuous": ContinuousActionSpace,
+    "global_continuous": GlobalContinuousActionSpace,
+}
+
+
+@dataclass
+class Header:
+    action_space: dict[str, ActionSpace] | None
+    obs_space: ObsSpace | None
+    subsample: int = 1
+    env_name: str | None = None
+    env_kwargs: dict[str, Any] | None = None
+    seed: int | None = None
+
+
+def shown_by(space: ObsSpace | None) -> object:
+    """Equal for two spaces whose batches have the same types and columns in the same order."""
+    return space and layout_of(ObsSpace(space.global_features, entity_types(space)))
+
+
+def header_as_map(header: Header) -> dict[str, Any]:
+    space, actions = header.obs_space, header.action_space
+    return {
+        "obs_space": None if space is None else _obs_space_as_map(space),
+        "action_space": None
+        if actions is None
+        else [action_space_as_map(*a) for a in actions.items()],
+        "subsample": header.subsample,
+        "env_name": header.env_name,
+        "env_kwargs": header.env_kwargs,
+        "seed": header.seed,
+    }
+
+
+def _obs_space_as_map(space: ObsSpace) -> dict[str, Any]:
+    entities = [{"name": n, "features": list(e.features)} for n, e in space.entities.items()]
+    return {"global_features": list(space.global_features), "entities": entities}
+
+
+def action_space_as_map(name: str, space: ActionSpace) -> dict[str, Any]:
+    kind = next((kind for kind, cls in _KINDS.items() if isinstance(space, cls)), None)
+    if kind is None:
+        raise TypeError(f'"{name}" is not an action space: {space!r}')
+    entry: dict[str, Any] = {"name": name, "kind": kind}
+    if isinstance(space, CATEGORICAL_SPACES):
+        entry["labels"] = list(space.index_to_label)
+    elif isinstance(space, CONTINUOUS_SPACES):
+        entry["labels"] = list(space.labels)
+        entry["low"], entry["high"] = list(map(float, space.low)), list(map(float, space.high))
+    return entry
+
+
+def encode_header(header: Header) -> bytes:
+    """Refuses what could not be read back."""
+    try:
+        data: bytes = msgpack.packb(header_as_map(header), default=plain_value)
+        decode_header(data)
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise InvalidArgument(f"a trace's header cannot hold this: {error}") from None
+    return data
+
+
+def plain_value(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{value!r}; give numbers of up to 64 bits, strings, lists and dicts")
+
+
+def decode_header(data: bytes) -> Header:
+    fields = unpack_header(data)
+    actions, space = _optional(fields, "action_space", list), _optional(fields, "obs_space", dict)
+    _require_json(fields.get("env_kwargs"))
+    return Header(
+        None
+        if actions is None
+        else {member(a, "name", str): action_space_from_map(a) for a in actions},
+        None if space is None else obs_space_from_map(space),
+        checked_subsample(fields.get("subsample")),
+        _optional(fields, "env_name", str),
+        _optional(fields, "env_kwargs", dict),
+        _optional(fields, "seed", int),
+    )
+
+
+def unpack_header(data: bytes) -> dict[Any, Any]:
+    require_within(MAX_DESCRIPTION_BYTES, len(data), "the header")
+    fields = typed(unpack(data), dict, "the header")
+    require_shallow(fields)
+    return fields
+
+
+def checked_subsample(value: Any) -> int:
+    if typed(value, int, "subsample") < 1:
+        raise TraceFormatError(f"subsample must be at least 1, got {value}")
+    return int(value)
+
+
+def names_in(mapping: Any, key: str) -> list[Any]:
+    """Nothing stops an environment from using numbers as labels, so those pass too."""
+    names = member(mapping, key, list)
+    if not all(isinstance(name, str | int | float) for name in names):
+        raise TraceFormatError(f"{key!r} must list strings")
+    return names
+
+
+def _optional(fields: dict[str, Any], key: str, kind: type) -> Any:
+    return None if fields.get(key) is None else member(fields, key, kind)
+
+
+def _require_json(value: Any) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            typed(key, str, "a key in env_kwargs")
+            _require_json(item)
+    elif isinstance(value, list):
+        for item in value:
+            _require_json(item)
+    elif not isinstance(value, str | int | float | None):
+        raise TraceFormatError(f"env_kwargs must hold JSON values, got {type(value).__name__}")
+
+
+def obs_space_from_map(fields: Any) -> ObsSpace:
+    entities = member(fields, "entities", list)
+    return ObsSpace(
+        names_in(fields, "global_features"),
+        {member(entry, "name", str): Entity(names_in(entry, "features")) for entry in entities},
+    )
+
+
+def action_space_from_map(entry: Any) -> ActionSpace:
+    kind = member(entry, "kind", str)
+    if kind not in _KINDS:
+        raise TraceFormatError(f"an action is of the unknown kind {kind!r}")
+    arguments = [] if kind == "select_entity" else [names_in(entry, "labels")]
+    if _KINDS[kind] in CONTINUOUS_SPACES:
+        for side in ("low", "high"):
+            arguments.append([typed(x, float, "a bound") for x in member(entry, side, list)])
+    try:
+        space: ActionSpace = _KINDS[kind](*arguments)
+    except InvalidArgument as error:
+        raise TraceFormatError(str(error)) from None
+    return space

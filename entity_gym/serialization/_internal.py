@@ -1,0 +1,47 @@
+"""What the rest of Entity Gym may use of `serialization`, beside its public names."""
+
+from entity_gym.serialization._format import (
+    Header,
+    action_space_as_map,
+    action_space_from_map,
+    header_as_map,
+    obs_space_from_map,
+    plain_value,
+)
+from entity_gym.serialization._load import (
+    Chunks,
+    FileSource,
+    FrameChoice,
+    Ledger,
+    Reader,
+    StoredSamples,
+    count_frames,
+    episode_filter,
+    follow_episodes,
+    minibatches,
+    open_reader,
+    progress,
+)
+from entity_gym.serialization._record import set_aside
+
+__all__ = [
+    "Chunks",
+    "FileSource",
+    "FrameChoice",
+    "Header",
+    "Ledger",
+    "Reader",
+    "StoredSamples",
+    "action_space_as_map",
+    "action_space_from_map",
+    "count_frames",
+    "episode_filter",
+    "follow_episodes",
+    "header_as_map",
+    "minibatches",
+    "obs_space_from_map",
+    "open_reader",
+    "plain_value",
+    "progress",
+    "set_aside",
+]

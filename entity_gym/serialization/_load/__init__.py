@@ -1,0 +1,35 @@
+"""Read a trace as samples, episodes or minibatches."""
+
+from entity_gym.serialization._load.chunks import Chunks, StoredSamples
+from entity_gym.serialization._load.episodes import Episode, all_episodes, stream_episodes
+from entity_gym.serialization._load.frames import count_frames, take_frames
+from entity_gym.serialization._load.ledger import Ledger, episode_filter, follow_episodes
+from entity_gym.serialization._load.merged import MergedSamples, split_episodes
+from entity_gym.serialization._load.minibatches import FrameChoice, minibatches
+from entity_gym.serialization._load.progress import progress
+from entity_gym.serialization._load.reader import CutHeader, Reader, open_reader
+from entity_gym.serialization._load.source import FileSource, MemorySource, Source
+
+__all__ = [
+    "Chunks",
+    "CutHeader",
+    "Episode",
+    "FileSource",
+    "FrameChoice",
+    "Ledger",
+    "MemorySource",
+    "MergedSamples",
+    "Reader",
+    "Source",
+    "StoredSamples",
+    "all_episodes",
+    "count_frames",
+    "episode_filter",
+    "follow_episodes",
+    "minibatches",
+    "open_reader",
+    "progress",
+    "split_episodes",
+    "stream_episodes",
+    "take_frames",
+]
