@@ -71,7 +71,7 @@ def bare_time(game, num_envs, steps):
     tables = [ActionTable(vec.action_space()) for _ in recorded]
     pairs = zip(tables, recorded, strict=True)
     _kept = [table.point_at_buffers(actions, len(vec)) for table, actions in pairs]
-    buffers, handle = vec._buffers, vec._handle
+    buffers, handle = vec._entity_gym.backend.buffers, vec._entity_gym.backend.handle
     _restart(vec)
     other = buffers.shown
     _restart(vec)
@@ -84,5 +84,5 @@ def bare_time(game, num_envs, steps):
     seconds = perf_counter() - start
     buffers.shown, buffers.sizes = arenas[(steps - 1) % 2], buffers._sizes.tolist()
     assert done == steps
-    assert vec._reader.batch(buffers, len(vec)) == expected
+    assert vec._entity_gym.backend.reader.batch(buffers, len(vec)) == expected
     return seconds / (steps * num_envs)

@@ -35,7 +35,7 @@ _MODULES = {
     "env._batching": "env._convert.batching",
     "env._checks": "env._observation.checks",
     "env._filter": "env._observation.filter",
-    "env._lean_env_list": "env.env_list._lean",
+    "env._lean_env_list": "env.env_list",
     "env._mask_batching": "env._convert.mask_batching",
     "env._metric": "env._vec_obs.metric",
     "env._random_actions": "env._vec_obs.random_play",
@@ -50,7 +50,7 @@ _MODULES = {
     "serialization._header": "serialization._format.header",
     "serialization._ledger": "serialization._load.ledger",
     "serialization._merged": "serialization._load.merged",
-    "serialization._minibatches": "serialization._load.minibatches",
+    "serialization._minibatches": "serialization._load.minibatching",
     "serialization._reader": "serialization._load.reader",
     "serialization._recorder": "serialization._record.recorder",
     "serialization._recording_env": "serialization._record.recording_env",
@@ -59,7 +59,10 @@ _MODULES = {
     "serialization._version2": "serialization._format.version2",
 }
 #: The exceptions: things that have another name now, or that went to another module.
-_NAMES: dict[str, str] = {}
+_NAMES = {
+    "env._batch_scene.SceneReader": "env.batch_env._observations.ObservationReader",
+    "env._lean_env_list.LeanEnvList": "env.env_list.EnvList",
+}
 
 
 def register_old_modules() -> None:

@@ -1,17 +1,8 @@
-"""Requests and replies between processes. It knows only small messages and named arrays."""
+"""Requests and replies between processes. It knows nothing of games."""
 
-from entity_gym._ipc.packing import Arrays, Layout, pack, unpack
+from entity_gym._ipc.packing import Packed, pack, unpack
 from entity_gym._ipc.placement import usable_cores
 from entity_gym._ipc.process import ProcessWorker
 from entity_gym._ipc.worker import Worker, WorkerLost
 
-__all__ = [
-    "Arrays",
-    "Layout",
-    "ProcessWorker",
-    "Worker",
-    "WorkerLost",
-    "pack",
-    "unpack",
-    "usable_cores",
-]
+__all__ = ["Packed", "ProcessWorker", "Worker", "WorkerLost", "pack", "unpack", "usable_cores"]

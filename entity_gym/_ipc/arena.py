@@ -37,12 +37,9 @@ class Arena:
             self._reserve(reserved, max(size + size // 2, _SMALLEST))
         return self._remap()
 
-    def copy(self, size: int) -> bytearray:
-        if not size:
-            return bytearray()
-        memory = self._map if self._map is not None and len(self._map) >= size else self._remap()
-        with memoryview(memory) as view:
-            return bytearray(view[:size])
+    def for_reading(self, size: int) -> mmap.mmap:
+        """At least `size` bytes, which the other side has written."""
+        return self._map if self._map is not None and len(self._map) >= size else self._remap()
 
     def close(self) -> None:
         self._map = None

@@ -1,10 +1,10 @@
-"""One end of a line between two processes: messages go by pipe, their arrays by shared memory."""
+"""One end of a line between two processes. A message goes through shared memory, and a pipe says
+when it is there."""
 
 import pickle
 from multiprocessing.connection import Connection
 from typing import Any
 
-from entity_gym._ipc import packing
 from entity_gym._ipc.arena import Arena
 
 
@@ -18,41 +18,39 @@ class Channel:
         self._arena = None if arena_file is None else Arena(arena_file)
         self._too_large = float("inf")
 
-    def send(self, message: Any, arrays: packing.Arrays) -> None:
-        self.pipe.send_bytes(self.prepare(message, arrays))
+    def send(self, message: Any) -> None:
+        self.pipe.send_bytes(self.prepare(message))
 
-    def prepare(self, message: Any, arrays: packing.Arrays) -> bytes:
+    def prepare(self, message: Any) -> bytes:
         """What to write to the pipe. Until that is done, the other end notices nothing."""
-        layout, size = packing.plan(arrays)
-        shared = self._room_for(size)
-        inline = bytearray(size) if shared is None else None
-        packing.write(arrays, layout, inline if shared is None else shared)
-        header = message, layout, size, inline, self.shortage
         try:
-            return pickle.dumps(header, pickle.HIGHEST_PROTOCOL)
+            pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         except (pickle.PicklingError, AttributeError):
             import cloudpickle  # Slower, but it takes lambdas and local classes.
 
-            return bytes(cloudpickle.dumps(header))
+            pickled = cloudpickle.dumps(message)
+        inline = None if self._share(pickled) else pickled
+        return pickle.dumps((len(pickled), inline, self.shortage))
 
-    def receive(self) -> tuple[Any, packing.Arrays]:
-        """The arrays are the caller's own."""
-        message, layout, size, memory, shortage = pickle.loads(self.pipe.recv_bytes())
+    def receive(self) -> Any:
+        size, pickled, shortage = pickle.loads(self.pipe.recv_bytes())
         self.shortage = self.shortage or shortage
-        if memory is None and self._arena is not None:
-            memory = self._arena.copy(size)
-        return message, packing.unpack(layout, memory)
+        if pickled is None and self._arena is not None:
+            pickled = self._arena.for_reading(size)
+        return pickle.loads(pickled)
 
     def close(self) -> None:
         self.pipe.close()
         if self._arena is not None:
             self._arena.close()
 
-    def _room_for(self, size: int) -> Any:
-        if self._arena is None or size >= self._too_large:
-            return None
+    def _share(self, data: bytes) -> bool:
+        """Put the data into the arena, if there is one and it has room."""
+        if self._arena is None or len(data) >= self._too_large:
+            return False
         try:
-            return self._arena.for_writing(size)
+            self._arena.for_writing(len(data))[: len(data)] = data
         except OSError as error:
-            self.shortage, self._too_large = str(error), size // 2
-            return None
+            self.shortage, self._too_large = str(error), len(data) // 2
+            return False
+        return True

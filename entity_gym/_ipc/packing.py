@@ -1,40 +1,49 @@
-"""Lay named arrays out in one run of bytes."""
+"""Named arrays in a form that is quick to pickle, and to join with others of the same layout.
 
+Pickling a small NumPy array costs a hundred times as much as pickling its bytes.
+"""
+
+import json
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
-#: The name, dtype, shape and offset of each array.
-Layout: TypeAlias = list[tuple[str, str, tuple[int, ...], int]]
-
-_ALIGNMENT = 8
+_join_bytes = bytearray().join
 
 
-def plan(arrays: Arrays) -> tuple[Layout, int]:
-    """Where each array goes, and the size of it all."""
-    layout, size = [], 0
-    for name, array in arrays.items():
-        layout.append((name, array.dtype.str, array.shape, size))
-        size += array.nbytes + -array.nbytes % _ALIGNMENT
-    return layout, size
+class Packed(NamedTuple):
+    #: The name, dtype and row shape of each array, as JSON. Most messages repeat these.
+    layout: str
+    rows: list[int]
+    contents: list[bytes]
 
 
-def write(arrays: Arrays, layout: Layout, memory: Any) -> None:
-    for array, (_, _, _, offset) in zip(arrays.values(), layout, strict=True):
-        if array.size:
-            memory[offset : offset + array.nbytes] = array.tobytes()
+def pack(arrays: Mapping[str, NDArray[Any]]) -> Packed:
+    values = arrays.values()
+    layout = _encode(*[(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
+    return Packed(layout, list(map(len, values)), [array.tobytes() for array in values])
 
 
-def unpack(layout: Layout, memory: bytearray) -> dict[str, NDArray[Any]]:
-    """Views of `memory`, which the caller gives up."""
-    return {name: np.ndarray(shape, dtype, memory, at) for name, dtype, shape, at in layout}
+def unpack(*parts: Packed) -> dict[str, NDArray[Any]]:
+    """New arrays, each with the rows of one part after another. The parts have one layout."""
+    layouts, rows, contents = zip(*parts, strict=True)
+    totals = map(sum, zip(*rows, strict=True))
+    joined = map(_join_bytes, zip(*contents, strict=True))
+    columns = zip(_decode(layouts[0]), totals, joined, strict=True)
+    return {
+        name: np.ndarray((total, *row_shape), dtype, memory)
+        for (name, dtype, row_shape), total, memory in columns
+    }
 
 
-def pack(arrays: Arrays) -> tuple[Layout, bytearray]:
-    layout, size = plan(arrays)
-    memory = bytearray(size)
-    write(arrays, layout, memory)
-    return layout, memory
+@lru_cache(maxsize=256)
+def _encode(*forms: tuple[str, np.dtype[Any], tuple[int, ...]]) -> str:
+    return json.dumps([(name, dtype.str, row_shape) for name, dtype, row_shape in forms])
+
+
+@lru_cache(maxsize=256)
+def _decode(layout: str) -> list[tuple[str, np.dtype[Any], list[int]]]:
+    return [(name, np.dtype(dtype), row_shape) for name, dtype, row_shape in json.loads(layout)]

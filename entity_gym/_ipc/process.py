@@ -16,7 +16,6 @@ from typing import Any
 
 from entity_gym._ipc import arena, placement
 from entity_gym._ipc.channel import Channel
-from entity_gym._ipc.packing import Arrays
 from entity_gym._ipc.worker import Worker, WorkerLost
 
 _SPIN_SECONDS = 0.002
@@ -50,14 +49,14 @@ class ProcessWorker(Worker):
             self.process.start()
         self._signals = _waitable(ours), self.process.sentinel
 
-    def post(self, message: Any, arrays: Arrays) -> None:
-        prepared = self._channel.prepare(message, arrays)
+    def send(self, request: Any) -> None:
+        prepared = self._channel.prepare(request)
         self.torn = self.busy = True
         with suppress(ConnectionError):
             self._channel.pipe.send_bytes(prepared)
         self.torn = False
 
-    def take_reply(self) -> tuple[Any, Arrays]:
+    def take_reply(self) -> Any:
         self.torn = True
         try:
             # A child of the game may hold the pipe open after the worker has died.
@@ -158,7 +157,7 @@ def _serve(
                 _spin_until_readable(pipe)
             with placement.asleep_on_core(core):
                 request = channel.receive()
-            channel.send(*handle(*request))
+            channel.send(handle(request))
 
 
 def _spin_until_readable(pipe: Connection) -> None:

@@ -1,13 +1,9 @@
 """What a vectorizer needs from a worker, be it a process or a Ray actor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
-from entity_gym._ipc.packing import Arrays
-
-#: Lives in the worker and answers each request. It also has `close()`.
-Handler: TypeAlias = Callable[[Any, Arrays], tuple[Any, Arrays]]
 W = TypeVar("W", bound="Worker")
 
 
@@ -16,19 +12,19 @@ class WorkerLost(Exception):
 
 
 class Worker(ABC):
-    """Has at most one request to answer at a time."""
+    """Answers one request at a time, by calling a handler that lives in the worker."""
 
-    #: A request has been posted and its reply has not been taken.
+    #: A request has been sent and its reply has not been taken.
     busy = False
     #: An exception such as Ctrl-C cut a message short, so the line is no longer in step.
     torn = False
 
     @abstractmethod
-    def post(self, message: Any, arrays: Arrays) -> None:
+    def send(self, request: Any) -> None:
         """Never fails for a lost worker: that shows in `take_reply`."""
 
     @abstractmethod
-    def take_reply(self) -> tuple[Any, Arrays]:
+    def take_reply(self) -> Any:
         """Call it once `wait` has named this worker. Raises WorkerLost."""
 
     @classmethod

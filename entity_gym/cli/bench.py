@@ -11,6 +11,7 @@ from entity_gym import random_actions
 from entity_gym.cli._options import Command, backend_option, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import BatchEnv, EnvList, VecEnv
+from entity_gym.native import NativeEnv
 from entity_gym.registry._internal import CUDA, Recipe, recipe_for
 
 _DEFAULT_NUM_ENVS = {"python": 256, "numpy": 4096, "c": 4096, CUDA: 65536}
@@ -42,11 +43,11 @@ def _watch_games(vec: VecEnv) -> _Stopwatch | None:
     stopwatch = _Stopwatch()
     if isinstance(vec, EnvList):
         # The loops over the games: a timer around each call would slow small ones.
-        stopwatch.watch(vec, "_act_all", "_restart")
+        stopwatch.watch(vec._games, "act_all", "start")
     elif isinstance(vec, BatchEnv):
         stopwatch.watch(vec, "reset_games", "step_games", "observe_games")
-    elif hasattr(vec, "_handle"):
-        stopwatch.watch(vec._handle, "call")
+    elif isinstance(vec, NativeEnv):
+        stopwatch.watch(vec._entity_gym.backend.handle, "call")
     else:
         return None
     return stopwatch

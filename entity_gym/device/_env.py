@@ -24,12 +24,12 @@ from entity_gym.device._host import HostView
 from entity_gym.device._layout import KernelLayout
 from entity_gym.device._processors import parse_device, processor_for
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecEnv
-from entity_gym.env._internal import CLOSED, INTERRUPTED, NOT_RESET, checked_seed, chosen_slots
-from entity_gym.errors import InvalidArgument, InvalidState, NativeError
+from entity_gym.env._internal import CLOSED, INTERRUPTED, CallOrder, checked_seed, chosen_slots
+from entity_gym.errors import InvalidArgument, NativeError
 from entity_gym.native._internal import (
+    game_index,
     games_and_first_id,
     header_seed,
-    place_among,
     seal,
     seed_or_random,
     unseal_each,
@@ -96,7 +96,7 @@ class DeviceEnv:
         self._spaces = deepcopy((game.description.obs_space, game.description.action_space))
         self._games = Games(game, layout, processor, num_envs, self._first_id, seed)
         self._actions = ActionForms(self._games)
-        self._blocked: str | None = NOT_RESET
+        self._order = CallOrder("DeviceEnv")
         #: Counts the batches, so that a host view can tell whether it has seen the last one.
         self._batches = 0
         check_before_reading(self._games.memory.batch, self._finish_work)
@@ -186,11 +186,11 @@ class DeviceEnv:
     def get_state(self, game: int) -> bytes:
         """All that one game's future depends on. The C backend loads it too.
 
-        :param game: Its place among these games, from 0.
+        :param game: Its index among these games, from 0.
         """
         self.check()
         self._require_ready("get_state")
-        contents = self._games.save(place_among(self._games.memory.games, game))
+        contents = self._games.save(game_index(self._games.memory.games, game))
         self._check_errand()
         return seal(contents, self._game.description.digest)
 
@@ -198,7 +198,7 @@ class DeviceEnv:
         """Put some games in states from :meth:`get_state` or from the C backend, and return the
         whole batch with rewards of 0.
 
-        :param states: The state for each game that is to change, by the game's place.
+        :param states: The state for each game that is to change, by the game's index.
         """
         self.check()
         self._require_ready("set_state")
@@ -217,12 +217,12 @@ class DeviceEnv:
 
     def close(self) -> None:
         """Wait for the device, and close the games. An error that is still to come is raised."""
-        if self._blocked == CLOSED:
+        if self._order.blocked == CLOSED:
             return
         try:
             self.check()
         finally:
-            self._blocked = CLOSED
+            self._order.blocked = CLOSED
             self._games.close()
             self._finish_work()
 
@@ -257,19 +257,18 @@ class DeviceEnv:
 
     def _new_batch(self) -> DenseBatch:
         self._raise_failure()
-        self._blocked = None
+        self._order.blocked = None
         self._batches += 1
         return self._games.memory.batch
 
     def _require_open(self, method: str) -> None:
-        if self._blocked == CLOSED:
-            raise InvalidState(f"DeviceEnv cannot {method}: {CLOSED}")
+        self._order.require_open(method)
         self._raise_failure()
 
     def _require_ready(self, method: str) -> None:
         self._require_open(method)
-        if self._blocked:
-            raise InvalidState(f"DeviceEnv cannot {method}: {self._blocked}")
+        if self._order.blocked:
+            raise self._order.refusal(method)
 
     def _finish_work(self) -> None:
         self._games.processor.wait()
@@ -277,16 +276,16 @@ class DeviceEnv:
 
     def _check_errand(self) -> None:
         """After a kernel that only reads the games, so that its failure calls for no reset."""
-        blocked = self._blocked
+        blocked = self._order.blocked
         try:
             self.check()
         finally:
-            self._blocked = blocked
+            self._order.blocked = blocked
 
     def _raise_failure(self) -> None:
         if (failure := self._games.take_failure()) is not None:
             if not failure.left_games_intact:
-                self._blocked = CLOSED if self._blocked == CLOSED else INTERRUPTED
+                self._order.blocked = CLOSED if self._order.blocked == CLOSED else INTERRUPTED
             raise failure.exception(self._game.name, self._first_id, self.num_players)
 
 

@@ -49,4 +49,5 @@ class Game:
                         f"{type(vec).__name__} overrides {method} in Python, which a device "
                         "cannot run; move that code into the C file"
                     )
-            return cls(Path(recipe.name).name, vec._handle.path, vec._handle.config)
+            handle = vec._entity_gym.backend.handle
+            return cls(Path(recipe.name).name, handle.path, handle.config)

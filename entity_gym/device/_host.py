@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from entity_gym.env import ObsSpace, VecObs
-from entity_gym.env._internal import LockStepVectorizer
+from entity_gym.env import VecObs
+from entity_gym.env._internal import Backend, Filter, Request, Vectorizer, private_spaces, slot_ids
+from entity_gym.errors import InvalidState
 from entity_gym.ragged._internal import Array, Ints
 from entity_gym.tensors import DenseBatch
 from entity_gym.tensors._internal import Places
@@ -17,65 +18,80 @@ if TYPE_CHECKING:
     from entity_gym.device._env import DeviceEnv
 
 
-class HostView(LockStepVectorizer):
-    """The device applies the reset rule. This checks the actions, and converts and filters."""
-
+class HostView(Vectorizer["DeviceBackend"]):
     def __init__(self, env: "DeviceEnv") -> None:
-        games, spaces = len(env) // env.num_players, (env.obs_space(), env.action_space())
-        super().__init__(*spaces, games, env.autoreset, env._strict, env._first_id, env.num_players)
         #: The games that this shows.
         self.device_env = env
-        self._places: dict[str, Places] = {}
-        self._batches_seen = env._batches
+        super().__init__(DeviceBackend(env), env.autoreset, env._strict)
 
     def get_state(self, game: int) -> bytes:
-        self._require_ready("get_state")
+        self._entity_gym.require_ready("get_state")
         return self.device_env.get_state(game)
 
     def set_state(self, states: Mapping[int, bytes]) -> VecObs:
-        self._require_ready("set_state")
-        return self._run(self._to_host, self.device_env.set_state(states))
+        control = self._entity_gym
+        control.require_ready("set_state")
+        return control.run(control.backend.to_host, self.device_env.set_state(states))
 
-    def _catch_up(self, resetting: bool) -> None:
-        self.device_env.autoreset = self.autoreset
-        if not resetting and self._batches_seen != self.device_env._batches:
-            raise self._cannot("go on", "its DeviceEnv has moved since the last batch; call reset")
 
-    def _to_host(self, dense: DenseBatch) -> VecObs:
-        self.device_env.check()
-        self._batches_seen = self.device_env._batches
+class DeviceBackend(Backend):
+    """The device applies the reset rule. This converts actions and batches, and filters."""
+
+    def __init__(self, env: "DeviceEnv") -> None:
+        self._env, self.num_players = env, env.num_players
+        self.spaces = private_spaces(env.obs_space(), env.action_space())
+        self._places: dict[str, Places] = {}
+        self._batches_seen = env._batches
+        self._count_slots()
+
+    def to_host(self, dense: DenseBatch) -> VecObs:
+        self._env.check()
+        self._batches_seen = self._env._batches
         batch, self._places = self._unpadder.unpad(dense)
         return batch
 
-    def _step_all(self, values: dict[str, Array]) -> VecObs:
-        env, actions = self.device_env, {}
+    def step(
+        self, values: dict[str, Array], requests: dict[str, Request], autoreset: bool
+    ) -> VecObs:
+        env, actions = self._env, {}
         for name, places in self._places.items():
             actions[name] = torch.from_numpy(places.dense(values[name])).to(env.device)
             if len(places.withdrawn):
                 env._games.withdraw_actors(name, torch.from_numpy(places.withdrawn))
-        return self._to_host(env.act(actions))
+        env.autoreset = autoreset
+        return self.to_host(env.act(actions))
 
-    def _set_filter(self, wanted: ObsSpace | None, resetting: bool) -> None:
-        self._unpadder = self.device_env.layout._unpadder(wanted or self._full_space)
+    def reset(self) -> VecObs:
+        self._count_slots()  # A resize that failed may have changed the number of games.
+        return self.to_host(self._env.reset())
 
-    def _reset_all(self) -> VecObs:
-        # A resize that failed may have changed the number of games.
-        self._set_length(len(self.device_env) // self.num_players)
-        return self._to_host(self.device_env.reset())
+    def reset_where(self, slots: Ints) -> VecObs:
+        return self.to_host(self._env.reset_where(slots))
 
-    def _reset_where(self, slots: Ints) -> VecObs:
-        return self._to_host(self.device_env.reset_where(slots))
+    def resize(self, num_games: int) -> VecObs:
+        dense = self._env._resize(num_games)
+        self._count_slots()
+        return self.to_host(dense)
 
-    def _resize(self, num_envs: int) -> VecObs:
-        dense = self.device_env._resize(num_envs)
-        self._set_length(num_envs)
-        return self._to_host(dense)
+    def apply_edits(self, resetting: bool) -> bool:
+        if not resetting and self._batches_seen != self._env._batches:
+            raise InvalidState(
+                "HostView cannot go on: its DeviceEnv has moved since the last batch; call reset"
+            )
+        return False
 
-    def _reseed(self, seed: int) -> None:
-        self.device_env.reseed(seed)
+    def set_filter(self, wanted: Filter, resetting: bool) -> None:
+        self._unpadder = self._env.layout._unpadder(wanted.space)
 
-    def _render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
-        return self.device_env.render(options.get("size", 256))
+    def reseed(self, seed: int) -> None:
+        self._env.reseed(seed)
 
-    def _close(self) -> None:
-        self.device_env.close()
+    def render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
+        return self._env.render(options.get("size", 256))
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _count_slots(self) -> None:
+        players = self.num_players
+        self.env_ids = slot_ids(self._env._first_id, len(self._env) // players, players)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from entity_gym._ipc import Arrays, Layout, Worker, WorkerLost, pack, unpack
+from entity_gym._ipc import Worker, WorkerLost
 from entity_gym._util import needs_extra
 from entity_gym.env._internal import ShardHost
 from entity_gym.errors import InvalidArgument
@@ -26,10 +26,8 @@ class ShardActor:
     def __init__(self) -> None:
         self._host = ShardHost()
 
-    def handle(self, message: Any, layout: Layout, memory: bytearray) -> tuple[Any, ...]:
-        # One run of bytes, since Ray has a high cost for each array that it serializes.
-        results, arrays = self._host(message, unpack(layout, memory))
-        return results, *pack(arrays)
+    def handle(self, request: Any) -> Any:
+        return self._host(request)
 
     def close(self) -> None:
         self._host.close()
@@ -44,18 +42,18 @@ class ActorWorker(Worker):
             raise InvalidArgument(f"Ray refuses the actor_options {options}: {error}") from error
         self._reply: Any = None
 
-    def post(self, message: Any, arrays: Arrays) -> None:
+    def send(self, request: Any) -> None:
         # Each reply has its own reference, so an interruption cannot mix them up.
-        self._reply = self.actor.handle.remote(message, *pack(arrays))
+        self._reply = self.actor.handle.remote(request)
         self.busy = True
 
-    def take_reply(self) -> tuple[Any, Arrays]:
+    def take_reply(self) -> Any:
         try:
-            message, layout, memory = ray.get(self._reply)
+            reply = ray.get(self._reply)
         except ray.exceptions.RayError as error:
             raise WorkerLost(f"was lost: {error}") from error
         self.busy = False
-        return message, unpack(layout, memory)
+        return reply
 
     @classmethod
     def wait(cls, workers: Sequence["ActorWorker"], timeout: float | None) -> list["ActorWorker"]:

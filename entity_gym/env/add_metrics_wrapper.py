@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym.env._spaces import GLOBAL_ENTITY
-from entity_gym.env._vec_obs import whole_games
-from entity_gym.env.vec_env import Metric, VecEnv, VecObs
+from entity_gym.env._vec_obs import metric_of_array, resized, whole_games
+from entity_gym.env.vec_env import VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._internal import Array, Bools, Ints, lengths_of
+from entity_gym.ragged._internal import Bools, Ints, lengths_of
 
 __all__ = ["AddMetricsWrapper"]
 
@@ -43,10 +43,10 @@ class AddMetricsWrapper(VecEnvWrapper):
     def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
         size = len(batch.done)
         if size != len(self.filter):
-            self.filter = _resized(self.filter, size, True)
-            self._running = _resized(self._running, size, True)
-            self.total_reward = _resized(self.total_reward, size, 0)
-            self.total_steps = _resized(self.total_steps, size, 0)
+            self.filter = resized(self.filter, size, True)
+            self._running = resized(self._running, size, True)
+            self.total_reward = resized(self.total_reward, size, 0)
+            self.total_steps = resized(self.total_steps, size, 0)
         self._restarted = slots
         return self.track_metrics(batch)
 
@@ -86,26 +86,13 @@ class AddMetricsWrapper(VecEnvWrapper):
     def _add_metrics(self, batch: VecObs, slots: Ints, counted: Bools, ended: Ints) -> None:
         rows = slice(None) if counted.all() else counted
         metrics, entities = batch.metrics, np.zeros(len(slots), np.int64)
-        metrics["step"] = _summary(self.total_steps[slots][rows])
+        metrics["step"] = metric_of_array(self.total_steps[slots][rows])
         for name, features in batch.features.items():
             lengths = lengths_of(features)
-            metrics[f"entity_count/{name}"] = _summary(lengths[rows])
+            metrics[f"entity_count/{name}"] = metric_of_array(lengths[rows])
             entities += lengths
-        metrics["entity_count"] = _summary(entities[rows])
+        metrics["entity_count"] = metric_of_array(entities[rows])
         ended = ended[self.filter[ended]]
-        metrics["episodic_reward"] = _summary(self.total_reward[ended])
-        metrics["episode_length"] = _summary(self.total_steps[ended])
-        metrics["reward"] = _summary(np.asarray(batch.reward, np.float64)[rows])
-
-
-def _summary(values: Array) -> Metric:
-    if not len(values):
-        return Metric()
-    smallest, largest = values.item(values.argmin()), values.item(values.argmax())
-    return Metric(len(values), np.add.reduce(values).item(), smallest, largest)
-
-
-def _resized(values: Array, size: int, fill: float) -> Array:
-    resized = np.full(size, fill, values.dtype)
-    resized[: len(values)] = values[:size]
-    return resized
+        metrics["episodic_reward"] = metric_of_array(self.total_reward[ended])
+        metrics["episode_length"] = metric_of_array(self.total_steps[ended])
+        metrics["reward"] = metric_of_array(np.asarray(batch.reward, np.float64)[rows])

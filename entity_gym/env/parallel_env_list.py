@@ -74,9 +74,12 @@ class ParallelEnvList(ShardedVectorizer):
     @property
     def envs_per_process(self) -> int:
         """The most environments in one worker."""
-        return max(sum(map(len, post.shards)) for post in self._pool.posts)
+        return max(sum(map(len, each.shards)) for each in self._entity_gym.backend.pool.members)
 
     @property
     def processes(self) -> list[Any]:
         """The workers, as ``multiprocessing`` processes."""
-        return [cast(ProcessWorker, post.worker).process for post in self._pool.posts]
+        return [
+            cast(ProcessWorker, each.worker).process
+            for each in self._entity_gym.backend.pool.members
+        ]

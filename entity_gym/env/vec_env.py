@@ -99,7 +99,7 @@ class VecEnv(ABC):
         """
         if self._sent_actions is not None:
             raise InvalidState("send was called twice; call recv in between")
-        self._require_all_envs(env_ids)
+        require_all_slots(self, env_ids)
         self._sent_actions = {name: buffer.clone() for name, buffer in actions.items()}
 
     def recv(self) -> VecObs:
@@ -107,7 +107,7 @@ class VecEnv(ABC):
         actions, self._sent_actions = self._sent_actions, None
         if actions is None:
             raise InvalidState("recv was called with nothing sent; call send first")
-        return self.act(actions, self._filter_in_force())
+        return self.act(actions, self._entity_gym_filter())
 
     def reset_where(self, indices_or_mask: ArrayLike) -> VecObs:
         """Start a new episode in some slots, and return the whole batch with rewards of 0."""
@@ -127,15 +127,17 @@ class VecEnv(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _filter_in_force(self) -> ObsSpace:
+    def _entity_gym_filter(self) -> ObsSpace:
+        """The filter in force, which a vectorizer written for 0.1.10 needs in every call."""
         return self.obs_space()
 
-    def _require_all_envs(self, env_ids: ArrayLike | None) -> None:
-        if env_ids is not None and not np.array_equal(env_ids, np.arange(len(self))):
-            raise InvalidArgument(
-                f"{type(self).__name__} steps all its environments together: env_ids must be "
-                f"0 to {len(self) - 1} in order, got {env_ids}"
-            )
+
+def require_all_slots(vec: VecEnv, env_ids: ArrayLike | None) -> None:
+    if env_ids is not None and not np.array_equal(env_ids, np.arange(len(vec))):
+        raise InvalidArgument(
+            f"{type(vec).__name__} steps all its environments together: env_ids must be "
+            f"0 to {len(vec) - 1} in order, got {env_ids}"
+        )
 
 
 def batch_obs(

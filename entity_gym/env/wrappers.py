@@ -242,13 +242,15 @@ class VecEnvWrapper(VecEnv):
             slots = np.union1d(slots, np.flatnonzero(games))
         return self.after_reset(batch, slots)
 
-    def _filter_in_force(self) -> ObsSpace:
+    def _entity_gym_filter(self) -> ObsSpace:
         if self._filter is not None:
             return self._filter
-        return self.env._filter_in_force() if isinstance(self.env, VecEnv) else self.env.obs_space()
+        return (
+            self.env._entity_gym_filter() if isinstance(self.env, VecEnv) else self.env.obs_space()
+        )
 
     def _filter_to_pass(self) -> ObsSpace | None:
-        return None if is_ours(self.env.act) else self._filter_in_force()
+        return None if is_ours(self.env.act) else self._entity_gym_filter()
 
     def _splits_steps_itself(self) -> bool:
         """Whether passing `send` on would skip an `act` or lose the filter."""

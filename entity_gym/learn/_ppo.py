@@ -16,7 +16,7 @@ from torch import Tensor
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import Metric, VecEnv, VecObs
-from entity_gym.env._internal import derive_seed, join_batches, merge_metrics, metric_of
+from entity_gym.env._internal import derive_seed, final_rows, join_batches, merge_metrics, metric_of
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
@@ -258,7 +258,7 @@ def _rescale(policy: Policy, frames: VecObs) -> None:
 
 def _finals(step: Step, slots: Bools) -> VecObs:
     """The last observations of some slots that just ended."""
-    rows = step.result._final_rows()[slots]
+    rows = final_rows(step.result)[slots]
     if step.result.final is None or (rows < 0).any():
         raise InvalidObservation(
             "an episode was truncated, but the batch's `final` lacks its last observation; "

@@ -28,7 +28,7 @@ def header_seed(seed: int) -> int:
     return derive_seed(seed, "native")
 
 
-def place_among(games: int, game: int) -> int:
+def game_index(games: int, game: int) -> int:
     if (game := at_least(0, "game", game)) >= games:
         raise InvalidArgument(f"there is no game {game}; expected 0 to {games - 1}")
     return game

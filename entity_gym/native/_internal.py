@@ -1,11 +1,6 @@
 """What the rest of Entity Gym may use of `native`, beside its public names."""
 
-from entity_gym.native._arguments import (
-    games_and_first_id,
-    header_seed,
-    place_among,
-    seed_or_random,
-)
+from entity_gym.native._arguments import game_index, games_and_first_id, header_seed, seed_or_random
 from entity_gym.native._builds import INCLUDE, Build, portable_builds
 from entity_gym.native._cache import cache_folder, cached, digest_of
 from entity_gym.native._compiler import (
@@ -33,9 +28,9 @@ __all__ = [
     "cached",
     "digest_of",
     "find_compiler",
+    "game_index",
     "games_and_first_id",
     "header_seed",
-    "place_among",
     "portable_builds",
     "run_compiler",
     "seal",

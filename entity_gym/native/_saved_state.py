@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from zlib import crc32
 
 from entity_gym.errors import InvalidArgument
-from entity_gym.native._arguments import place_among
+from entity_gym.native._arguments import game_index
 
 _MAGIC, _VERSION = b"EGST", 1
 # The magic, the version, the digest of the game's description, and the contents' size and CRC.
@@ -20,7 +20,7 @@ def unseal_each(states: Mapping[int, bytes], games: int, digest: bytes) -> dict[
     """The argument of `set_state`, checked whole before any game changes."""
     if not isinstance(states, Mapping):
         raise InvalidArgument(f"states must map games to bytes, got {type(states).__name__}")
-    return {place_among(games, game): unseal(state, digest) for game, state in states.items()}
+    return {game_index(games, game): unseal(state, digest) for game, state in states.items()}
 
 
 def unseal(state: bytes, digest: bytes) -> bytes:

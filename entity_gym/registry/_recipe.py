@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from entity_gym._util import at_least
-from entity_gym.env import BatchEnv, Environment, ParallelEnvList, Shard, VecEnv
-from entity_gym.env._internal import Vectorizer, fastest_env_list
+from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList, Shard, VecEnv
+from entity_gym.env._internal import Vectorizer
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry._loading import Factory, is_native, load
 from entity_gym.registry._single_game import single_game
@@ -30,8 +30,7 @@ def backend_of(source: Factory | str) -> str:
     factory = load(source)
     if not (inspect.isclass(factory) and issubclass(factory, VecEnv)):
         return "python"
-    native = any(base.__module__.startswith("entity_gym.native.") for base in factory.__mro__)
-    return "c" if native else "numpy"
+    return "c" if load("entity_gym.native:NativeEnv") in factory.__mro__ else "numpy"
 
 
 def factory_of(source: Factory | str) -> Factory:
@@ -68,7 +67,7 @@ class Recipe:
         if at_least(0, "processes", processes):
             return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
         if self.backend == "python":
-            return fastest_env_list(self, num_envs, **options)
+            return EnvList(self, num_envs, **options)
         if self.backend == CUDA:
             on_host: VecEnv = self.on_device(num_envs, **options).on_host()
             return on_host
@@ -133,12 +132,12 @@ def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
     actual = {
         "num_envs": len(vec) // vec.num_players,
         "autoreset": vec.autoreset,
-        "first_id": vec._first_id,
+        "first_id": int(vec._entity_gym.backend.env_ids[0]) // vec.num_players,
     }
     if given.get("strict"):  # A game may choose to be strict always.
-        actual["strict"] = vec._strict
+        actual["strict"] = vec._entity_gym.strict
     if given.get("seed") is not None and isinstance(vec, BatchEnv):
-        actual["seed"] = vec._base_seed
+        actual["seed"] = vec._entity_gym_games.seed
     return {name: given[name] for name, value in actual.items() if given.get(name, value) != value}
 
 

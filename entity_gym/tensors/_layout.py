@@ -9,6 +9,7 @@ from entity_gym.adapters.padding import MaxEntities, Padding
 from entity_gym.adapters.padding._internal import spread_rows
 from entity_gym.adapters.torch._internal import Device, mapped, tensor
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecObs
+from entity_gym.env._internal import final_rows
 from entity_gym.ragged._internal import Array, Bools, lengths_of, values_of
 from entity_gym.tensors._batch import DenseBatch, raise_pending_errors
 from entity_gym.tensors._unpadding import Unpadder
@@ -35,7 +36,7 @@ class DenseLayout(Padding):
 
     def to_dense(self, batch: VecObs, device: Device = None) -> DenseBatch:
         """The whole batch, with its ``final`` and its metrics. The caller owns the tensors."""
-        ended = batch._final_rows() >= 0
+        ended = final_rows(batch) >= 0
         last = batch[[]] if batch.final is None else batch.final
         now = self._arrays(batch)._replace(ended=ended, metrics=_metrics(batch))
         final = mapped(self._arrays(last), lambda rows: _scattered(rows, ended))._replace(

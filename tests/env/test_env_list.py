@@ -1,12 +1,13 @@
 import copy
-import gc
 import random
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
-from entity_gym.env import Entity, EnvList, ObsSpace
+from entity_gym import make_vec
+from entity_gym.env import Entity, EnvList, ObsSpace, batch_obs
 from entity_gym.errors import InvalidArgument
 from tests.support.batches import rollout, rows
 from tests.support.games import (
@@ -75,18 +76,31 @@ def test_a_failing_factory_closes_what_it_built(tmp_path):
     assert events(tmp_path, 0) == ["closed"]
 
 
-def test_the_cycle_collector_is_left_as_it_was():
-    vec = EnvList(lambda: Scripted([[obs(), ValueError("boom"), obs()]]), 40)
-    vec.reset()
-    with pytest.raises(ValueError, match="boom"):
-        vec.act({})
-    assert gc.isenabled()
-    gc.disable()
-    try:
-        EnvList(Counter, 40).reset()
-        assert not gc.isenabled()
-    finally:
-        gc.enable()
+def test_the_garbage_of_games_is_collected_during_a_step():
+    class Litter(list):
+        pass
+
+    alive, most = weakref.WeakValueDictionary(), []
+
+    class Littering(Counter):
+        def reset(self):
+            for _ in range(500):
+                cycle = Litter()
+                cycle.append(cycle)
+                alive[id(cycle)] = cycle
+            most.append(len(alive))
+            return super().reset()
+
+    EnvList(Littering, 100).reset()
+    assert max(most) < 100 * 500 / 2
+
+
+@pytest.mark.parametrize("num_envs", [3, 300])
+def test_make_vec_has_last_obs_at_any_size(num_envs):
+    vec = make_vec("MineSweeper", num_envs, seed=0)
+    batch = rollout(vec, 3)[-1]
+    again = batch_obs(vec.last_obs, vec.obs_space(), vec.action_space())
+    assert (again.features, again.done.tolist()) == (batch.features, batch.done.tolist())
 
 
 class DrawsEarly(Counter):

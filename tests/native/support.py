@@ -140,9 +140,9 @@ class AnyReplay(AnyProgrammed):
                 raise self.raised.pop() from None
             raise
 
-    def _render(self, options):
+    def render(self, **options):
         self._render_options = options
-        return super()._render({"size": len(self._games[0].render(**options))})
+        return super().render(size=len(self._games[0].render(**options)))
 
     def _answer(self, event, game, numbers):
         seed = None if self._seed is None else derive_seed(self._seed, game)
@@ -244,6 +244,6 @@ def probe(num_envs, level=1, **options):
 @contextmanager
 def edited_state(vec, game):
     """The bytes of a game's own `State`. Changes to them take effect at the end."""
-    contents = bytearray(unseal(vec.get_state(game), vec._game.digest))
+    contents = bytearray(unseal(vec.get_state(game), vec._entity_gym.backend.description.digest))
     yield memoryview(contents)[8 + vec.num_players :]
-    vec.set_state({game: seal(bytes(contents), vec._game.digest)})
+    vec.set_state({game: seal(bytes(contents), vec._entity_gym.backend.description.digest)})

@@ -86,14 +86,14 @@ def test_ctrl_c_calls_for_a_reset(threads, wakeup_pipe):
 def test_ctrl_c_during_a_change_of_filter_leaves_no_half_of_it(monkeypatch):
     with MineSweeper(2, seed=0) as vec, MineSweeper(2, seed=0) as twin:
         vec.reset()
-        call = vec._handle.call
+        call = vec._entity_gym.backend.handle.call
 
         def interrupted(*arguments):
             call(*arguments)
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(vec._handle, "call", interrupted)
+            patch.setattr(vec._entity_gym.backend.handle, "call", interrupted)
             with pytest.raises(KeyboardInterrupt):
                 vec.reset(ObsSpace(entities={"Robot": Entity([])}))
         with pytest.raises(InvalidState, match="call reset"):

@@ -110,13 +110,17 @@ class NeedsAChoice(batched.MultiSnake):
 class CountsWhileWaiting(batched.MultiSnake):
     clock = 0
 
+    def __init__(self, num_envs, first_id=0, **options):
+        self.first_id = first_id
+        super().__init__(num_envs, first_id=first_id, **options)
+
     def reseed(self, seed):
         super().reseed(seed)
         self.clock = 0
 
     def reset_games(self, games):
         super().reset_games(games)
-        self.steps[games] = self.clock * (games + self._first_id == 4)
+        self.steps[games] = self.clock * (games + self.first_id == 4)
 
     def step_games(self, actions):
         self.clock += 1

@@ -1,17 +1,15 @@
 """From `Observation` objects to a batch, and from a batch of actions to `Action` objects."""
 
-from entity_gym.env._convert.batching import Batcher, Outcome, Scene, in_env
+from entity_gym.env._convert.batching import Batcher, in_env
 from entity_gym.env._convert.columns import float_array
 from entity_gym.env._convert.decoding import decode_actions
 from entity_gym.env._convert.encoding import encode_actions
-from entity_gym.env._convert.mask_batching import Roles
+from entity_gym.env._convert.mask_batching import ActionIds
 from entity_gym.env._convert.single_decoding import action_index_to_actions
 
 __all__ = [
+    "ActionIds",
     "Batcher",
-    "Outcome",
-    "Roles",
-    "Scene",
     "action_index_to_actions",
     "decode_actions",
     "encode_actions",

@@ -2,6 +2,9 @@
 
 The column-wise code only notices that something is off. It then has the observations checked one
 by one, which names the fault or shows that they are merely in a rare form.
+
+It makes no list or tuple for each environment. Hundreds of those at once would wake Python's cycle
+collector on every step, which then scans all the observations and doubles the time.
 """
 
 from collections import defaultdict
@@ -11,7 +14,7 @@ from itertools import repeat
 from math import isnan
 from operator import attrgetter, is_
 from struct import error as struct_error
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,7 +30,7 @@ from entity_gym.env._convert.columns import (
     stack_rows,
 )
 from entity_gym.env._convert.entity_columns import EntityColumns
-from entity_gym.env._convert.mask_batching import Roles, mask_batcher
+from entity_gym.env._convert.mask_batching import ActionIds, mask_batcher
 from entity_gym.env._observation import (
     TWO_EMPTY_TUPLES,
     Observation,
@@ -44,13 +47,21 @@ from entity_gym.env._spaces import (
     entity_types,
     has_global_entity,
 )
-from entity_gym.env._vec_obs import Metric, VecActionMask, VecObs, VisibleFlags, metric_of
+from entity_gym.env._vec_obs import (
+    Metric,
+    Observed,
+    Outcome,
+    VecObs,
+    VisibleFlags,
+    assemble,
+    metric_of,
+)
 from entity_gym.errors import InvalidObservation
-from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Bools, Floats, Ints, has_nan, wrap_bool, wrap_f32
 
 T = TypeVar("T")
-_SCENE_FIELDS = attrgetter("features", "ids", "global_features", "visible", "actions")
+_FEATURES, _IDS, _ACTIONS = attrgetter("features"), attrgetter("ids"), attrgetter("actions")
+_GLOBAL_FEATURES, _VISIBLE = attrgetter("global_features"), attrgetter("visible")
 _REWARD, _DONE = attrgetter("reward"), attrgetter("done")
 _TRUNCATED, _METRICS = attrgetter("truncated"), attrgetter("metrics")
 _union = set().union
@@ -65,19 +76,6 @@ _SURPRISES = (
     ValueError,
     struct_error,
 )
-
-
-class Outcome(NamedTuple):
-    """The results of a step, in the order of `VecObs`'s fields."""
-
-    reward: Floats
-    done: Bools
-    metrics: dict[str, Metric]
-    truncated: Bools
-
-
-#: The features, `visible` and action masks of a batch.
-Scene: TypeAlias = tuple[dict[str, RaggedBufferF32], VisibleFlags, dict[str, VecActionMask]]
 
 
 def in_env(env_id: int, error: Exception) -> InvalidObservation:
@@ -119,8 +117,9 @@ class Batcher:
             blank = Observation(done=False, reward=0, global_features=[0] * self._global_width)
             return self.batch([blank])[:0]
         slots = range(len(observations))
-        reward, done, metrics, truncated = self.outcome(observations, slots)
-        return VecObs(*self.scene(observations, slots)[0], reward, done, metrics, truncated)
+        outcome = self.outcome(observations, slots)
+        observed, _ = self.observed(observations, slots)
+        return assemble(observed, outcome, None)
 
     def outcome(
         self, observations: Sequence[Observation], slots: Sequence[int], first: int = 0
@@ -139,13 +138,13 @@ class Batcher:
             _for_each(self._checker.check_outcome, observations, slots, first)
             raise
 
-    def scene(
+    def observed(
         self,
         observations: Sequence[Observation],
         slots: Sequence[int],
         first: int = 0,
         final: bool = False,
-    ) -> tuple[Scene, dict[str, Roles]]:
+    ) -> tuple[Observed, dict[str, ActionIds]]:
         """Errors name an environment by its slot plus `first`.
 
         With `final`, the observations end their episodes and nobody will act on them.
@@ -153,11 +152,11 @@ class Batcher:
         if self._retarget is not None:
             observations = _for_each(self._retarget, observations, slots, first)
         try:
-            return self._scene(observations)
+            return self._observed(observations)
         except _SURPRISES:
             pass
         regular = self._regular_final if final and not self._thorough else self._regular
-        return self._scene(_for_each(regular, observations, slots, first))
+        return self._observed(_for_each(regular, observations, slots, first))
 
     def with_global_features(self, obs: Observation) -> Observation:
         """Fill in zeros where a game ended without global features. Nothing bootstraps from it."""
@@ -165,8 +164,12 @@ class Batcher:
             return obs
         return replaced(obs, global_features=[0.0] * self._global_width)
 
-    def _scene(self, observations: Sequence[Observation]) -> tuple[Scene, dict[str, Roles]]:
-        by_type, ids, global_rows, flags, actions = zip(*map(_SCENE_FIELDS, observations))
+    def _observed(
+        self, observations: Sequence[Observation]
+    ) -> tuple[Observed, dict[str, ActionIds]]:
+        by_type, ids = [*map(_FEATURES, observations)], [*map(_IDS, observations)]
+        flags, actions = [*map(_VISIBLE, observations)], [*map(_ACTIONS, observations)]
+        global_rows = [*map(_GLOBAL_FEATURES, observations)]
         present, named, asked = _union(*by_type), _union(*ids), _union(*actions)
         if not (present <= self._types >= named and asked <= self._actions):
             raise Irregular
@@ -191,7 +194,8 @@ class Batcher:
         if self._global_width or self._has_global:
             values = self._global_features(global_rows)
             if self._has_global:
-                features[GLOBAL_ENTITY] = wrap_f32(values, repeated(1, size)[1])
+                lengths[GLOBAL_ENTITY] = repeated(1, size)[1]
+                features[GLOBAL_ENTITY] = wrap_f32(values, lengths[GLOBAL_ENTITY])
         elif any(map(len, global_rows)):
             raise Irregular
 
@@ -203,14 +207,14 @@ class Batcher:
         entities = EntityColumns(counts, lengths, ids, named)
         if thorough and named:
             entities.require_sound_ids()
-        masks, roles = {}, {}
+        masks, action_ids = {}, {}
         for name, batcher in self._mask_batchers:
             if name in asked:
                 column = [each.get(name) for each in actions]
-                masks[name], roles[name] = batcher.batch(column, entities)
+                masks[name], action_ids[name] = batcher.batch(column, entities)
             else:
-                masks[name], roles[name] = batcher.nobody(size)
-        return (features, visible, masks), roles
+                masks[name], action_ids[name] = batcher.nobody(size)
+        return Observed(features, visible, masks), action_ids
 
     def _global_features(self, rows: Sequence[Any]) -> Floats:
         values = stack_rows(rows, self._global_width)

@@ -40,16 +40,6 @@ def _few_ints(*values: int) -> Ints:
     return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
 
 
-def int_column(*values: int) -> Ints:
-    """Like `int_array`, with a row for each value."""
-    return _few_rows(*values) if len(values) <= _FEW_VALUES else int_array(values)[:, None]
-
-
-@lru_cache(maxsize=4096)
-def _few_rows(*values: int) -> Ints:
-    return _few_ints(*values)[:, None]
-
-
 @lru_cache(maxsize=256)
 def repeated(value: int, times: int) -> tuple[list[int], Ints]:
     """As a list and as an array. Both are shared, so they are for reading only."""

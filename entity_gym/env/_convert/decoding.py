@@ -1,11 +1,11 @@
 """Turn checked action values into the `Action` objects of each environment."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, chain, repeat
-from operator import getitem
+from operator import add
 from typing import Any
 
-from entity_gym.env._convert.mask_batching import Roles
+from entity_gym.env._convert.mask_batching import ActionIds
 from entity_gym.env._spaces import (
     GLOBAL_SPACES,
     ActionSpace,
@@ -30,17 +30,17 @@ _Decoded = Iterator[dict[str, Action]]
 def decode_actions(
     action_space: Mapping[str, ActionSpace],
     values: Mapping[str, Array],
-    roles: Mapping[str, Roles],
+    ids: Mapping[str, ActionIds],
     num_envs: int,
 ) -> _Decoded:
-    """Hands the id lists of `roles` and slices of `values` to the environments.
+    """The actions of each environment, by name. They hold slices of `values`.
 
     Lazily: one environment's objects are freed before the next one's are made, which keeps a large
     batch within the processor's cache.
     """
     decoded = None
     for name, space in action_space.items():
-        column, counts = _decode(space, values[name], roles[name]), roles[name][0]
+        column, counts = _decode(space, values[name], ids[name]), ids[name].counts
         if len(values[name]) < num_envs and isinstance(space, GLOBAL_SPACES):
             decoded = _add_where_asked(decoded or ({} for _ in counts), name, column, counts)
         else:
@@ -69,18 +69,21 @@ def _add_where_asked(
         yield actions
 
 
-def _decode(space: ActionSpace, values: Array, roles: Roles) -> Iterator[Action]:
-    counts, actor_ids, actees = roles
+def _decode(space: ActionSpace, values: Array, ids: ActionIds) -> Iterator[Action]:
     if isinstance(space, GlobalCategoricalActionSpace):
         indices = values.tolist()
         return map(GlobalCategoricalAction, indices, map(space.index_to_label.__getitem__, indices))
     if isinstance(space, GlobalContinuousActionSpace):
         return map(GlobalContinuousAction, values)
-    actors: Iterable[list[Any]] = actor_ids or map(list, repeat((), len(counts)))
+    counts = ids.counts
+    actors = _slices(ids.actors, counts)
     if isinstance(space, CategoricalActionSpace):
         return map(CategoricalAction, actors, _split(values, counts), repeat(space.index_to_label))
     if isinstance(space, SelectEntityActionSpace):
-        return map(SelectEntityAction, actors, _selected(values.tolist(), counts, actees))
+        # For each actor, where the actees of its environment start.
+        starts = chain.from_iterable(map(repeat, accumulate(ids.actee_counts, initial=0), counts))
+        selected = list(map(ids.actees.__getitem__, map(add, starts, values.tolist())))
+        return map(SelectEntityAction, actors, _slices(selected, counts))
     return map(ContinuousAction, actors, _split(values, counts))
 
 
@@ -98,10 +101,3 @@ def _slices(values: Any, counts: list[int]) -> Iterator[Any]:
     for end in accumulate(counts):
         yield values[start:end]
         start = end
-
-
-def _selected(indices: list[int], counts: list[int], actees: Sequence[list[Any]]) -> Iterator[Any]:
-    if counts.count(1) == len(counts):
-        return map(list, zip(map(getitem, actees, indices)))
-    owners = chain.from_iterable(map(repeat, actees, counts))
-    return _slices(list(map(getitem, owners, indices)), counts)

@@ -6,36 +6,44 @@ what is wrong.
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
-from operator import add, is_not
+from operator import is_not
 from typing import Any
 
-from entity_gym.env._convert.columns import Irregular, int_array, int_column, repeated
+import numpy as np
+
+from entity_gym.env._convert.columns import Irregular, int_array, repeated
+from entity_gym.env._vec_obs import first_indices
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.ragged._internal import Ints, ranges
 
-# Below this many environments a Python loop beats the fixed cost of the NumPy calls.
-_FEW_ENVIRONMENTS = 12
 _union = set().union
+_flatten = chain.from_iterable
 _NONES = repeat(None)
 _COMPARABLE = {list, tuple, range}
 
 
+NO_INDICES = np.empty((0, 1), np.int64)
+
+
 @dataclass(slots=True)
 class Selection:
-    """The actors or actees of one action in each environment."""
+    """The actors or actees of one action, for one environment after another."""
 
+    #: How many each environment has, as a list and as an array.
     counts: list[int]
-    lengths: Ints  # The counts, as an array.
-    indices: Ints  # A row for each.
-    ids: list[list[EntityID]]  # Fresh lists, so the environment may keep or change them.
+    lengths: Ints
+    #: The entity index of each, as a column.
+    indices: Ints
+    ids: list[EntityID]
 
 
 class EntityColumns:
     """The entity counts and ids of a batch of observations, by type."""
 
+    _firsts: dict[EntityName, Ints] | None = None
     _index_maps: list[dict[EntityID, int]] | None = None
     _repeated_ids = False
 
@@ -51,36 +59,24 @@ class EntityColumns:
         self._lengths = lengths
         self._ids = ids
         self._size = len(ids)
-        self._starts: dict[EntityName | None, list[int]] = {}
-        # The types that are known to have an id for every row, and each environment's ids.
-        self._whole_ids: dict[EntityName, list[Any]] = {}
 
-    def starts(self, entity: EntityName | None) -> list[int]:
-        """The index of a type's first entity in each environment; for None, of the global one."""
-        starts = self._starts.get(entity)
-        if starts is None:
-            for name, counts in self._counts.items():
-                if name == entity:
-                    break
-                starts = counts if starts is None else list(map(add, starts, counts))
-            starts = self._starts[entity] = starts or [0] * self._size
-        return starts
+    def firsts(self) -> dict[EntityName, Ints]:
+        """For each type, and for the global entity, its first index in each environment."""
+        if self._firsts is None:
+            self._firsts = first_indices(self._lengths, self._size)
+        return self._firsts
 
     def select(self, ids: list[Any], types: list[Any]) -> Selection:
         """Resolve the `*_ids` and `*_types` of each environment's mask."""
         size = self._size
         with_ids = sum(map(is_not, ids, _NONES))
-        if not with_ids:
-            if types.count(types[0]) == size:
-                names = self._counts if types[0] is None else types[0]
-                if len(names) == 1:
-                    return self._whole_type(*names)
-                if len(names) == 0:
-                    return Selection(*repeated(0, size), int_column(), [[] for _ in range(size)])
-                if size > _FEW_ENVIRONMENTS:
-                    return self._whole_types(names)
-        elif with_ids == size == types.count(None):
-            return self._by_ids(list(map(list, ids)))
+        if not with_ids and types.count(types[0]) == size:
+            names = self._counts if types[0] is None else types[0]
+            return self._whole_types([name for name in names if any(self._counts[name])])
+        if with_ids == size == types.count(None):
+            return self._by_ids(
+                ids if _COMPARABLE.issuperset(map(type, ids)) else [*map(list, ids)]
+            )
         return self._one_by_one(ids, types)
 
     def require_sound_ids(self) -> None:
@@ -89,9 +85,7 @@ class EntityColumns:
         for name in self._types_with_ids:
             column, counts = [ids.get(name, ()) for ids in self._ids], self._counts[name]
             sizes = list(map(len, column))
-            if sizes == counts:
-                self._whole_ids[name] = column
-            else:
+            if sizes != counts:
                 for ids, size, rows in zip(self._ids, sizes, counts):
                     if size != rows and name in ids:
                         raise Irregular
@@ -100,55 +94,45 @@ class EntityColumns:
         if sum(map(len, map(_union, *columns))) != total:
             raise Irregular
 
-    def _ids_of(self, entity: EntityName) -> list[list[EntityID]]:
-        if entity in self._whole_ids:
-            return list(map(list, self._whole_ids[entity]))
+    def _ids_of(self, entity: EntityName) -> Iterable[Sequence[EntityID]]:
+        """Each environment's ids of a type. Where it gave none, they are `(type, row)`."""
         counts = self._counts[entity]
         column = [ids.get(entity, ()) for ids in self._ids]
-        if list(map(len, column)) == counts:
-            self._whole_ids[entity] = column
-            return list(map(list, column))
+        sizes = list(map(len, column))
+        if sizes == counts:
+            return column
         defaults = list(zip(repeat(entity), range(max(counts))))
-        chosen = [
-            list(ids) if rows and len(ids) else defaults[:rows] for ids, rows in zip(column, counts)
-        ]
-        if list(map(len, chosen)) != counts:
+        if not any(sizes):
+            return (defaults[:rows] for rows in counts)
+        if any(size != rows for size, rows in zip(sizes, counts) if size and rows):
             raise Irregular
-        return chosen
+        triples = zip(column, sizes, counts)
+        return (ids if size == rows else defaults[:rows] for ids, size, rows in triples)
 
-    def _whole_type(self, entity: EntityName, ids: list[list[EntityID]] | None = None) -> Selection:
-        counts, lengths, starts = self._counts[entity], self._lengths[entity], self.starts(entity)
-        if counts.count(1) == self._size:
-            indices = int_column(*starts)
-        elif self._size > _FEW_ENVIRONMENTS:
-            indices = ranges(int_array(starts), lengths)[:, None]
-        else:
-            indices = int_column(*chain(*map(range, starts, map(add, starts, counts))))
-        return Selection(counts, lengths, indices, ids or self._ids_of(entity))
-
-    def _whole_types(self, names: Collection[EntityName]) -> Selection:
-        size = self._size
-        ids: list[list[EntityID]] | None = None
-        all_starts: list[int] = []
-        all_counts: list[int] = []
-        for name in names:
-            if any(self._counts[name]):
-                ids = list(map(add, ids, self._ids_of(name))) if ids else self._ids_of(name)
-                all_starts += self.starts(name)
-                all_counts += self._counts[name]
-        starts = int_array(all_starts).reshape(-1, size)
-        counts = int_array(all_counts).reshape(-1, size)
+    def _whole_types(self, names: list[EntityName]) -> Selection:
+        if not names:
+            return Selection(*repeated(0, self._size), NO_INDICES, [])
+        if len(names) == 1:
+            return self._whole_type(names[0], list(_flatten(self._ids_of(names[0]))))
+        firsts = np.array([self.firsts()[name] for name in names])
+        counts = np.array([self._lengths[name] for name in names])
         lengths = counts.sum(axis=0)
-        indices = ranges(starts.T.ravel(), counts.T.ravel())[:, None]
-        return Selection(lengths.tolist(), lengths, indices, ids or [[] for _ in range(size)])
+        indices = ranges(firsts.T.ravel(), counts.T.ravel())[:, None]
+        ids = list(_flatten(_flatten(zip(*map(self._ids_of, names)))))
+        return Selection(lengths.tolist(), lengths, indices, ids)
 
-    def _by_ids(self, wanted: list[list[EntityID]]) -> Selection:
-        counts = list(map(len, wanted))
-        if not any(counts):
-            return Selection(counts, int_array(counts), int_column(), wanted)
+    def _whole_type(self, entity: EntityName, ids: list[EntityID]) -> Selection:
+        counts, lengths, firsts = self._counts[entity], self._lengths[entity], self.firsts()[entity]
+        indices = firsts if counts.count(1) == self._size else ranges(firsts, lengths)
+        return Selection(counts, lengths, indices[:, None], ids)
+
+    def _by_ids(self, wanted: list[Sequence[EntityID]]) -> Selection:
+        counts, all_ids = list(map(len, wanted)), list(_flatten(wanted))
+        if not all_ids:
+            return self._whole_types([])
         for name, type_counts in self._counts.items():
-            if type_counts == counts and self._are_the_ids_of(name, wanted):
-                return self._whole_type(name, wanted)
+            if type_counts == counts and self._are_the_ids_of(name, all_ids):
+                return self._whole_type(name, all_ids)
         pairs = zip(self._index_by_id(), wanted)
         try:
             indices = [index_of[entity_id] for index_of, ids in pairs for entity_id in ids]
@@ -156,22 +140,24 @@ class EntityColumns:
             return self._one_by_one(wanted, [None] * self._size)
         if self._repeated_ids:
             self._warn_if_ambiguous(wanted)
-        return Selection(counts, int_array(counts), int_column(*indices), wanted)
+        return Selection(counts, int_array(counts), int_array(indices)[:, None], all_ids)
 
-    def _are_the_ids_of(self, entity: EntityName, wanted: list[list[EntityID]]) -> bool:
+    def _are_the_ids_of(self, entity: EntityName, wanted: list[EntityID]) -> bool:
         """Whether the masks list one whole type and nothing else, so that no map is needed."""
-        if _differ([list(ids.get(entity, ())) for ids in self._ids], wanted):
+        column = [ids.get(entity, ()) for ids in self._ids]
+        if list(map(len, column)) != self._counts[entity] or _differ([*_flatten(column)], wanted):
             return False
-        if len(self._types_with_ids) == 1:
-            return True
-        others = [each for ids in self._ids for name, each in ids.items() if name != entity]
-        few, many = (wanted, others) if len(wanted[0]) == 1 else (others, wanted)
-        return set(chain.from_iterable(few)).isdisjoint(chain.from_iterable(many))
+        others = [
+            ids.get(name, ()) for name in self._types_with_ids - {entity} for ids in self._ids
+        ]
+        return not others or set(wanted).isdisjoint(_flatten(others))
 
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:
             names = [name for name in self._counts if name in self._types_with_ids]
-            columns = [zip(self._placeable_ids(name), self.starts(name)) for name in names]
+            columns = [
+                zip(self._placeable_ids(name), self.firsts()[name].tolist()) for name in names
+            ]
             maps: list[dict[EntityID, int]] = []
             index_of: dict[EntityID, int] = {}
             previous = None
@@ -201,7 +187,8 @@ class EntityColumns:
     def _one_by_one(self, ids: Sequence[Any], types: Sequence[Any]) -> Selection:
         """Masks that differ in form from one environment to the next."""
         indices: list[int] = []
-        chosen: list[list[EntityID]] = []
+        all_ids: list[EntityID] = []
+        counts = []
         for env, (wanted, names) in enumerate(zip(ids, types)):
             if wanted is not None:
                 if names is not None:
@@ -212,17 +199,17 @@ class EntityColumns:
                 wanted = []
                 for name in self._counts if names is None else names:
                     if rows := self._counts[name][env]:
-                        start = self.starts(name)[env]
+                        start = self.firsts()[name].item(env)
                         indices += range(start, start + rows)
                         given = self._ids[env].get(name, ())
                         if len(given) not in (0, rows):
                             raise Irregular
                         wanted.extend(given if len(given) else zip(repeat(name), range(rows)))
-            chosen.append(wanted)
+            all_ids += wanted
+            counts.append(len(wanted))
         if self._repeated_ids:
             self._warn_if_ambiguous([() if each is None else each for each in ids])
-        counts = list(map(len, chosen))
-        return Selection(counts, int_array(counts), int_column(*indices), chosen)
+        return Selection(counts, int_array(counts), int_array(indices)[:, None], all_ids)
 
     def _index_of(self, env: int, entity_id: EntityID) -> int:
         index = self._index_by_id()[env].get(entity_id)
@@ -231,7 +218,7 @@ class EntityColumns:
         name, row = entity_id if isinstance(entity_id, tuple) else ()
         if len(self._ids[env].get(name, ())) or row not in range(self._counts[name][env]):
             raise Irregular
-        return self.starts(name)[env] + int(row)
+        return int(self.firsts()[name][env] + row)
 
     def _warn_if_ambiguous(self, wanted: Sequence[Sequence[EntityID]]) -> None:
         # Not an error: 0.1.10 took the last such entity too, and some programs count on it.

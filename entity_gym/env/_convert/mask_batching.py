@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from itertools import chain, compress, repeat
-from operator import attrgetter
-from typing import Any, TypeAlias
+from operator import attrgetter, ne
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from entity_gym.env._convert.columns import (
     Irregular,
     int_array,
-    int_column,
     join_blocks,
     join_vectors,
     repeated,
     stack_rows,
 )
-from entity_gym.env._convert.entity_columns import EntityColumns, Selection
+from entity_gym.env._convert.entity_columns import NO_INDICES, EntityColumns, Selection
 from entity_gym.env._observation import mask_class, single_row
 from entity_gym.env._spaces import (
     CONTINUOUS_SPACES,
+    GLOBAL_ENTITY,
     GLOBAL_SPACES,
     ActionSpace,
     SelectEntityActionSpace,
@@ -33,11 +33,20 @@ from entity_gym.env._vec_obs import (
 from entity_gym.env.common import EntityID
 from entity_gym.ragged._internal import Bools, Floats, Ints, starts_of, wrap_bool, wrap_i64
 
-# What turns an action's indices back into an `Action`: for each environment, the number of actors,
-# their ids and the actees' ids. The ids are missing if the action is global or nobody was asked.
-Roles: TypeAlias = tuple[list[int], Sequence[list[EntityID]], Sequence[list[EntityID]]]
 
-_NO_INDICES = int_column()
+class ActionIds(NamedTuple):
+    """What turns the values of one action back into an `Action` for each environment."""
+
+    #: The number of actors in each environment.
+    counts: list[int]
+    #: The ids of the actors of one environment after another; none for a global action.
+    actors: list[EntityID]
+    #: The same for the actees of a select-entity action.
+    actee_counts: Sequence[int] = ()
+    actees: Sequence[EntityID] = ()
+
+
+_SHAPE = attrgetter("shape")
 _ACTOR_IDS, _ACTOR_TYPES = attrgetter("actor_ids"), attrgetter("actor_types")
 _ACTEE_IDS, _ACTEE_TYPES = attrgetter("actee_ids"), attrgetter("actee_types")
 
@@ -55,21 +64,21 @@ class MaskBatcher:
         self._types = types
         self._thorough = thorough
 
-    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
+    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, ActionIds]:
         """`masks` holds None where an environment left the action out."""
         raise NotImplementedError
 
-    def nobody(self, size: int) -> tuple[VecActionMask, Roles]:
+    def nobody(self, size: int) -> tuple[VecActionMask, ActionIds]:
         """The same as `batch` where every environment left the action out."""
         counts, lengths = repeated(0, size)
-        actors = wrap_i64(_NO_INDICES, lengths)
+        actors = wrap_i64(NO_INDICES, lengths)
         if self._selects:
-            mask: VecActionMask = VecSelectEntityActionMask(actors, wrap_i64(_NO_INDICES, lengths))
+            mask: VecActionMask = VecSelectEntityActionMask(actors, wrap_i64(NO_INDICES, lengths))
         elif self._continuous:
             mask = VecContinuousActionMask(actors)
         else:
             mask = VecCategoricalActionMask(actors, None)
-        return mask, (counts, (), ())
+        return mask, ActionIds(counts, [])
 
     def _any_left_out(self, masks: list[Any]) -> bool:
         classes = set(map(type, masks))
@@ -93,15 +102,15 @@ class MaskBatcher:
 
 
 class _EntityMaskBatcher(MaskBatcher):
-    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
+    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, ActionIds]:
         masks, actors = self._actors(masks, entities)
         counts, indices = actors.counts, wrap_i64(actors.indices, actors.lengths)
-        roles = counts, actors.ids, ()
+        ids = ActionIds(counts, actors.ids)
         if self._continuous:
-            return VecContinuousActionMask(indices), roles
+            return VecContinuousActionMask(indices), ids
         blocks = [mask.mask for mask in masks if mask.mask is not None]
         if not blocks:
-            return VecCategoricalActionMask(indices, None), roles
+            return VecCategoricalActionMask(indices, None), ids
         width = self._width
         if len(blocks) < len(masks):
             anything = _all_true_rows(max(counts), width, like=blocks[0])
@@ -110,32 +119,32 @@ class _EntityMaskBatcher(MaskBatcher):
         if list(map(len, blocks)) != counts:
             raise Irregular
         allowed = self._choices(join_blocks(blocks, counts, width))
-        return VecCategoricalActionMask(indices, wrap_bool(allowed, actors.lengths)), roles
+        return VecCategoricalActionMask(indices, wrap_bool(allowed, actors.lengths)), ids
 
 
 class _GlobalMaskBatcher(MaskBatcher):
-    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
-        (counts, lengths), starts = repeated(1, len(masks)), entities.starts(None)
+    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, ActionIds]:
+        (counts, lengths), firsts = repeated(1, len(masks)), entities.firsts()[GLOBAL_ENTITY]
         if set(map(type, masks)) != self._classes and self._any_left_out(masks):
             counts = [int(mask is not None) for mask in masks]
-            masks, starts = list(compress(masks, counts)), list(compress(starts, counts))
-            lengths = int_array(counts)
-        indices = wrap_i64(int_column(*starts), lengths)
+            masks, lengths = list(compress(masks, counts)), int_array(counts)
+            firsts = firsts.repeat(lengths)
+        indices = wrap_i64(firsts[:, None], lengths)
         if self._continuous:
-            return VecContinuousActionMask(indices), (counts, (), ())
+            return VecContinuousActionMask(indices), ActionIds(counts, [])
         rows = [single_row(mask.mask) for mask in masks if mask.mask is not None]
         if not rows:
-            return VecCategoricalActionMask(indices, None), (counts, (), ())
+            return VecCategoricalActionMask(indices, None), ActionIds(counts, [])
         width = self._width
         if len(rows) < len(masks):
             [anything] = _all_true_rows(1, width, like=rows[0])
             rows = [anything if mask.mask is None else single_row(mask.mask) for mask in masks]
         allowed = self._choices(stack_rows(rows, width))
-        return VecCategoricalActionMask(indices, wrap_bool(allowed, lengths)), (counts, (), ())
+        return VecCategoricalActionMask(indices, wrap_bool(allowed, lengths)), ActionIds(counts, [])
 
 
 class _SelectMaskBatcher(MaskBatcher):
-    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, Roles]:
+    def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, ActionIds]:
         masks, actors = self._actors(masks, entities)
         actees = self._actees(masks, actors, entities)
         if 0 in actees.counts and any(actors.counts):
@@ -149,7 +158,7 @@ class _SelectMaskBatcher(MaskBatcher):
             wrap_i64(actees.indices, actees.lengths),
             allowed,
         )
-        return batched, (actors.counts, actors.ids, actees.ids)
+        return batched, ActionIds(actors.counts, actors.ids, actees.counts, actees.ids)
 
     def _actees(self, masks: list[Any], actors: Selection, entities: EntityColumns) -> Selection:
         ids, types = [*map(_ACTEE_IDS, masks)], [*map(_ACTEE_TYPES, masks)]
@@ -167,19 +176,19 @@ class _SelectMaskBatcher(MaskBatcher):
         return entities.select(ids, types)
 
     def _pairs(self, masks: list[Any], actors: Selection, actees: Selection, like: Any) -> Bools:
-        shapes = list(compress(zip(actors.counts, actees.counts), actors.counts))
+        heights = list(filter(None, actors.counts))
+        options = list(compress(actees.counts, actors.counts))
         blocks = [
-            _all_true_rows(*shape, like) if mask.mask is None else mask.mask
-            for mask, shape in zip(compress(masks, actors.counts), shapes)
+            _all_true_rows(height, width, like) if mask.mask is None else mask.mask
+            for mask, height, width in zip(compress(masks, actors.counts), heights, options)
         ]
         widths = actees.lengths.repeat(actors.lengths)
         if set(map(type, blocks)) == {np.ndarray}:
-            if [block.shape for block in blocks] != shapes:
+            if any(map(ne, map(_SHAPE, blocks), zip(heights, options))):
                 raise Irregular
             flags = np.concatenate(blocks, axis=None, dtype=np.float32)[:, None]
         else:
             rows = list(chain.from_iterable(blocks))
-            heights = list(filter(None, actors.counts))
             if list(map(len, blocks)) != heights or list(map(len, rows)) != widths.tolist():
                 raise Irregular
             flags = join_vectors(rows, int(widths.sum()))
@@ -199,10 +208,9 @@ def mask_batcher(
 
 
 def _only_where(selection: Selection, keep: Bools) -> Selection:
-    lengths = selection.lengths * keep
-    counts = lengths.tolist()
-    ids = [ids if count else [] for ids, count in zip(selection.ids, counts)]
-    return Selection(counts, lengths, selection.indices[keep.repeat(selection.lengths)], ids)
+    lengths, kept_rows = selection.lengths * keep, keep.repeat(selection.lengths)
+    ids = list(compress(selection.ids, kept_rows.tolist()))
+    return Selection(lengths.tolist(), lengths, selection.indices[kept_rows], ids)
 
 
 def _all_true_rows(rows: int, width: int, like: Any) -> Any:

@@ -45,14 +45,14 @@ def action_index_to_actions(
         done=False,
     )
     bare = ObsSpace(entities={name: Entity([]) for name in types})
-    (_, _, masks), roles = Batcher(bare, action_spaces).scene([outline], [index])
-    spaces = {n: s for n, s in action_spaces.items() if n in actions or roles[n][0] == [0]}
+    observed, ids = Batcher(bare, action_spaces).observed([outline], [index])
+    spaces = {n: s for n, s in action_spaces.items() if n in actions or ids[n].counts == [0]}
     values = ActionChecker(spaces).check(
         {name: buffer[index] for name, buffer in actions.items()},
-        requests_of(masks, strict=False),
+        requests_of(observed.action_masks, strict=False),
         np.array([index], np.int64),
     )
-    [decoded] = decode_actions(spaces, values, roles, 1)
+    [decoded] = decode_actions(spaces, values, ids, 1)
     for name, action in decoded.items():
         if probs is not None and name in probs and hasattr(action, "probs"):
             is_global = not hasattr(action, "actors")

@@ -9,7 +9,7 @@ from entity_gym.env._observation.checks import (
     single_row,
     single_value,
 )
-from entity_gym.env._observation.filter import ObsFilter, as_self_filtered
+from entity_gym.env._observation.filter import Filter, ObsFilter, as_self_filtered, filter_of
 from entity_gym.env._observation.indexing import EntityRef, select
 from entity_gym.env._observation.observation import (
     TWO_EMPTY_TUPLES,
@@ -22,13 +22,15 @@ from entity_gym.env._observation.observation import (
 
 __all__ = [
     "TWO_EMPTY_TUPLES",
-    "EntityRef",
+    "EntityRef",  # Old pickles look for it here.
+    "Filter",
     "ObsFilter",
     "Observation",
     "ObservationChecker",
-    "_TwoEmptyTuples",  # Old pickles look for it here.
+    "_TwoEmptyTuples",
     "as_self_filtered",
     "check_spaces",
+    "filter_of",
     "float_packer",
     "for_each_player",
     "given_ids",

@@ -1,16 +1,39 @@
 """Observation filters: keep and reorder some of a space's types and features."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from typing import Any
+from copy import copy, deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym.env._observation.checks import ObservationChecker, single_row
+from entity_gym.env._observation.checks import ObservationChecker, check_spaces, single_row
 from entity_gym.env._observation.indexing import select
 from entity_gym.env._observation.observation import Observation, replaced
-from entity_gym.env._spaces import GLOBAL_ENTITY, ActionSpace, Entity, ObsSpace, entity_types
+from entity_gym.env._spaces import (
+    GLOBAL_ENTITY,
+    ActionSpace,
+    Entity,
+    ObsSpace,
+    entity_types,
+    layout_of,
+)
 from entity_gym.errors import InvalidArgument, InvalidObservation
+
+
+class Filter(NamedTuple):
+    """The filter in force. It is never changed, only replaced by another."""
+
+    #: A private copy of the space that the caller asked for.
+    space: ObsSpace
+    #: `layout_of(space)`, which tells quickly whether a call asks for the same again.
+    layout: list[list[str]]
+    keeps_everything: bool
+
+
+def filter_of(wanted: ObsSpace, declared: ObsSpace) -> Filter:
+    check_spaces(wanted, {})
+    layout = layout_of(wanted)
+    return Filter(deepcopy(wanted), layout, layout == layout_of(declared))
 
 
 class ObsFilter:

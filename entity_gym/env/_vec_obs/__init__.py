@@ -1,24 +1,30 @@
 """A batch of observations: its fields, its flat form, and checks of the actions that answer it."""
 
-from entity_gym.env._vec_obs.action_checks import ActionChecker, Request, VecActions, requests_of
-from entity_gym.env._vec_obs.batch import VecObs, VisibleFlags, merged_order, visible_flags
+from entity_gym.env._vec_obs.action_checks import (
+    ActionChecker,
+    Request,
+    VecActions,
+    requests_of,
+    split_values,
+)
+from entity_gym.env._vec_obs.batch import (
+    VecObs,
+    VisibleFlags,
+    final_rows,
+    merged_order,
+    visible_flags,
+)
+from entity_gym.env._vec_obs.fields import MASK_FIELDS, MASK_KINDS, PER_SLOT
 from entity_gym.env._vec_obs.flat import (
-    MASK_FIELDS,
-    MASK_KINDS,
-    PER_SLOT,
     Flat,
     flatten_batch,
     flatten_buffers,
+    flatten_fields,
+    join_batches,
+    join_fields,
     key_of,
     unflatten_batch,
     unflatten_buffers,
-)
-from entity_gym.env._vec_obs.joining import (
-    join_batches,
-    join_flat_batches,
-    level_out,
-    split_evenly,
-    split_values,
 )
 from entity_gym.env._vec_obs.masks import (
     VecActionMask,
@@ -27,9 +33,11 @@ from entity_gym.env._vec_obs.masks import (
     VecSelectEntityActionMask,
     all_true,
 )
-from entity_gym.env._vec_obs.metric import Metric, merge_metrics, metric_of
+from entity_gym.env._vec_obs.metric import Metric, merge_metrics, metric_of, metric_of_array
+from entity_gym.env._vec_obs.numbering import first_indices
+from entity_gym.env._vec_obs.parts import Observed, Outcome, assemble
 from entity_gym.env._vec_obs.random_play import random_actions
-from entity_gym.env._vec_obs.slots import chosen_slots, whole_games
+from entity_gym.env._vec_obs.slots import chosen_slots, resized, slot_ids, whole_games
 
 __all__ = [
     "MASK_FIELDS",
@@ -38,6 +46,8 @@ __all__ = [
     "ActionChecker",
     "Flat",
     "Metric",
+    "Observed",
+    "Outcome",
     "Request",
     "VecActionMask",
     "VecActions",
@@ -47,19 +57,24 @@ __all__ = [
     "VecSelectEntityActionMask",
     "VisibleFlags",
     "all_true",
+    "assemble",
     "chosen_slots",
+    "final_rows",
+    "first_indices",
     "flatten_batch",
     "flatten_buffers",
+    "flatten_fields",
     "join_batches",
-    "join_flat_batches",
+    "join_fields",
     "key_of",
-    "level_out",
     "merge_metrics",
     "merged_order",
     "metric_of",
+    "metric_of_array",
     "random_actions",
     "requests_of",
-    "split_evenly",
+    "resized",
+    "slot_ids",
     "split_values",
     "unflatten_batch",
     "unflatten_buffers",

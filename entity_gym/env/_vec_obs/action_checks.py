@@ -1,7 +1,8 @@
 """Check a batch of actions against the batch that it answers, before any environment steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +48,19 @@ def requests_of(masks: Mapping[str, VecActionMask], strict: bool) -> dict[str, R
             lengths_of(mask.actors), actees, None if allowed is None else values_of(allowed).copy()
         )
     return requests
+
+
+def split_values(
+    values: Mapping[str, Array], requests: Mapping[str, Request], sizes: Sequence[int]
+) -> list[dict[str, Array]]:
+    """Split checked values among runs of adjacent slots, given the number of slots in each run."""
+    split: list[dict[str, Array]] = [{} for _ in sizes]
+    last_slots = [end - 1 for end in accumulate(sizes)]
+    for name, rows in values.items():
+        ends = requests[name].actors.cumsum()[last_slots].tolist()
+        for share, (start, stop) in zip(split, pairwise([0, *ends]), strict=True):
+            share[name] = rows[start:stop]
+    return split
 
 
 class ActionChecker:

@@ -1,14 +1,16 @@
 """A batch of observations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from itertools import permutations
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
 
 from entity_gym._util import EqualByValue
 from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._vec_obs.fields import BY_NAME, FLAGS_FOR, PER_SLOT
 from entity_gym.env._vec_obs.masks import VecActionMask, all_true
 from entity_gym.env._vec_obs.metric import Metric, merge_metrics
 from entity_gym.env.common import ActionName, EntityName
@@ -104,30 +106,17 @@ class VecObs(EqualByValue):
         """
         slots = np.arange(len(self), dtype=np.int64)
         slots = np.atleast_1d(slots[index]) if np.size(index) else slots[:0]
-        features = {name: buffer[slots] for name, buffer in self.features.items()}
-        visible = visible_flags(features)
-        visible.update({name: buffer[slots] for name, buffer in self.visible.items()})
-        rows = self._final_rows()[slots]
-        ended = rows >= 0
-        rows = rows[ended]
-        selected = VecObs(
-            features,
-            visible,
-            {name: mask[slots] for name, mask in self.action_masks.items()},
-            self.reward[slots],
-            self.done[slots],
-            {},
-            self.truncated[slots],
-            self.final[rows] if self.final is not None and len(rows) else None,
-            self.env_ids[slots],
-        )
-        vars(selected)[_ENDED] = ended
+        selected = self._map(itemgetter(slots), itemgetter(slots))
+        rows = final_rows(self)[slots]
+        ended = vars(selected)[_ENDED] = rows >= 0
+        if self.final is not None and ended.any():
+            selected.final = self.final[rows[ended]]
         return selected
 
     def extend(self, b: "VecObs") -> None:
         """Append the slots of ``b`` in place. What only one side has is padded on the other."""
         self._require_same_layout(b)
-        vars(self)[_ENDED] = np.concatenate([self._final_rows(), b._final_rows()]) >= 0
+        vars(self)[_ENDED] = np.concatenate([final_rows(self), final_rows(b)]) >= 0
         order = merged_order(list(self.features), list(b.features))
         # A copy, so that later changes to this batch leave `b` alone.
         other = b._clone()
@@ -135,39 +124,30 @@ class VecObs(EqualByValue):
         other._pad_to_cover(self)
         for name in order:
             self.features[name] = self.features.pop(name)
-            self.features[name].extend(other.features[name])
-        for name, flags in self.visible.items():
-            flags.extend(other.visible[name])
-        for name, mask in self.action_masks.items():
-            mask.extend(other.action_masks[name])
-        for name in ("reward", "done", "truncated", "env_ids"):
-            setattr(self, name, np.concatenate([getattr(self, name), getattr(other, name)]))
+        for field in (*BY_NAME, "action_masks"):
+            for name, buffer in getattr(self, field).items():
+                buffer.extend(getattr(other, field)[name])
+        for field in PER_SLOT:
+            setattr(self, field, np.concatenate([getattr(self, field), getattr(other, field)]))
         merge_metrics(self.metrics, other.metrics)
         if self.final is None:
             self.final = other.final
         elif other.final is not None:
             self.final.extend(other.final)
 
+    def _map(self, of_array: Callable[[Any], Any], of_buffer: Callable[[Any], Any]) -> "VecObs":
+        """A batch of what the functions make of each field. It has no metrics and no `final`."""
+        fields = {field: of_array(getattr(self, field)) for field in PER_SLOT}
+        for field in BY_NAME:
+            fields[field] = {name: of_buffer(each) for name, each in getattr(self, field).items()}
+        masks = {name: mask._map(of_buffer) for name, mask in self.action_masks.items()}
+        return batch_of(fields, masks)
+
     def _clone(self) -> "VecObs":
-        features = {name: buffer.clone() for name, buffer in self.features.items()}
-        visible = visible_flags(features)
-        visible.update({name: buffer.clone() for name, buffer in self.visible.items()})
-        masks: dict[ActionName, VecActionMask] = {
-            name: mask._clone() for name, mask in self.action_masks.items()
-        }
-        metrics: dict[str, Metric] = {}
-        merge_metrics(metrics, self.metrics)
-        return VecObs(
-            features,
-            visible,
-            masks,
-            np.array(self.reward),
-            np.array(self.done),
-            metrics,
-            np.array(self.truncated),
-            None if self.final is None else self.final._clone(),
-            np.array(self.env_ids),
-        )
+        clone = self._map(np.array, methodcaller("clone"))
+        merge_metrics(clone.metrics, self.metrics)
+        clone.final = None if self.final is None else self.final._clone()
+        return clone
 
     def _require_same_layout(self, other: "VecObs") -> None:
         orders = [
@@ -189,36 +169,41 @@ class VecObs(EqualByValue):
                 raise InvalidArgument(f'type "{name}" has {mine} features here and {theirs} there')
 
     def _pad_to_cover(self, other: "VecObs") -> None:
-        for name, features in other.features.items():
-            if name not in self.features:
-                self.features[name] = empty_like(features, len(self))
-        for name, flags in other.visible.items():
-            if name in self.features and name not in self.visible:
-                self.visible[name] = all_true(lengths_of(self.features[name]))
-            elif name not in self.visible:
-                self.visible[name] = empty_like(flags, len(self))
+        """Add the buffers that only `other` has: flags are all true, and the rest have no rows."""
+        for field in BY_NAME:
+            own = getattr(self, field)
+            described = getattr(self, FLAGS_FOR[field][0]) if field in FLAGS_FOR else {}
+            for name, buffer in getattr(other, field).items():
+                if name not in own and name in described:
+                    own[name] = all_true(lengths_of(described[name]))
+                elif name not in own:
+                    own[name] = empty_like(buffer, len(self))
         for name, mask in other.action_masks.items():
             if name not in self.action_masks:
                 self.action_masks[name] = mask._without_actors(len(self))
 
-    def _final_rows(self) -> Ints:
-        """For each slot, its row in `final`, or -1."""
-        rows = np.full(len(self), -1, np.int64)
-        if self.final is None:
-            return rows
-        # Slots that wait for a reset are still done, and the caller may have changed `done`.
-        for guess in (
-            vars(self).get(_ENDED, ()),
-            self.done,
-            np.isin(self.env_ids, self.final.env_ids),
-        ):
-            ended = np.flatnonzero(guess)
-            if len(guess) == len(self) and len(ended) == len(self.final):
-                break
-        else:
-            raise InvalidArgument("final matches neither done nor env_ids; set it to None")
-        rows[ended] = np.arange(len(ended))
+
+def batch_of(fields: dict[str, Any], action_masks: dict[ActionName, VecActionMask]) -> VecObs:
+    """A batch with no metrics and no `final`, from its other attributes by name."""
+    visible = fields["visible"] = VisibleFlags(fields["visible"])
+    visible.features = fields["features"]
+    return VecObs(**fields, action_masks=action_masks, metrics={})
+
+
+def final_rows(batch: VecObs) -> Ints:
+    """For each slot, its row in `batch.final`, or -1."""
+    rows = np.full(len(batch), -1, np.int64)
+    if batch.final is None:
         return rows
+    # `done` alone does not tell: slots that wait for a reset stay done, and the caller may have
+    # changed it. Nor do the ids, which may repeat in a batch that was indexed or extended.
+    noted = vars(batch).get(_ENDED, ())
+    for flags in (noted, batch.done, np.isin(batch.env_ids, batch.final.env_ids)):
+        ended = np.flatnonzero(flags)
+        if len(flags) == len(batch) and len(ended) == len(batch.final):
+            rows[ended] = np.arange(len(ended))
+            return rows
+    raise InvalidArgument("final matches neither done nor env_ids; set it to None")
 
 
 def merged_order(mine: list[EntityName], theirs: list[EntityName]) -> list[EntityName]:

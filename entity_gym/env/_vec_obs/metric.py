@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
+from entity_gym.ragged._internal import Array
+
 
 @dataclass
 class Metric:
@@ -38,6 +42,14 @@ class Metric:
 
 def metric_of(values: Sequence[float]) -> Metric:
     return Metric(len(values), float(sum(values)), min(values), max(values)) if values else Metric()
+
+
+def metric_of_array(values: Array) -> Metric:
+    if not len(values):
+        return Metric()
+    # argmin and argmax cost far less per call than min and max.
+    smallest, largest = values.item(values.argmin()), values.item(values.argmax())
+    return Metric(len(values), np.add.reduce(values).item(), smallest, largest)
 
 
 def merge_metrics(into: dict[str, Metric], other: Mapping[str, Metric]) -> None:

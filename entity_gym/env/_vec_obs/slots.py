@@ -4,7 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._internal import Bools, Ints
+from entity_gym.ragged._internal import Array, Bools, Ints
+
+
+def slot_ids(first_id: int, games: int, players: int) -> Ints:
+    """The `env_ids` of adjacent games, of which the first has the id `first_id`."""
+    return np.arange(first_id * players, (first_id + games) * players, dtype=np.int64)
 
 
 def chosen_slots(indices_or_mask: ArrayLike, size: int, players: int = 1) -> Ints:
@@ -37,3 +42,10 @@ def _named_slots(indices_or_mask: ArrayLike, size: int) -> Ints:
 def whole_games(flags: Bools, players: int) -> Bools:
     """The flags of the games in which every player has one."""
     return flags if players == 1 else flags.reshape(-1, players).all(axis=1).repeat(players)
+
+
+def resized(values: Array, size: int, fill: float = 0) -> Array:
+    """A copy of a value per slot, cut off or filled up to `size`."""
+    result = np.full(size, fill, values.dtype)
+    result[: len(values)] = values[:size]
+    return result

@@ -1,17 +1,24 @@
 """What all vectorizers share: the order of calls and the reset rule."""
 
-from entity_gym.env._vectorizer.collector import call_without_collector
-from entity_gym.env._vectorizer.lock_step import LockStepVectorizer
-from entity_gym.env._vectorizer.reset_rule import LocalVectorizer
-from entity_gym.env._vectorizer.vectorizer import CLOSED, INTERRUPTED, NOT_RESET, SENT, Vectorizer
+from entity_gym.env._vectorizer.backend import Backend, Spaces, private_spaces
+from entity_gym.env._vectorizer.call_order import CLOSED, INTERRUPTED, SENT, CallOrder
+from entity_gym.env._vectorizer.games import Games, Slots
+from entity_gym.env._vectorizer.old_pickles import is_old_state, take_controller
+from entity_gym.env._vectorizer.reset_rule import LocalBackend
+from entity_gym.env._vectorizer.vectorizer import Vectorizer
 
 __all__ = [
     "CLOSED",
     "INTERRUPTED",
-    "NOT_RESET",
     "SENT",
-    "LocalVectorizer",
-    "LockStepVectorizer",
+    "Backend",
+    "CallOrder",
+    "Games",
+    "LocalBackend",
+    "Slots",
+    "Spaces",
     "Vectorizer",
-    "call_without_collector",
+    "is_old_state",
+    "private_spaces",
+    "take_controller",
 ]

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym._ipc import Arrays
+from entity_gym._ipc import Packed, unpack
 from entity_gym.env._seeding import derive_seed, seed_global_generators
 from entity_gym.env._spaces import ObsSpace
-from entity_gym.env._vec_obs import Flat, VecObs, flatten_batch, unflatten_buffers
+from entity_gym.env._vec_obs import VecObs, unflatten_buffers
 from entity_gym.env._vectorizer import Vectorizer
+from entity_gym.env._workers.packed_batch import pack_batch
 from entity_gym.env.vec_env import VecEnv
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
@@ -45,40 +46,35 @@ class Failure(NamedTuple):
     env_id: int | None
 
 
-#: The first id of a shard, a method of ShardHost, and its arguments.
-Call = tuple[int, str, tuple[Any, ...]]
-
-
-def prefix_of(first_id: int) -> str:
-    """What the keys of a shard's arrays start with."""
-    return f"{first_id}:"
+class Call(NamedTuple):
+    #: The first id of the shard that it is for; 0 if it is for the whole worker.
+    first_id: int
+    #: A method of `ShardHost`.
+    method: str
+    arguments: tuple[Any, ...] = ()
 
 
 class ShardHost:
-    """Answers a list of calls with a list of results, or with a Failure. Batches go as arrays."""
+    """Answers a list of calls with a list of results, or with a `Failure`."""
 
     def __init__(self, create_shard: Any = None) -> None:
         self._shards: dict[int, VecEnv] = {}
         self._filter: ObsSpace | None = None
         self._create: Callable[[Shard], VecEnv] = create_shard
         self._global_seed: int | None = None
-        self._arrays: Arrays = {}
 
-    def __call__(self, calls: list[Call], arrays: Arrays) -> tuple[list[Any] | Failure, Flat]:
-        self._arrays = arrays
+    def __call__(self, calls: list[Call]) -> list[Any] | Failure:
         results: list[Any] = []
-        flat: Flat = {}
         try:
             for first_id, method, arguments in calls:
                 result = getattr(self, method)(first_id, *arguments)
                 if isinstance(result, VecObs):
-                    flat |= flatten_batch(self._numbered(first_id, result), prefix_of(first_id))
-                    result = None
+                    result = pack_batch(self._numbered(first_id, result))
                 results.append(result)
         except Exception as error:
             env_id = getattr(error, "_entity_gym_env_id", None)
-            return Failure(type(error).__name__, str(error), traceback.format_exc(), env_id), {}
-        return results, flat
+            return Failure(type(error).__name__, str(error), traceback.format_exc(), env_id)
+        return results
 
     def close(self) -> None:
         with ExitStack() as stack:
@@ -113,9 +109,9 @@ class ShardHost:
             vec = vec.env  # type: ignore[attr-defined]
         if isinstance(vec, Vectorizer):
             # It must not stay in force, since another shard may yet refuse it.
-            before = vec._filter_in_force()
-            vec._use_filter(wanted, resetting)
-            vec._use_filter(before, resetting=True)
+            control, before = vec._entity_gym, vec._entity_gym.filter
+            control.use_filter(wanted, resetting)
+            control.use_filter(before.space, resetting=True)
 
     def keep_filter(self, _: int, wanted: ObsSpace) -> None:
         self._filter = wanted
@@ -130,8 +126,8 @@ class ShardHost:
             self._global_seed = None
         return self._shards[first_id].reset(self._filter)
 
-    def act(self, first_id: int) -> VecObs:
-        actions = unflatten_buffers(f"{prefix_of(first_id)}actions", self._arrays)
+    def act(self, first_id: int, packed: Packed) -> VecObs:
+        actions = unflatten_buffers("actions", unpack(packed))
         return self._shards[first_id].act(actions, self._filter)
 
     def reset_where(self, first_id: int, slots: list[int]) -> VecObs:

@@ -1,17 +1,20 @@
 """Workers and their shards: starting them, waiting for them, and what to do when they fail."""
 
+import heapq
 import os
 import random
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from entity_gym import errors
-from entity_gym._ipc import Arrays, Worker, WorkerLost
+from entity_gym._ipc import Worker, WorkerLost
+from entity_gym.env._observation import Filter
 from entity_gym.env._seeding import derive_seed
 from entity_gym.env._workers.host import Call, Failure, Shard
 from entity_gym.errors import InvalidArgument, WorkerError
@@ -44,8 +47,8 @@ _SAME_KIND: dict[str, type[WorkerError]] = {
 
 
 @dataclass(eq=False)
-class Post:
-    """A place for a worker. It outlasts the worker, which may be replaced."""
+class Member:
+    """A worker and its shards. If the worker is lost, another takes over the same member."""
 
     number: int
     worker: Worker
@@ -54,7 +57,7 @@ class Post:
     deadline: float = float("inf")
     restarts: int = 0
     #: The filter that the worker has been told to use.
-    filter: object = None
+    filter: Filter | None = None
     #: The worker was replaced, and no batch has shown that yet.
     lost: bool = False
     needs_reset: bool = False
@@ -66,14 +69,9 @@ class Post:
         return f"worker {self.number} (environments {ids})" if ids else f"worker {self.number}"
 
 
-@dataclass
-class Reply:
-    results: list[Any]
-    arrays: Arrays
-
-
-#: None in place of a reply: the worker was lost, and has been replaced by one with fresh shards.
-Replies = dict[Post, Reply | None]
+#: The results of each member's calls. None means that its worker was lost, and has been replaced
+#: by one with fresh shards.
+Replies = dict[Member, list[Any] | None]
 
 
 class WorkerPool:
@@ -89,7 +87,7 @@ class WorkerPool:
         restart: bool,
     ) -> None:
         self._factory = None if create_shard is None else _pickled(create_shard)
-        self.posts: list[Post] = []
+        self.members: list[Member] = []
         self.seed = seed
         self.restart = restart
         self.closed = False
@@ -105,73 +103,87 @@ class WorkerPool:
         self._owner = os.getpid()
 
     def add_workers(self, count: int) -> None:
-        before = len(self.posts)
+        before = len(self.members)
         for number in range(before, before + count):
-            self.posts.append(Post(number, self._start_worker(number)))
-        self._load(self.posts[before:])
+            self.members.append(Member(number, self._start_worker(number)))
+        self._load(self.members[before:])
 
-    def build(self, shards: Mapping[Post, Sequence[range]], again: bool = False) -> list[bytes]:
+    def add_shards(self, start: int, stop: int) -> list[bytes]:
+        """Spread the games with these ids so that the loads end up as even as can be, earlier
+        workers first. Returns the pickled spaces of each new shard."""
+        loads = [(sum(map(len, member.shards)), member.number) for member in self.members]
+        heapq.heapify(loads)
+        counts = [0] * len(loads)
+        for _ in range(stop - start):
+            load, number = loads[0]
+            heapq.heapreplace(loads, (load + 1, number))
+            counts[number] += 1
+        edges = pairwise(accumulate(counts, initial=start))
+        pairs = zip(self.members, edges, strict=True)
+        return self._build({member: [range(*ids)] for member, ids in pairs if range(*ids)})
+
+    def _build(self, shards: Mapping[Member, Sequence[range]], again: bool = False) -> list[bytes]:
         """Add shards to these workers, and return the pickled spaces of each shard."""
-        for post, added in shards.items():
-            post.shards += added
+        for member, added in shards.items():
+            member.shards += added
             seed = self.seed
             if seed is not None and again:
-                seed = derive_seed(seed, f"restart {post.restarts}")  # Or it would replay itself.
+                seed = derive_seed(seed, f"restart {member.restarts}")  # Or it would replay itself.
             wanted = [Shard(len(ids), ids.start, seed, self._autoreset) for ids in added]
-            self.post(post, [(shard.first_id, "build", (shard,)) for shard in wanted])
+            self.send(member, [Call(shard.first_id, "build", (shard,)) for shard in wanted])
             if self._timeout is not None:
-                post.deadline += self._timeout * sum(map(len, added))
-        running = any(len(post.shards) > len(added) for post, added in shards.items())
+                member.deadline += self._timeout * sum(map(len, added))
+        running = any(len(member.shards) > len(added) for member, added in shards.items())
         replies = self.collect(list(shards), may_restart=running)
-        return [result for reply in replies.values() if reply for result in reply.results]
+        return [result for reply in replies.values() if reply for result in reply]
 
     def settle(self) -> None:
         """Throw away the replies that an error or an interruption has left unread."""
-        for post in self.posts:
-            if post.worker.torn:
-                self._replace(post)
-            elif post.worker.busy:
-                post.deadline = self._deadline(self._timeout)
-                self.collect([post], raise_failures=False)
+        for member in self.members:
+            if member.worker.torn:
+                self._replace(member)
+            elif member.worker.busy:
+                member.deadline = self._deadline(self._timeout)
+                self.collect([member], raise_failures=False)
 
-    def post(self, post: Post, calls: list[Call], arrays: Arrays | None = None) -> None:
-        post.deadline = self._deadline(self._timeout)
-        post.worker.post(calls, arrays or {})
+    def send(self, member: Member, calls: list[Call]) -> None:
+        member.deadline = self._deadline(self._timeout)
+        member.worker.send(calls)
 
     def collect(
         self,
-        posts: Sequence[Post],
+        members: Sequence[Member],
         enough: int | None = None,
         may_restart: bool = True,
         raise_failures: bool = True,
     ) -> Replies:
         """Wait for `enough` of these workers, by default all, and take all replies that are in."""
         replies: Replies = {}
-        waiting = list(posts)
-        while waiting and len(replies) < (enough or len(posts)):
-            left = min(post.deadline for post in waiting) - time.monotonic()
-            workers = [post.worker for post in waiting]
+        waiting = list(members)
+        while waiting and len(replies) < (enough or len(members)):
+            left = min(member.deadline for member in waiting) - time.monotonic()
+            workers = [member.worker for member in waiting]
             ready = workers[0].wait(workers, None if left == float("inf") else max(left, 0.0))
             now = time.monotonic()
-            for post in [p for p in waiting if p.worker in ready or p.deadline <= now]:
-                waiting.remove(post)
+            for member in [p for p in waiting if p.worker in ready or p.deadline <= now]:
+                waiting.remove(member)
                 try:
-                    if post.worker not in ready:
+                    if member.worker not in ready:
                         raise WorkerLost(f"did not answer in time (timeout={self._timeout})")
-                    results, arrays = post.worker.take_reply()
+                    results = member.worker.take_reply()
                 except WorkerLost as loss:
-                    self._recover(post, f"{post} {loss}", may_restart)
-                    replies[post] = None
+                    self._recover(member, f"{member} {loss}", may_restart)
+                    replies[member] = None
                     continue
                 if isinstance(results, Failure) and raise_failures:
-                    raise _error_of(results, post)
-                replies[post] = Reply(results, arrays)
+                    raise _error_of(results, member)
+                replies[member] = results
         return replies
 
     def close(self, patience: float = _CLOSE_PATIENCE) -> None:
         if not self.closed and os.getpid() == self._owner:
             self.closed = True
-            if workers := [post.worker for post in self.posts]:
+            if workers := [member.worker for member in self.members]:
                 workers[0].stop_all(workers, patience)
 
     def abandon(self) -> None:
@@ -180,29 +192,29 @@ class WorkerPool:
     def _deadline(self, timeout: float | None) -> float:
         return float("inf") if timeout is None else time.monotonic() + timeout
 
-    def _load(self, posts: Sequence[Post]) -> None:
-        for post in posts:
-            purpose = f"worker {post.number}/{post.restarts}"
+    def _load(self, members: Sequence[Member]) -> None:
+        for member in members:
+            purpose = f"worker {member.number}/{member.restarts}"
             seeds = [derive_seed(seed, purpose) for seed in self._global_seeds]
-            self.post(post, [(0, "load", (self._factory, *seeds))])
-            post.deadline = max(post.deadline, self._deadline(_LEAST_START_TIMEOUT))
-        self.collect(posts, may_restart=False)
+            self.send(member, [Call(0, "load", (self._factory, *seeds))])
+            member.deadline = max(member.deadline, self._deadline(_LEAST_START_TIMEOUT))
+        self.collect(members, may_restart=False)
 
-    def _recover(self, post: Post, what_happened: str, may_restart: bool) -> None:
+    def _recover(self, member: Member, what_happened: str, may_restart: bool) -> None:
         if not (self.restart and may_restart):
             self.abandon()
             raise WorkerError(what_happened) from None
-        self._replace(post)
+        self._replace(member)
         warnings.warn(f"{what_happened}, and was restarted", RuntimeWarning, stacklevel=1)
 
-    def _replace(self, post: Post) -> None:
+    def _replace(self, member: Member) -> None:
         try:
-            post.worker.stop_all([post.worker], patience=0.0)
-            post.worker, post.restarts = self._start_worker(post.number), post.restarts + 1
-            post.filter, post.lost, post.needs_reset = None, True, True
-            self._load([post])
-            shards, post.shards = post.shards, []
-            self.build({post: shards}, again=True)
+            member.worker.stop_all([member.worker], patience=0.0)
+            member.worker, member.restarts = self._start_worker(member.number), member.restarts + 1
+            member.filter, member.lost, member.needs_reset = None, True, True
+            self._load([member])
+            shards, member.shards = member.shards, []
+            self._build({member: shards}, again=True)
         except BaseException:
             self.abandon()
             raise
@@ -217,11 +229,11 @@ def _pickled(factory: object) -> bytes:
         raise InvalidArgument(f"the factory cannot be sent to a worker: {error}") from error
 
 
-def _error_of(failure: Failure, post: Post) -> WorkerError:
-    details = f"\n\nIn {post}:\n{failure.traceback}"
+def _error_of(failure: Failure, member: Member) -> WorkerError:
+    details = f"\n\nIn {member}:\n{failure.traceback}"
     if failure.kind in _SAME_KIND:
         named = failure.env_id is None or failure.message.startswith("env ")
         culprit = "" if named else f"env {failure.env_id}: "
         return _SAME_KIND[failure.kind](culprit + failure.message + details)
-    culprit = str(post) if failure.env_id is None else f"env {failure.env_id}"
+    culprit = str(member) if failure.env_id is None else f"env {failure.env_id}"
     return WorkerError(f"{culprit} raised {failure.kind}: {failure.message}{details}")

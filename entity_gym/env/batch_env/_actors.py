@@ -30,7 +30,7 @@ from entity_gym.ragged._internal import Array, Bools, Ints, ranges, starts_of, w
 _NOBODY = np.empty(0, np.int64)
 
 
-class Stage(NamedTuple):
+class ActionContext(NamedTuple):
     """The entities that the actions of one observation refer to."""
 
     slots: Shape
@@ -38,7 +38,7 @@ class Stage(NamedTuple):
     #: For each type that the filter keeps, the index of its first entity in each slot.
     firsts: dict[str, Ints]
     #: The slots that may have actors; None for all.
-    awake: Bools | None
+    active: Bools | None
     env_ids: Ints
     #: Nobody will act on it.
     final: bool
@@ -102,23 +102,23 @@ class Route:
 
 
 def read_actors(
-    given: Any, name: str, space: ActionSpace, stage: Stage
+    given: Any, name: str, space: ActionSpace, context: ActionContext
 ) -> tuple[VecActionMask, Route | None]:
     listed = isinstance(given, list | tuple)
     if given is None or (listed and not given):
-        return _no_actors(space, len(stage.env_ids)), None
+        return _no_actors(space, len(context.env_ids)), None
     entries = given if listed else [given]
     field = f'actions["{name}"]'
     fields = [f"{field}[{index}]" for index in range(len(given))] if listed else [field]
-    types = [_actor_type(*pair, space, stage) for pair in zip(entries, fields, strict=True)]
+    types = [_actor_type(*pair, space, context) for pair in zip(entries, fields, strict=True)]
     if listed and len(set(types)) < len(types):
         raise InvalidObservation(f"{field} must name each type once, got {types}")
 
-    def choose(awake: Bools | None) -> _Group:
+    def choose(active: Bools | None) -> _Group:
         triples = zip(entries, fields, types, strict=True)
-        return _Group([_actors(*triple, name, stage, awake) for triple in triples])
+        return _Group([_actors(*triple, name, context, active) for triple in triples])
 
-    actors = choose(stage.awake)
+    actors = choose(context.active)
     if isinstance(space, CONTINUOUS_SPACES):
         return VecContinuousActionMask(actors.indices()), Route(actors, None, listed)
     masked = any(entry.mask is not None for entry in entries)
@@ -130,7 +130,7 @@ def read_actors(
             allowed = wrap_bool(actors.join(tables), actors.lengths)
         return VecCategoricalActionMask(actors.indices(), allowed), Route(actors, None, listed)
     asking = actors.lengths > 0
-    actees = _actees(entries, fields, stage, asking)
+    actees = _actees(entries, fields, context, asking)
     if np.count_nonzero(actees.lengths) < np.count_nonzero(asking):
         actors = choose(actees.lengths > 0)
     if masked:
@@ -150,7 +150,7 @@ def _no_actors(space: ActionSpace, slots: int) -> VecActionMask:
     return VecSelectEntityActionMask(actors, wrap_i64(_NOBODY[:, None], lengths))
 
 
-def _actor_type(entry: Any, field: str, space: ActionSpace, stage: Stage) -> str:
+def _actor_type(entry: Any, field: str, space: ActionSpace, context: ActionContext) -> str:
     if not isinstance(entry, Actors):
         raise InvalidObservation(f"{field} must be Actors, got {type(entry).__name__}")
     unused = ["type"] if isinstance(space, GLOBAL_SPACES) else []
@@ -161,34 +161,36 @@ def _actor_type(entry: Any, field: str, space: ActionSpace, stage: Stage) -> str
     for name in unused:
         if getattr(entry, name) is not None:
             raise InvalidObservation(f"{field} gives {name}, but a {type(space).__name__} has none")
-    return GLOBAL_ENTITY if "type" in unused else _declared(entry.type, f"{field}.type", stage)
+    return GLOBAL_ENTITY if "type" in unused else _declared(entry.type, f"{field}.type", context)
 
 
-def _declared(name: Any, field: str, stage: Stage) -> str:
-    if not isinstance(name, str) or name not in stage.layouts or name == GLOBAL_ENTITY:
-        types = [each for each in stage.layouts if each != GLOBAL_ENTITY]
+def _declared(name: Any, field: str, context: ActionContext) -> str:
+    if not isinstance(name, str) or name not in context.layouts or name == GLOBAL_ENTITY:
+        types = [each for each in context.layouts if each != GLOBAL_ENTITY]
         raise InvalidObservation(f"{field} must be one of the types {types}, got {name!r}")
     return name
 
 
 def _actors(
-    entry: Actors, field: str, type_: str, action: str, stage: Stage, awake: Bools | None
+    entry: Actors, field: str, type_: str, action: str, context: ActionContext, active: Bools | None
 ) -> _Part:
     if entry.when is not None:
-        when = read_flags(entry.when, f"{field}.when", stage.slots)
-        awake = when if awake is None else when & awake
-    part = _choose(type_, entry.where, f"{field}.where", stage, awake)
-    if type_ in stage.firsts or not len(part.slots):
+        when = read_flags(entry.when, f"{field}.when", context.slots)
+        active = when if active is None else when & active
+    part = _choose(type_, entry.where, f"{field}.where", context, active)
+    if type_ in context.firsts or not len(part.slots):
         return part
-    if stage.final:
+    if context.final:
         return _nobody(type_, part.layout)
     raise InvalidObservation(
-        f'env {stage.env_ids[part.slots[0]]}: the filter drops the type "{type_}", but its '
+        f'env {context.env_ids[part.slots[0]]}: the filter drops the type "{type_}", but its '
         f'entities take the action "{action}"; keep the type, with no features if need be'
     )
 
 
-def _actees(entries: Sequence[Actors], fields: list[str], stage: Stage, asking: Bools) -> _Group:
+def _actees(
+    entries: Sequence[Actors], fields: list[str], context: ActionContext, asking: Bools
+) -> _Group:
     given, field = entries[0].actees, f"{fields[0]}.actees"
     if not isinstance(given, Mapping | list | tuple) or not given:
         raise InvalidObservation(f"{field} must list the types to select from, got {given!r}")
@@ -196,29 +198,31 @@ def _actees(entries: Sequence[Actors], fields: list[str], stage: Stage, asking: 
         comparable = isinstance(given, list | tuple) and type(entry.actees) is type(given)
         if entry.actees is not given and not (comparable and entry.actees == given):
             raise InvalidObservation(f"{other}.actees must be the same list or dict as {field}")
-    types = [_declared(name, f"each of {field}", stage) for name in given]
+    types = [_declared(name, f"each of {field}", context) for name in given]
     if len(set(types)) < len(types):
         raise InvalidObservation(f"{field} must name each type once, got {types}")
     parts = []
     for name in types:
         where = given[name] if isinstance(given, Mapping) else None
-        part = _choose(name, where, f'{field}["{name}"]', stage, asking)
-        parts.append(part if name in stage.firsts else _nobody(name, part.layout))
+        part = _choose(name, where, f'{field}["{name}"]', context, asking)
+        parts.append(part if name in context.firsts else _nobody(name, part.layout))
     return _Group(parts)
 
 
-def _choose(type_: str, where: Any, field: str, stage: Stage, awake: Bools | None) -> _Part:
-    layout = stage.layouts[type_]
+def _choose(
+    type_: str, where: Any, field: str, context: ActionContext, active: Bools | None
+) -> _Part:
+    layout = context.layouts[type_]
     cells, lengths = layout.cells, layout.lengths
     keep = None if where is None else rows_at(read_flags(where, field, layout.shape), cells)
-    if awake is not None and not awake.any():
+    if active is not None and not active.any():
         return _nobody(type_, layout)
     slots = layout.slot_of_rows()
-    indices = stage.firsts.get(type_, lengths)  # Those of a dropped type are never used.
+    indices = context.firsts.get(type_, lengths)  # Those of a dropped type are never used.
     if layout.places != 1 or cells is not None:
         indices = _count_from(indices, lengths, slots)
-    if awake is not None:
-        keep = awake.take(slots) if keep is None else keep & awake.take(slots)
+    if active is not None:
+        keep = active.take(slots) if keep is None else keep & active.take(slots)
     if keep is not None:
         rows = keep.nonzero()[0]
         cells, slots = rows if cells is None else cells.take(rows), slots.take(rows)

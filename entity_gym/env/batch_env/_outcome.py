@@ -4,8 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from entity_gym.env._convert import Outcome
-from entity_gym.env._vec_obs import Metric
+from entity_gym.env._vec_obs import Metric, Outcome, metric_of_array
 from entity_gym.env.batch_env._arrays import NUMBERS, Shape, by_name, fit, read, read_flags
 from entity_gym.env.batch_env._types import BatchOutcome
 from entity_gym.errors import InvalidObservation
@@ -16,9 +15,9 @@ Reports: TypeAlias = dict[str, tuple[Array, Bools]]
 
 
 def read_outcome(
-    given: Any, slots: Shape, env_ids: Ints, awake: Bools | None
+    given: Any, slots: Shape, env_ids: Ints, active: Bools | None
 ) -> tuple[Outcome, Reports]:
-    """What slots that are not `awake` give is ignored."""
+    """What slots that are not `active` give is ignored."""
     if not isinstance(given, BatchOutcome):
         raise InvalidObservation(f"expected a BatchOutcome, got {type(given).__name__}")
     reward = fit(read(given.reward, "reward", NUMBERS), "reward", slots).astype(np.float32)
@@ -27,16 +26,16 @@ def read_outcome(
         truncated = np.zeros(len(done), np.bool_)
     else:
         truncated = read_flags(given.truncated, "truncated", slots).copy()
-        unended = truncated > done if awake is None else (truncated > done) & awake
+        unended = truncated > done if active is None else (truncated > done) & active
         if unended.any():
             raise InvalidObservation(
                 f"env {env_ids[unended.argmax()]}: truncated=True needs done=True, got done=False"
             )
-    reports = read_reports(given.metrics, slots, awake)
+    reports = read_reports(given.metrics, slots, active)
     return Outcome(reward, done, summarize(reports), truncated), reports
 
 
-def read_reports(metrics: Any, slots: Shape, awake: Bools | None = None) -> Reports:
+def read_reports(metrics: Any, slots: Shape, active: Bools | None = None) -> Reports:
     reports = {}
     for name, values in by_name(metrics, "metrics").items():
         field, where = f'metrics["{name}"]', None
@@ -48,7 +47,7 @@ def read_reports(metrics: Any, slots: Shape, awake: Bools | None = None) -> Repo
             values, where = values[0], read_flags(values[1], f"the flags of {field}", slots)
         values = fit(read(values, field, NUMBERS), field, slots).astype(np.float64)
         where = np.ones(len(values), np.bool_) if where is None else where.copy()
-        reports[name] = values, where if awake is None else where & awake
+        reports[name] = values, where if active is None else where & active
     return reports
 
 
@@ -57,6 +56,5 @@ def summarize(reports: Reports, slots: Ints | slice = slice(None)) -> dict[str, 
     for name, (values, where) in reports.items():
         reported = values[slots][where[slots]]
         if len(reported):
-            total, least, most = reported.sum(), reported.min(), reported.max()
-            metrics[name] = Metric(len(reported), float(total), float(least), float(most))
+            metrics[name] = metric_of_array(reported)
     return metrics

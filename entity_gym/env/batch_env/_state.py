@@ -40,8 +40,9 @@ class GameState:
         self._unnamed.append((array, form))
         return array
 
-    def note(self, name: str, value: Any) -> None:
-        """The game is about to set an attribute."""
+    def track(self, name: str, value: Any) -> None:
+        """The game is about to set an attribute: learn the name of a new array, or check that an
+        array from `per_game` keeps its shape."""
         for index, (array, made) in enumerate(self._unnamed):
             if array is value:
                 self._forms[name] = made

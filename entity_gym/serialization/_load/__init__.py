@@ -5,8 +5,8 @@ from entity_gym.serialization._load.episodes import Episode, all_episodes, strea
 from entity_gym.serialization._load.frames import count_frames, take_frames
 from entity_gym.serialization._load.ledger import Ledger, episode_filter, follow_episodes
 from entity_gym.serialization._load.merged import MergedSamples, split_episodes
-from entity_gym.serialization._load.minibatches import FrameChoice, minibatches
-from entity_gym.serialization._load.progress import progress
+from entity_gym.serialization._load.minibatching import FrameChoice, minibatches
+from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.reader import CutHeader, Reader, open_reader
 from entity_gym.serialization._load.source import FileSource, MemorySource, Source
 

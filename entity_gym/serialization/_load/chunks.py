@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from entity_gym.env._internal import Flat
 from entity_gym.serialization._format import Sample, checked_sample, flatten_sample
-from entity_gym.serialization._load.progress import progress
+from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.reader import Reader
 
 _CHUNK_FRAMES = 4096

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env import VecActionMask, VecObs
-from entity_gym.env._internal import Flat, call_without_collector
+from entity_gym.env._internal import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
 from entity_gym.ragged._internal import Floats
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
@@ -98,7 +98,7 @@ class _Table:
         if block not in self._blocks:
             if in_order:
                 self._blocks.clear()
-            self._blocks.setdefault(block, call_without_collector(self._build, row - place))
+            self._blocks[block] = self._build(row - place)
         return self._blocks[block][place]
 
     def _build(self, first: int) -> list[tuple[Any, ...]]:
@@ -135,7 +135,7 @@ def all_episodes(stretch: Stretch, wanted: Callable[[Ledger], Ledger]) -> list[E
     ledger = wanted(stretch.over)
     frames = take_frames(join_and_clear(stretch.frames), ledger.positions)
     finals = join_and_clear(stretch.finals) if stretch.finals else None
-    return call_without_collector(list, _Table(frames, finals, ledger, copy=False).episodes())
+    return list(_Table(frames, finals, ledger, copy=False).episodes())
 
 
 def stream_episodes(

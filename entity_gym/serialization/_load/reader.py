@@ -19,7 +19,7 @@ from entity_gym.serialization._format import (
     version1,
     version2,
 )
-from entity_gym.serialization._load.progress import progress
+from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.source import Source
 
 _NEWEST_VERSION = 2

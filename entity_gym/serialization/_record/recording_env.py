@@ -8,7 +8,7 @@ import numpy as np
 
 from entity_gym._util import at_least
 from entity_gym.env import ObsSpace, VecActions, VecEnv, VecEnvWrapper, VecObs
-from entity_gym.env._internal import CONTINUOUS_SPACES, Flat, whole_games
+from entity_gym.env._internal import CONTINUOUS_SPACES, Flat, final_rows, whole_games
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Bools, Ints
@@ -204,7 +204,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
             waited = ended & done & ~whole_games(ended, self.num_players)
         elif self._gives_finals and np.count_nonzero(done) != len(batch.final or ()):
             # Behind a wrapper that hides `num_players`: a player who is out is in `final` once.
-            waited = (self._episodes == _AFTER_END) & done & (batch._final_rows() < 0)
+            waited = (self._episodes == _AFTER_END) & done & (final_rows(batch) < 0)
             for key, lengths in frames.items():
                 if key.startswith("actions.lengths/"):
                     waited &= lengths == 0

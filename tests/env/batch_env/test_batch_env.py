@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import weakref
 from importlib.resources import files
 
 import numpy as np
@@ -253,39 +254,44 @@ def test_a_copy_plays_on_alike(clone):
     assert twin.resize(6) == vec.resize(6)
 
 
-@pytest.mark.parametrize(
-    "name", ["_finished", "_blocks", "_strict", "_play", "_sent", "rng", "num_envs", "close"]
-)
-@pytest.mark.parametrize("when", ["before", "after", "class"])
-def test_a_name_of_the_base_class_is_refused(name, when):
-    def use():
-        class Game(Swarm):
-            def __init__(self):
-                if when == "before":
-                    setattr(self, name, 0)
-                super().__init__(2)
-                if when == "after":
-                    setattr(self, name, 0)
-
-        vec = (type("Game", (Game,), {name: 0}) if when == "class" else Game)()
-        vec.send(always(vec.reset()))
-
-    if (name, when) == ("close", "class"):
-        use()  # A public method may be overridden.
-    else:
-        with pytest.raises(InvalidArgument, match=f'Game cannot use the name "{name}"'):
-            use()
-
-
-def test_other_private_names_are_free():
+def game_that_sets(name, when):
     class Game(Swarm):
-        def _move(self):
-            self._state, self._rng, self._done = 1, 2, 3
+        def __init__(self):
+            if when == "before":
+                setattr(self, name, 0)
+            super().__init__(2, seed=0)
+            if when == "after":
+                setattr(self, name, 0)
 
-    vec = Game(1)
-    vec._move()
-    vec._move()
-    assert (vec._state, len(play(vec, 2))) == (1, 3)
+    return (type("Game", (Game,), {name: 0}) if when == "class" else Game)()
+
+
+@pytest.mark.parametrize("when", ["before", "after", "class"])
+def test_every_private_name_is_free(when):
+    plain = Swarm(2, seed=0)
+    expected = play(plain, 3)
+    inherited = [name for name in dir(plain) if name[0] == "_" and name[:2] != "__"]
+    names = {"_finished", "_strict", "_sent", "_backend", "_games", *inherited} - {"_abc_impl"}
+    for name in sorted(name for name in names if not name.startswith("_entity_gym")):
+        vec = game_that_sets(name, when)
+        assert play(vec, 3) == expected, name
+        vec.send(always(vec.resize(3)))
+        assert (len(vec.recv()), getattr(vec, name)) == (3, 0), name
+
+
+@pytest.mark.parametrize("name", ["rng", "num_envs", "playing", "close"])
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_value_may_not_hide_a_public_member(name, when):
+    with pytest.raises(InvalidArgument, match=f'Game cannot use the name "{name}"'):
+        game_that_sets(name, when)
+
+
+def test_a_game_is_freed_with_its_last_reference():
+    vec = Swarm(2)
+    play(vec, 2)
+    watched = weakref.ref(vec)
+    del vec
+    assert watched() is None
 
 
 def test_calls_in_the_wrong_order_are_explained():

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 import pytest
 
 from entity_gym.env import EnvList, ParallelEnvList, VecEnvWrapper
-from entity_gym.env.env_list._lean import LeanEnvList
 from tests.native.support import Replay, needs_compiler
 from tests.support.batch_replay import BatchReplay
 from tests.support.cluster import ray_env_list
@@ -15,10 +14,6 @@ from tests.support.games import Scripted
 class SmallBlocks(EnvList):
     """Takes the path of a large EnvList."""
 
-    _block_size = 2
-
-
-class Lean(LeanEnvList):
     _block_size = 2
 
 
@@ -34,7 +29,6 @@ VECTORIZERS = {
     "blocks": SmallBlocks,
     "batch_dense": lambda *args, **options: BatchReplay(*args, dense=True, **options),
     "batch_ragged": BatchReplay,
-    "lean": Lean,
     "processes": lambda *args, **options: ParallelEnvList(*args, 2, **options),
     "ray": lambda *args, **options: ray_env_list(*args, 2, **options),
     "wrapped": lambda *args, **options: VecEnvWrapper(EnvList(*args, **options)),

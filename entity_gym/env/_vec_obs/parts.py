@@ -1,0 +1,34 @@
+"""The two halves of a batch, which a game gives at different times."""
+
+from typing import NamedTuple
+
+from entity_gym.env._vec_obs.batch import VecObs
+from entity_gym.env._vec_obs.masks import VecActionMask
+from entity_gym.env._vec_obs.metric import Metric
+from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
+from entity_gym.ragged._internal import Bools, Floats, Ints
+
+
+class Observed(NamedTuple):
+    """What some slots show. After an automatic reset, that is the next episode."""
+
+    features: dict[str, RaggedBufferF32]
+    visible: dict[str, RaggedBufferBool]
+    action_masks: dict[str, VecActionMask]
+
+
+class Outcome(NamedTuple):
+    """What the last step gave some slots."""
+
+    reward: Floats
+    done: Bools
+    metrics: dict[str, Metric]
+    truncated: Bools
+
+
+def assemble(
+    observed: Observed, outcome: Outcome, env_ids: Ints | None, final: VecObs | None = None
+) -> VecObs:
+    features, visible, action_masks = observed
+    reward, done, metrics, truncated = outcome
+    return VecObs(features, visible, action_masks, reward, done, metrics, truncated, final, env_ids)
