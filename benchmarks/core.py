@@ -1,8 +1,10 @@
 """EnvList against entity-gym 0.1.10. Run it with Python 3.10; it installs what it needs."""
 
 import argparse
+from contextlib import ExitStack
 from functools import partial
-from statistics import geometric_mean
+from operator import truediv
+from statistics import geometric_mean, median
 
 from harness import OURS, PEER, Report, Side, compare, python_with
 
@@ -33,11 +35,9 @@ COMPARISONS = [
     ("Validated overhead, 4 environments", "overhead", GAMES, 4, 320, True, 2, 3),
     ("Validated examples, 4 environments", "step_time", EXAMPLES, 4, 320, True, 2, 3),
 ]
-# Title, environments and entity scale before and after, and what steps them.
-SCALINGS = [
-    ("256 to 2,560 environments", (256, 1), (2560, 1), ["EnvList", "make_vec", "plain loop"]),
-    ("100 to 1,000 entities", (64, 10), (64, 100), ["EnvList"]),
-]
+# The environments, and the factor on their entities.
+FEW_GAMES, MANY_GAMES = (256, 1), (2560, 1)
+FEW_ENTITIES, MANY_ENTITIES = (64, 10), (64, 100)
 
 
 def against_peer(peer, ours, runs, only, report):
@@ -55,30 +55,56 @@ def against_peer(peer, ours, runs, only, report):
         report.at_least(title, geometric_mean(ratios), target, aim)
 
 
-def growth(start_ours, runs, builder, game, small, large):
+def growth(start_ours, runs, builders, game, small, large):
+    """For each builder, how many times as long a step takes at the large size, in each run."""
     # A process for each size, as in real use: one's heap would slow the other.
-    with start_ours() as first, start_ours() as second:
+    with ExitStack() as stack:
         timers = [
-            partial(side, "stepping.batch_time", builder, game, *size, 6)
-            for side, size in ((first, large), (second, small))
+            [
+                partial(
+                    stack.enter_context(start_ours()),
+                    "stepping.batch_time",
+                    builder,
+                    game,
+                    *size,
+                    6,
+                )
+                for size in (large, small)
+            ]
+            for builder in builders
         ]
-        return compare(*timers, runs)[2]
+        return zip(
+            *[[after() / before() for after, before in timers] for _ in range(runs)], strict=True
+        )
 
 
 def scaling(start_ours, runs, report):
     """The worst game counts."""
-    for title, small, large, builders in SCALINGS:
-        for builder in builders:
-            times = [growth(start_ours, runs, builder, game, small, large) for game in GAMES]
-            print(f"{title}, {builder}: time", *[f"{ratio:.1f}" for ratio in times], flush=True)
-            if builder != "plain loop":
-                report.at_most(f"Time, {title}, {builder}", max(times), 12)
+    against_loop, with_entities = [], []
+    print(f"\n{'Growth in time':<20}{'10x environments':>18}{'plain loop':>12}{'10x entities':>14}")
+    for game in GAMES:
+        builders = ["EnvList", "plain loop"]
+        ours, loop = growth(start_ours, 3 * runs, builders, game, FEW_GAMES, MANY_GAMES)
+        against_loop.append(median(map(truediv, ours, loop)))
+        [entities] = growth(start_ours, runs, ["EnvList"], game, FEW_ENTITIES, MANY_ENTITIES)
+        with_entities.append(median(entities))
+        print(f"{game:<20}{median(ours):18.1f}{median(loop):12.1f}{with_entities[-1]:14.1f}")
+    report.at_most(
+        "Growth at 10 times the environments, against a plain loop", max(against_loop), 1.15
+    )
+    report.at_most("Time at 10 times the entities", max(with_entities), 12)
+    for what, *sizes in [
+        ("environments", FEW_GAMES, MANY_GAMES),
+        ("entities", FEW_ENTITIES, MANY_ENTITIES),
+    ]:
         with start_ours() as side:
             peaks = [
-                [side("stepping.peak_memory", game, n, 1, scale=s) for n, s in (small, large)]
+                [side("stepping.peak_memory", game, n, 1, scale=s) for n, s in sizes]
                 for game in GAMES
             ]
-        report.at_most(f"Memory, {title}", max(after / before for before, after in peaks), 12)
+        report.at_most(
+            f"Memory at 10 times the {what}", max(after / before for before, after in peaks), 12
+        )
 
 
 def main():

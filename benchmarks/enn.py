@@ -35,7 +35,7 @@ def main():
     with side(OLD_RELEASE) as peer, side(HERE.parent) as ours:
         print(f"{'':<44}  0.1.10    ours  faster")
         for game in [options.only] if options.only else GAMES:
-            call = "enn_training.seconds_per_sample", game, options.updates
+            call = "enn.seconds_per_sample", game, options.updates
             pairs = [(peer(*call), ours(*call)) for _ in range(options.runs)]
             for span, title, shown in (
                 ("update", "samples/s", lambda seconds: f"{1 / seconds:8.0f}"),

@@ -109,9 +109,9 @@ def speed(report, runs, updates, threads):
             rounds = [
                 {
                     # Ours does not validate each observation, so theirs must not either.
-                    "peer": peer("enn_training.seconds_per_sample", game, updates, False)["update"],
-                    "python": ours("learning_speed.seconds_per_sample", game, updates, "python"),
-                    "fastest": ours("learning_speed.seconds_per_sample", game, updates),
+                    "peer": peer("enn.seconds_per_sample", game, updates, False)["update"],
+                    "python": ours("learning.seconds_per_sample", game, updates, "python"),
+                    "fastest": ours("learning.seconds_per_sample", game, updates),
                 }
                 for _ in range(runs)
             ]

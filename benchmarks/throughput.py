@@ -42,7 +42,7 @@ def step_time(peer, ours, line, num_envs):
     if line.backend is None:
         return peer("stepping.step_time", GAME, num_envs, calls)
     options = {line.parallel: 2} if line.parallel else {}
-    return ours("backends_sides.step_time", GAME, line.backend, num_envs, calls, **options)
+    return ours("stepping.backend_step_time", GAME, line.backend, num_envs, calls, **options)
 
 
 def measure(timer, runs):
@@ -61,38 +61,6 @@ def measure(timer, runs):
     return list(zip(*rows, strict=True))
 
 
-def spread_out(heights, least_ratio):
-    """Heights for labels on a log axis, each raised until it clears the one below."""
-    placed, floor = list(heights), 0.0
-    for index in sorted(range(len(heights)), key=heights.__getitem__):
-        placed[index] = max(heights[index], floor)
-        floor = placed[index] * least_ratio
-    return placed
-
-
-def draw(rates, caption, path):
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
-
-    figure = Figure(figsize=(8.6, 4.8), dpi=110, layout="constrained")
-    axes = figure.subplots()
-    heights = spread_out([each[-1] for each in rates], 1.55)
-    for line, each, height in zip(LINES, rates, heights, strict=True):
-        style = "o--" if line.parallel else "o-"
-        axes.loglog(SIZES, each, style, color=line.color, markersize=4)
-        label = f"{line.label} (dashed)" if line.parallel else line.label
-        axes.text(SIZES[-1] * 1.25, height, label, color=line.color, va="center")
-    axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
-    axes.set_xlim(0.8, SIZES[-1] * 1.15)
-    axes.yaxis.set_major_formatter(EngFormatter())
-    axes.minorticks_off()
-    axes.grid(color="#e4e4e4")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.set(xlabel="Environments", ylabel="Steps per second")
-    axes.set_title(caption, loc="left", fontsize=11)
-    figure.savefig(path)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
@@ -106,7 +74,14 @@ def main():
         rates = measure(partial(step_time, peer, ours), options.runs)
     machine = f"Python {platform.python_version()}, {os.cpu_count()} cores"
     with Side(plotting) as plot:
-        plot("throughput.draw", rates, f"{GAME}, whole act calls ({machine})", str(options.output))
+        plot(
+            "chart.draw",
+            LINES,
+            SIZES,
+            rates,
+            f"{GAME}, whole act calls ({machine})",
+            str(options.output),
+        )
     print(f"Wrote {options.output}")
 
 

@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from harness import HERE, OURS, PEER, Report, Side, compare, python_with
+from harness import HERE, OURS, PEER, Report, Side, compare, python_with, unconnected
 
 PARTS = ["speed-up", "peer", "gymnasium", "first-ready", "memory", "ray"]
 
@@ -25,41 +25,34 @@ def fastest(title, timers):
     return timers[best]
 
 
-def unconnected_halves(sides):
-    """Two processes with 512 environments each that never talk: the most that two cores give."""
-    for side in sides:
-        side.start("spreading.step_time", 512, 0, 16)
-    return max(side.result() for side in sides) / 2
-
-
 def measure(part, ours, runs, report):
-    time = partial(partial, ours, "spreading.step_time")
+    time = partial(partial, ours, "workers.step_time")
     if part == "speed-up":
-        title = "2 workers against EnvList, 1,024 environments"
-        report.at_least(title, show(title, time(1024, 0, 8), time(1024, 2, 16), runs), 1.7, 1.9)
         with start_ours() as first, start_ours() as second:
-            title = "Two unconnected processes against EnvList"
-            halves = partial(unconnected_halves, [first, second])
-            print(f"  ratio {show(title, time(1024, 0, 8), halves, runs):.2f}")
+            title = "2 workers against two unconnected processes, 1,024 environments"
+            halves = partial(unconnected, [first, second], "workers.step_time", 512, 0, 16)
+            report.at_least(title, show(title, halves, time(1024, 2, 16), runs), 0.85)
+        title = "2 workers against EnvList, 1,024 environments"
+        print(f"  ratio {show(title, time(1024, 0, 8), time(1024, 2, 16), runs):.2f}")
         title = "8 workers against 2, 1,024 environments"
         print(f"  ratio {show(title, time(1024, 2, 16), time(1024, 8, 16), min(runs, 9)):.2f}")
     elif part == "peer":
         title = "Against ParallelEnvList of 0.1.10, 256 environments"
         with Side(python_with("peer", PEER)) as peer:
-            theirs = partial(peer, "spreading.step_time", 256, 2, 16)
+            theirs = partial(peer, "workers.step_time", 256, 2, 16)
             report.at_least(title, show(title, theirs, time(256, 2, 48), runs), 3, 5)
     elif part == "gymnasium":
-        gymnasium = partial(partial, ours, "spreading.gymnasium_step_time")
+        gymnasium = partial(partial, ours, "workers.gymnasium_step_time")
         theirs = fastest("AsyncVectorEnv", {n: gymnasium(n, 3200 // n) for n in (2, 8, 32)})
         best = fastest("ParallelEnvList", {n: time(n, 2, 20000 // n) for n in (256, 1024, 4096)})
         title = "Against Gymnasium's AsyncVectorEnv"
         report.at_least(title, show(title, theirs, best, min(runs, 5)), 3, 10)
     elif part == "first-ready":
         title = "First-ready against lock-step, 4 workers, 16 environments"
-        modes = [partial(ours, "spreading.stuttering_step_time", 16, 4, 2, k) for k in (4, 1)]
+        modes = [partial(ours, "workers.stuttering_step_time", 16, 4, 2, k) for k in (4, 1)]
         report.at_least(title, show(title, *modes, min(runs, 3)), 1.3)
     elif part == "memory":
-        early, late = ours("spreading.resident_memory", 4, 2, [10_000, 100_000])
+        early, late = ours("workers.resident_memory", 4, 2, [10_000, 100_000])
         print(f"Resident memory: {early / 2**20:.1f} MiB, then {late / 2**20:.1f} MiB")
         report.at_most("Memory at step 100,000 against 10,000", late / early, 1.02)
     else:

@@ -1,4 +1,4 @@
-"""Time enn-trainer with whichever entity_gym is installed. `harness.Side` calls this."""
+"""Time enn-trainer with whichever entity_gym is installed."""
 
 import io
 from contextlib import redirect_stdout

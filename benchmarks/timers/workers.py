@@ -1,4 +1,4 @@
-"""Time vectorizers that use workers. `harness.Side` calls these functions."""
+"""Time vectorizers that use workers."""
 
 import random
 import time
@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from games import Masks
-from stepping import legal_actions, time_steps
+from games.arena import Masks
 
 from entity_gym.env import EnvList, ParallelEnvList
+from timers.stepping import legal_actions, time_steps
 
 
 class Stuttering(Masks):
@@ -33,6 +33,13 @@ def vectorizer(num_envs, workers, ray):
 
 def step_time(num_envs, workers, steps, ray=False):
     return time_steps(vectorizer(num_envs, workers, ray), steps)
+
+
+def parent_time(num_envs, workers, steps):
+    """The processor time that one call of `act` takes in this process."""
+    return num_envs * time_steps(
+        vectorizer(num_envs, workers, False), steps, clock=time.process_time
+    )
 
 
 def stuttering_step_time(num_envs, workers, seconds, min_workers):
@@ -65,8 +72,8 @@ def resident_memory(num_envs, workers, marks):
 
 
 def gymnasium_step_time(num_envs, steps):
+    from games.padded import PaddedMasks
     from gymnasium.vector import AsyncVectorEnv
-    from padded_game import PaddedMasks
 
     vec = AsyncVectorEnv([PaddedMasks] * num_envs, shared_memory=True, copy=False)
     try:

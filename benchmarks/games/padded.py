@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
-from games import Masks
+
+from games.arena import Masks
 
 MAX_ITEMS, MAX_UNITS = 12, 3
 

@@ -7,10 +7,12 @@ import platform
 import subprocess
 import sys
 import venv
+from io import BytesIO
 from pathlib import Path
-from statistics import median
+from zipfile import ZipFile
 
-HERE = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent.parent
+RELEASE = "307bbdc"
 PEER = ["entity-gym==0.1.10", "numpy==1.26.4"]
 OURS = ["-e", f"{HERE.parent}[ragged]", "numpy==1.26.4"]
 
@@ -29,8 +31,18 @@ def python_with(name, requirements):
     return python
 
 
+def release_folder():
+    """The files of the last release, from git's history."""
+    folder = HERE / ".venvs" / f"release-{RELEASE}"
+    if not folder.exists():
+        command = ["git", "archive", "--format=zip", RELEASE, "entity_gym"]
+        archive = subprocess.run(command, cwd=HERE.parent, stdout=subprocess.PIPE, check=True)
+        ZipFile(BytesIO(archive.stdout)).extractall(folder)
+    return folder
+
+
 class Side:
-    """A process that runs the functions of the modules beside this one, and sleeps in between."""
+    """A process that runs the functions of the modules in `timers`, and sleeps in between."""
 
     def __init__(self, *python, **environment):
         self._process = subprocess.Popen(
@@ -61,46 +73,21 @@ class Side:
         self._process.communicate()
 
 
-def compare(first, second, runs):
-    """The median of each measurement, and of `first / second` over runs that take turns.
-
-    Pairing the runs cancels most of the drift in the speed of a shared machine.
-    """
-    pairs = [(first(), second()) for _ in range(runs)]
-    firsts, seconds = zip(*pairs, strict=True)
-    return median(firsts), median(seconds), median(a / b for a, b in pairs)
-
-
-class Report:
-    """Prints ratios against their targets, and remembers whether any was missed."""
-
-    def __init__(self):
-        self._lines = []
-        self._missed = False
-
-    def at_least(self, measure, ratio, target, aim=None):
-        goal = f"at least {target}" + (f", aim {aim}" if aim else "")
-        self._add(measure, ratio, goal, ratio >= target)
-
-    def at_most(self, measure, ratio, target):
-        self._add(measure, ratio, f"at most {target}", ratio <= target)
-
-    def _add(self, measure, ratio, goal, met):
-        self._missed |= not met
-        self._lines.append(f"{measure:<62}{ratio:7.2f}  {'ok' if met else 'MISSED':<7}{goal}")
-
-    def finish(self):
-        print(f"\nPython {platform.python_version()}, {os.cpu_count()} cores")
-        print("\n".join(self._lines))
-        sys.exit(1 if self._missed else 0)
+def unconnected(sides, *call, **options):
+    """Seconds per game step if all sides run a timer at once and never talk to each other. That is
+    the most that the machine's cores can give."""
+    for side in sides:
+        side.start(*call, **options)
+    return max(side.result() for side in sides) / len(sides)
 
 
 def _serve():
+    sys.path[0] = str(HERE)
     replies, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
         path, args, kwargs = json.loads(line)
         module, _, function = path.partition(".")
-        result = getattr(importlib.import_module(module), function)(*args, **kwargs)
+        result = getattr(importlib.import_module(f"timers.{module}"), function)(*args, **kwargs)
         print(json.dumps(result), file=replies, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Time steps with whichever entity_gym is installed. `harness.Side` calls these functions."""
+"""Time the steps of one process."""
 
 import gc
 import random
@@ -7,7 +7,7 @@ from functools import cache
 from time import perf_counter
 
 import numpy as np
-from games import GAMES
+from games.arena import GAMES
 
 from entity_gym.env import CategoricalAction, EnvList, SelectEntityAction, ValidatingEnv
 from entity_gym.examples import ENV_REGISTRY
@@ -37,7 +37,7 @@ def factory(game, validate=False, **kwargs):
     return (lambda: ValidatingEnv(cls(**kwargs))) if validate else (lambda: cls(**kwargs))
 
 
-def time_steps(vec, steps, after_warm_up=lambda: None):
+def time_steps(vec, steps, after_warm_up=lambda: None, clock=perf_counter):
     """Seconds in `act` per environment step. Choosing the actions is left out."""
     random.seed(0)
     np.random.seed(0)
@@ -51,14 +51,21 @@ def time_steps(vec, steps, after_warm_up=lambda: None):
             seconds = 0.0
             after_warm_up()
         actions = legal_actions(batch, action_space, rng)
-        start = perf_counter()
+        start = clock()
         batch = vec.act(actions, space)
-        seconds += perf_counter() - start
+        seconds += clock() - start
     return seconds / (steps * len(vec))
 
 
-def step_time(game, num_envs, steps, **options):
-    return time_steps(EnvList(factory(game, **options), num_envs), steps)
+def step_time(game, num_envs, steps, validate=False, **options):
+    return time_steps(EnvList(factory(game, validate, **options), num_envs), steps)
+
+
+def backend_step_time(game, backend, num_envs, steps, **options):
+    from entity_gym import make_vec
+
+    with make_vec(game, num_envs, backend=backend, seed=0, **options) as vec:
+        return time_steps(vec, steps)
 
 
 @cache
@@ -66,7 +73,7 @@ def _kept(builder, game, num_envs, scale):
     if builder == "make_vec":
         from entity_gym import make_vec
 
-        return make_vec(f"games:{game}", num_envs, scale=scale)
+        return make_vec(f"games.arena:{game}", num_envs, scale=scale)
     return EnvList(factory(game, scale=scale), num_envs)
 
 
@@ -85,19 +92,17 @@ def _loop_time(games, steps):
         "fetch": SelectEntityAction([("Unit", 0)], [("Item", 1)]),
     }
     shown = [game.reset() for game in games]
-    gc.disable()
+    gc.collect()
     for step in range(-WARM_UP_STEPS, steps):
         if step == 0:
             start = perf_counter()
-        for place, game in enumerate(games):
-            shown[place] = game.reset() if shown[place].done else game.act(actions)
-    seconds = perf_counter() - start
-    gc.enable()
-    return seconds / steps
+        for slot, game in enumerate(games):
+            shown[slot] = game.reset() if shown[slot].done else game.act(actions)
+    return (perf_counter() - start) / steps
 
 
-def overhead(game, num_envs, steps, **options):
-    vec = EnvList(factory(game, **options), num_envs)
+def overhead(game, num_envs, steps, validate=False):
+    vec = EnvList(factory(game, validate), num_envs)
     games = [getattr(env, "env", env) for env in vec.envs]
 
     def restart_clocks():

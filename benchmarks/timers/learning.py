@@ -1,4 +1,4 @@
-"""Time our trainer at enn-trainer's default settings. `harness.Side` calls this."""
+"""Time our trainer at enn-trainer's default settings."""
 
 import csv
 from pathlib import Path

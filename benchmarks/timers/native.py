@@ -1,4 +1,4 @@
-"""Time the games in C, and the one in Rust. `harness.Side` calls these functions."""
+"""Time the games in C, and the one in Rust."""
 
 import ctypes
 from functools import cache
@@ -6,7 +6,8 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from stepping import legal_actions, time_steps
+
+from timers.stepping import legal_actions, time_steps
 
 
 @cache

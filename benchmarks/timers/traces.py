@@ -1,4 +1,4 @@
-"""Record and load traces with whichever entity_gym is installed. `harness.Side` calls these."""
+"""Record and load traces with whichever entity_gym is installed."""
 
 import gc
 import os
@@ -9,10 +9,10 @@ from operator import attrgetter
 from time import perf_counter, process_time
 
 import numpy as np
-from stepping import factory, legal_actions
 
 from entity_gym.env import EnvList
 from entity_gym.serialization import SampleRecordingVecEnv, Trace
+from timers.stepping import factory, legal_actions
 
 BUFFERS = attrgetter("entities", "visible", "actions", "masks", "logprobs", "logits")
 
@@ -41,20 +41,19 @@ def record(game, num_envs, steps, path):
     return os.path.getsize(path)
 
 
-def load_time(path, use_buffers=False):
-    """Ours wraps an episode's rows in buffers when they are first used; `use_buffers` uses all."""
+def load_time(path):
+    """Reading every field of buffers counts too, so that no work can be put off."""
     gc.collect()
     start = perf_counter()
     episodes = Trace.load(path).episodes(include_incomplete=True)
-    if use_buffers:
-        deque(map(BUFFERS, episodes), maxlen=0)
+    deque(map(BUFFERS, episodes), maxlen=0)
     return perf_counter() - start
 
 
-def added_time(game, num_envs, steps, path, stretch=16):
+def added_time(game, num_envs, steps, path, turn_steps=16):
     """The shares of elapsed and of processor time that recording adds to `act`.
 
-    A plain and a recorded vectorizer play the same games, in turns of `stretch` steps. Choosing
+    A plain and a recorded vectorizer play the same games, in turns of `turn_steps` steps. Choosing
     actions is left out. After each turn the writer thread is waited for, and that wait counts, so
     that none of its work goes unmeasured or lands in the other side's turn.
     """
@@ -71,8 +70,8 @@ def added_time(game, num_envs, steps, path, stretch=16):
         plain.reset()
         recorded.reset()
         gc.collect()
-        for start in range(0, steps, stretch):
-            turn = script[start : start + stretch]
+        for start in range(0, steps, turn_steps):
+            turn = script[start : start + turn_steps]
             before = np.array([perf_counter(), process_time()])
             for actions, _ in turn:
                 plain.act(actions)
