@@ -1,6 +1,7 @@
 """Keep old pickles loading. A pickle names each class by the private module that defined it."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -18,7 +19,7 @@ _MODULES = {
     "adapters._sb3_policy": "adapters.sb3._policy",
     "adapters._sb3_spaces": "adapters.sb3._spaces",
     "adapters._sequence_spaces": "adapters.gymnasium._sequence_spaces",
-    "adapters._slots": "adapters.padding._slots",
+    "adapters._slots": "adapters.padding._placing",
     "adapters._tensors": "adapters.torch._tensors",
     "adapters._to_gymnasium": "adapters.gymnasium._to_env",
     "adapters._to_gymnasium_vector": "adapters.gymnasium._to_vector",
@@ -60,6 +61,7 @@ _MODULES = {
 }
 #: The exceptions: things that have another name now, or that went to another module.
 _NAMES = {
+    "_agents.Seat": "_play.agents.PlayerView",
     "env._batch_scene.SceneReader": "env.batch_env._observations.ObservationReader",
     "env._lean_env_list.LeanEnvList": "env.env_list.EnvList",
 }
@@ -71,6 +73,15 @@ def register_old_modules() -> None:
         stand_in = ModuleType(f"entity_gym.{old}")
         vars(stand_in)["__getattr__"] = partial(_find, old)
         sys.modules.setdefault(stand_in.__name__, stand_in)
+
+
+def renaming_attributes(**new_names: str) -> Callable[[Any, dict[str, Any]], None]:
+    """A `__setstate__` for a class whose old pickles have other names for some attributes."""
+
+    def set_state(instance: Any, state: dict[str, Any]) -> None:
+        vars(instance).update({new_names.get(name, name): each for name, each in state.items()})
+
+    return set_state
 
 
 def _find(old: str, name: str) -> Any:

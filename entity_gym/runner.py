@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from entity_gym._play import Agent, Quit, Seat, ask_for_actions
+from entity_gym._moved import renaming_attributes
+from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
 from entity_gym.env._internal import entity_types, innermost, select
 from entity_gym.errors import InvalidArgument, InvalidObservation
@@ -45,8 +46,10 @@ class CliRunner:
             raise InvalidArgument("interactive=False needs an agent")
         self.env = ValidatingEnv(env)
         self.agent = agent
-        self._seat = Seat(self.env, player, opponent)
+        self._player_view = PlayerView(self.env, player, opponent)
         self._interactive = interactive
+
+    __setstate__ = renaming_attributes(_seat="_player_view")
 
     def run(self, restart: bool = False) -> None:
         """Play one episode, or with ``restart`` one after another. ``q`` or Ctrl-C stops."""
@@ -64,7 +67,7 @@ class CliRunner:
     def _play_episode(self) -> None:
         obs_space, action_space = self.env.obs_space(), self.env.action_space()
         game = innermost(self.env)
-        obs = self._seat.reset(obs_space)
+        obs = self._player_view.reset(obs_space)
         total, view = 0.0, None
         for step in count():
             total += float(obs.reward)
@@ -82,7 +85,7 @@ class CliRunner:
                 actions = advice
                 _print_actions(actions)
             click.echo()
-            obs = self._seat.act(actions, obs_space)
+            obs = self._player_view.act(actions, obs_space)
 
 
 def print_env(env: Environment) -> None:

@@ -1,13 +1,27 @@
 """Players of a game: agents, and a person at a terminal."""
 
-from entity_gym._play.agents import Agent, RandomAgent, Seat
+from entity_gym._play.agents import Agent, PlayerView, RandomAgent
+from entity_gym._play.players import (
+    AgentsPlayer,
+    BatchPlayer,
+    Decision,
+    FunctionPlayer,
+    RandomPlayer,
+    Versus,
+)
 from entity_gym._play.prompts import Quit, ask_for_actions, quit_if_asked, read_answer
 
 __all__ = [
     "Agent",
+    "AgentsPlayer",
+    "BatchPlayer",
+    "Decision",
+    "FunctionPlayer",
+    "PlayerView",
     "Quit",
     "RandomAgent",
-    "Seat",
+    "RandomPlayer",
+    "Versus",
     "ask_for_actions",
     "quit_if_asked",
     "read_answer",

@@ -38,7 +38,7 @@ class RandomAgent(Agent):
         return action_index_to_actions(*self._spaces, actions, obs), nan
 
 
-class Seat:
+class PlayerView:
     """Steps a game for one player. In a multi-agent game, `opponent` plays all the others."""
 
     def __init__(self, env: Environment, player: int, opponent: Agent | None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from entity_gym._play import Seat
+from entity_gym._play import PlayerView
 from entity_gym.env import Action, ActionSpace, Environment, EnvList, Observation, ObsSpace
 from entity_gym.env._internal import encode_actions
 from entity_gym.serialization import SampleRecordingVecEnv
@@ -17,13 +17,13 @@ append_option = click.option(
 )
 
 
-class _SeatAsGame(Environment):
+class _ViewAsGame(Environment):
     """One player's view. It keeps the last observation, which a vectorizer changes at the end."""
 
     last: Observation
 
-    def __init__(self, seat: Seat, env: Environment) -> None:
-        self._seat, self._env = seat, env
+    def __init__(self, view: PlayerView, env: Environment) -> None:
+        self._player_view, self._env = view, env
 
     def obs_space(self) -> ObsSpace:
         return self._env.obs_space()
@@ -32,19 +32,19 @@ class _SeatAsGame(Environment):
         return self._env.action_space()
 
     def reset(self) -> Observation:
-        self.last = self._seat.reset(self.obs_space())
+        self.last = self._player_view.reset(self.obs_space())
         return self.last
 
     def act(self, actions: Mapping[str, Action]) -> Observation:
-        self.last = self._seat.act(actions, self.obs_space())
+        self.last = self._player_view.act(actions, self.obs_space())
         return self.last
 
 
-class RecordedSeat(Seat):
-    """Plays `seat` through a recording vectorizer. Opponents are not recorded."""
+class RecordedView(PlayerView):
+    """Plays `view` through a recording vectorizer. Opponents are not recorded."""
 
-    def __init__(self, seat: Seat, env: Environment, path: str, **settings: Any) -> None:
-        game = self._game = _SeatAsGame(seat, env)
+    def __init__(self, view: PlayerView, env: Environment, path: str, **settings: Any) -> None:
+        game = self._game = _ViewAsGame(view, env)
         games = EnvList(lambda: game, 1, autoreset=False)
         self._vec = SampleRecordingVecEnv(games, path, **settings)
         self.steps = 0

@@ -28,7 +28,7 @@ def load_trace(file: str, recover: bool) -> Trace:
         raise TraceFormatError(str(error).replace("; recover=True ", "; --recover ")) from None
 
 
-def _show_warning(message: Warning | str, *place: Any, **named_place: Any) -> None:
+def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> None:
     click.secho(f"Warning: {message}", fg="yellow", err=True)
 
 

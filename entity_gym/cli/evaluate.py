@@ -1,19 +1,18 @@
 """``entity-gym eval``"""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import click
 import numpy as np
 
-from entity_gym import random_actions
+from entity_gym._play import BatchPlayer, RandomPlayer
 from entity_gym._util import counted
 from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
-from entity_gym.env import VecActions, VecEnv, VecObs
+from entity_gym.env import VecEnv
 from entity_gym.env._internal import derive_seed
 
 _MOST_GAMES = 128
@@ -88,13 +87,11 @@ def evaluate(
         click.echo("player_returns " + " ".join(f"{each:.4g}" for each in result.player_returns))
 
 
-def _opponent(
-    source: str, vec: VecEnv, seed: int | None, device: str
-) -> Callable[[VecObs], VecActions]:
+def _opponent(source: str, vec: VecEnv, seed: int | None, device: str) -> BatchPlayer:
     from entity_gym.learn import load_policy
+    from entity_gym.learn._internal import PolicyPlayer
 
     rng = np.random.default_rng(None if seed is None else derive_seed(seed, "opponent"))
     if source == "random":
-        return lambda batch: random_actions(batch, vec.action_space(), rng)
-    policy = load_policy(source, vec, device=device)
-    return lambda batch: policy.act(batch, rng)
+        return RandomPlayer(vec.action_space(), rng)
+    return PolicyPlayer(load_policy(source, vec, device=device), rng)

@@ -11,7 +11,7 @@ from entity_gym._util import counted
 from entity_gym.cli._agent_source import build_agent
 from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
-from entity_gym.cli._recording import RecordedSeat, append_option
+from entity_gym.cli._recording import RecordedView, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env._internal import build_seeded
@@ -31,11 +31,13 @@ from entity_gym.runner import CliRunner
     "works, as module:Class or file.py:Class.",
 )
 @click.option("--advise", is_flag=True, help="You play, and the agent suggests each action.")
-@click.option("--player", type=int, default=0, help="Your seat in a multi-agent game.")
+@click.option(
+    "--player", type=int, default=0, help="The player that you are in a multi-agent game."
+)
 @click.option(
     "--opponent",
     metavar="DIR",
-    help="As --agent, for the other seats.  [default: a random one]",
+    help="As --agent, for the other players.  [default: a random one]",
 )
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
@@ -75,7 +77,7 @@ def play(
             runner.run()
             return
         header = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
-        with closing(RecordedSeat(runner._seat, env, file, append=append, **header)) as seat:
-            runner._seat = seat
+        with closing(RecordedView(runner._player_view, env, file, append=append, **header)) as view:
+            runner._player_view = view
             runner.run()
-        click.echo(f"Recorded {counted(seat.steps, 'step')} to {file}")
+        click.echo(f"Recorded {counted(view.steps, 'step')} to {file}")

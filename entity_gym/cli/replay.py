@@ -64,18 +64,23 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     if trace.obs_space is None or trace.action_space is None:
         raise InvalidArgument(f"{file} was recorded without its spaces, so it cannot be shown")
     episode = _find(trace, wanted)
-    scenes = list(_scenes(episode, trace.obs_space))
-    if not scenes:
+    observations = list(_observations(episode, trace.obs_space))
+    if not observations:
         raise InvalidArgument(f"subsampling kept no frame of episode {wanted}")
     # One view for the whole episode, or the board would jump from step to step.
-    bounds = bounds_around([s for obs in scenes for s in visible_sprites(obs, trace.obs_space)])
+    bounds = bounds_around(
+        [s for obs in observations for s in visible_sprites(obs, trace.obs_space)]
+    )
     if gif is None:
         with suppress(Quit, KeyboardInterrupt):
-            _step_through(trace, episode, scenes, bounds)
+            _step_through(trace, episode, observations, bounds)
         return
     with needs_extra("gif", "Writing a GIF"):
         from PIL import Image
-    images = (Image.fromarray(render_observation(s, trace.obs_space, bounds, size)) for s in scenes)
+    images = (
+        Image.fromarray(render_observation(obs, trace.obs_space, bounds, size))
+        for obs in observations
+    )
     set_aside(gif)
     try:
         next(images).save(
@@ -97,7 +102,7 @@ def _find(trace: Trace, wanted: int) -> Episode:
     raise InvalidArgument(f"the trace has no episode {wanted}; {held}")
 
 
-def _scenes(episode: Episode, space: ObsSpace) -> Iterator[Observation]:
+def _observations(episode: Episode, space: ObsSpace) -> Iterator[Observation]:
     for frame in range(episode.steps):
         yield _observation(episode.entities, episode.visible, frame, space)
     if episode.final is not None:
@@ -121,12 +126,12 @@ def _observation(
 
 
 def _step_through(
-    trace: Trace, episode: Episode, scenes: list[Observation], bounds: Bounds
+    trace: Trace, episode: Episode, observations: list[Observation], bounds: Bounds
 ) -> None:
     assert episode.step_numbers is not None
     assert episode.rewards is not None
     actor_types: set[str] = set()
-    for frame, obs in enumerate(scenes):
+    for frame, obs in enumerate(observations):
         if frame:
             quit_if_asked(read_answer("Press Enter to go on, or q to quit.\n> "))
         last = frame == episode.steps

@@ -56,9 +56,9 @@ class DeviceEnv:
     :param device: ``"cuda"`` or one GPU, such as ``"cuda:1"``. ``"cpu"`` runs the same kernel in
         a loop.
     :param seed: It gives the same games as on the C backend.
-    :param max_entities: The entity slots of every type, or of some by name. The default is what
+    :param max_entities: The places of every type, or of some by name. The default is what
         the game declares with ``eg_max_entities``.
-    :param actor_types: By action, the types whose slots it has rows for. The default is what the
+    :param actor_types: By action, the types whose places it has rows for. The default is what the
         game declares with ``eg_actor_type``, or else all types.
     :param autoreset: As for ``EnvList``, like ``strict`` and ``first_id``.
     :param kwargs: The game's own arguments.
@@ -88,7 +88,7 @@ class DeviceEnv:
         self.num_players: int = game.description.players
         #: Whether a game whose episode ends starts the next one in the same step.
         self.autoreset = autoreset
-        #: The entity slots of each type.
+        #: The places of each type.
         self.max_entities: dict[EntityName, int] = dict(layout.max_entities)
         #: Converts its batches to ``VecObs`` and back.
         self.layout: DenseLayout = layout.dense
@@ -125,8 +125,8 @@ class DeviceEnv:
 
         :param actions: By action, integers of shape slots x rows or, if it is continuous, numbers
             of shape slots x rows x dimensions. With one row, that axis is optional. The value of a
-            select-entity action is an entity slot. Rows with no actor are ignored, and an action
-            with no actors anywhere may be left out.
+            select-entity action is the place of an entity. Rows with no actor are ignored, and an
+            action with no actors anywhere may be left out.
         """
         self._require_ready("act")
         self._games.step(self._actions.checked(actions), bool(self.autoreset), bool(self._strict))

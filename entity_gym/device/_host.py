@@ -12,7 +12,7 @@ from entity_gym.env._internal import Backend, Filter, Request, Vectorizer, priva
 from entity_gym.errors import InvalidState
 from entity_gym.ragged._internal import Array, Ints
 from entity_gym.tensors import DenseBatch
-from entity_gym.tensors._internal import Places
+from entity_gym.tensors._internal import ActorCells
 
 if TYPE_CHECKING:
     from entity_gym.device._env import DeviceEnv
@@ -40,24 +40,24 @@ class DeviceBackend(Backend):
     def __init__(self, env: "DeviceEnv") -> None:
         self._env, self.num_players = env, env.num_players
         self.spaces = private_spaces(env.obs_space(), env.action_space())
-        self._places: dict[str, Places] = {}
+        self._actor_cells: dict[str, ActorCells] = {}
         self._batches_seen = env._batches
         self._count_slots()
 
     def to_host(self, dense: DenseBatch) -> VecObs:
         self._env.check()
         self._batches_seen = self._env._batches
-        batch, self._places = self._unpadder.unpad(dense)
+        batch, self._actor_cells = self._unpadder.unpad(dense)
         return batch
 
     def step(
         self, values: dict[str, Array], requests: dict[str, Request], autoreset: bool
     ) -> VecObs:
         env, actions = self._env, {}
-        for name, places in self._places.items():
-            actions[name] = torch.from_numpy(places.dense(values[name])).to(env.device)
-            if len(places.withdrawn):
-                env._games.withdraw_actors(name, torch.from_numpy(places.withdrawn))
+        for name, cells in self._actor_cells.items():
+            actions[name] = torch.from_numpy(cells.dense(values[name])).to(env.device)
+            if len(cells.withdrawn):
+                env._games.withdraw_actors(name, torch.from_numpy(cells.withdrawn))
         env.autoreset = autoreset
         return self.to_host(env.act(actions))
 

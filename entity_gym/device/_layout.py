@@ -104,19 +104,19 @@ class KernelLayout:
 
     def batch(self, memory: Tensor, env_ids: Tensor, metrics: Tensor) -> DenseBatch:
         """Views of all fields. `metrics` has those of the batch, then those of `final`."""
-        slots, scene = len(env_ids), None
+        slots, batch = len(env_ids), None
         outcome = {field: self.view(memory, slots, field, "") for field in _OUTCOME}
         for final in (True, False):
             fields: dict[str, Any] = {field: {} for field in DenseBatch._fields}
             for field, name in self._fields:
                 if field in fields and field not in outcome:
                     fields[field][name] = self.view(memory, slots, field, name, final)
-            fields |= outcome | {"env_ids": env_ids, "final": scene}
+            fields |= outcome | {"env_ids": env_ids, "final": batch}
             fields["global_features"] = fields["global_features"][""]
             fields["metrics"] = dict(zip(self._described.metrics, metrics[int(final)], strict=True))
-            scene = DenseBatch(**fields)
-        assert scene is not None
-        return scene
+            batch = DenseBatch(**fields)
+        assert batch is not None
+        return batch
 
     def macros(self) -> list[str]:
         """The compiler's options that give this layout to gpu/fields.h."""

@@ -1,14 +1,16 @@
 """Episode and entity statistics for every batch."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym.env._spaces import GLOBAL_ENTITY
-from entity_gym.env._vec_obs import metric_of_array, resized, whole_games
+from entity_gym.env._vec_obs import EpisodeTracker, Progress, metric_of_array, resized
 from entity_gym.env.vec_env import VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._internal import Bools, Ints, lengths_of
+from entity_gym.ragged._internal import Array, Bools, Ints, lengths_of
 
 __all__ = ["AddMetricsWrapper"]
 
@@ -30,9 +32,7 @@ class AddMetricsWrapper(VecEnvWrapper):
         self.filter: Bools = np.ones(size, np.bool_) if filter is None else np.array(filter, bool)
         if self.filter.shape != (size,):
             raise InvalidArgument(f"filter needs shape ({size},), got {self.filter.shape}")
-        self.total_reward = np.zeros(size, np.float64)
-        self.total_steps = np.zeros(size, np.int64)
-        self._running = np.ones(size, np.bool_)
+        self._episodes = EpisodeTracker(size, self.num_players, self.autoreset)
         # What the batch on its way to `track_metrics` is the result of.
         self._restarted: Ints | None = None
         self._stepped: Ints | None = None
@@ -40,13 +40,29 @@ class AddMetricsWrapper(VecEnvWrapper):
         if self.has_global_entity():
             self.entity_types.append(GLOBAL_ENTITY)
 
+    @property
+    def total_reward(self) -> Array:
+        """The return so far of the episode in each slot."""
+        return self._episodes.returns
+
+    @total_reward.setter
+    def total_reward(self, returns: Array) -> None:
+        self._episodes.returns = returns
+
+    @property
+    def total_steps(self) -> Ints:
+        """The steps so far of the episode in each slot."""
+        return self._episodes.lengths
+
+    @total_steps.setter
+    def total_steps(self, lengths: Ints) -> None:
+        self._episodes.lengths = lengths
+
     def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
         size = len(batch.done)
         if size != len(self.filter):
             self.filter = resized(self.filter, size, True)
-            self._running = resized(self._running, size, True)
-            self.total_reward = resized(self.total_reward, size, 0)
-            self.total_steps = resized(self.total_steps, size, 0)
+            self._episodes.resize(size)
         self._restarted = slots
         return self.track_metrics(batch)
 
@@ -58,41 +74,36 @@ class AddMetricsWrapper(VecEnvWrapper):
         """Add the metrics to a batch. Every batch passes through here; override it to add more."""
         restarted, stepped = self._restarted, self._stepped
         self._restarted = self._stepped = None
-        if restarted is not None:
-            self._track_restart(obs, restarted)
+        if restarted is None:
+            slots = slice(None) if stepped is None else stepped
+            _add_metrics(obs, self._episodes.step(obs, slots), self.filter[slots])
         else:
-            self._track_step(obs, np.arange(len(obs.done)) if stepped is None else stepped)
+            self._episodes.restart(restarted)
+            fresh, nobody = np.zeros((2, len(self.filter)), np.bool_)
+            fresh[restarted] = True
+            progress = Progress(fresh, nobody, self.total_reward, self.total_steps)
+            _add_metrics(obs, progress, self.filter)
         return obs
 
-    def _track_restart(self, batch: VecObs, slots: Ints) -> None:
-        self.total_reward[slots] = self.total_steps[slots] = 0
-        self._running[slots] = True
-        counted = np.zeros(len(self.filter), np.bool_)
-        counted[slots] = self.filter[slots]
-        self._add_metrics(batch, np.arange(len(counted)), counted, ended=slots[:0])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_episodes" not in state:  # An old pickle holds the tracker's arrays directly.
+            self._episodes = EpisodeTracker(len(self.filter), self.num_players, self.autoreset)
+            self._episodes.waiting = ~vars(self).pop("_running")
+            self.total_reward = vars(self).pop("total_reward")
+            self.total_steps = vars(self).pop("total_steps")
 
-    def _track_step(self, batch: VecObs, slots: Ints) -> None:
-        running = self._running[slots]
-        self.total_reward[slots] += batch.reward
-        self.total_steps[slots] += running
-        ended = slots[np.logical_and(batch.done, running)]
-        self._add_metrics(batch, slots, running & self.filter[slots], ended)
-        if len(ended):
-            self.total_reward[ended] = self.total_steps[ended] = 0
-            self._running[ended] = False
-            if self.autoreset:
-                self._running[slots[whole_games(np.asarray(batch.done), self.num_players)]] = True
 
-    def _add_metrics(self, batch: VecObs, slots: Ints, counted: Bools, ended: Ints) -> None:
-        rows = slice(None) if counted.all() else counted
-        metrics, entities = batch.metrics, np.zeros(len(slots), np.int64)
-        metrics["step"] = metric_of_array(self.total_steps[slots][rows])
-        for name, features in batch.features.items():
-            lengths = lengths_of(features)
-            metrics[f"entity_count/{name}"] = metric_of_array(lengths[rows])
-            entities += lengths
-        metrics["entity_count"] = metric_of_array(entities[rows])
-        ended = ended[self.filter[ended]]
-        metrics["episodic_reward"] = metric_of_array(self.total_reward[ended])
-        metrics["episode_length"] = metric_of_array(self.total_steps[ended])
-        metrics["reward"] = metric_of_array(np.asarray(batch.reward, np.float64)[rows])
+def _add_metrics(batch: VecObs, progress: Progress, wanted: Bools) -> None:
+    counted, ended = progress.played & wanted, progress.ended & wanted
+    rows = slice(None) if counted.all() else counted
+    metrics, entities = batch.metrics, np.zeros(len(counted), np.int64)
+    metrics["step"] = metric_of_array(progress.lengths[rows])
+    for name, features in batch.features.items():
+        lengths = lengths_of(features)
+        metrics[f"entity_count/{name}"] = metric_of_array(lengths[rows])
+        entities += lengths
+    metrics["entity_count"] = metric_of_array(entities[rows])
+    metrics["episodic_reward"] = metric_of_array(progress.returns[ended])
+    metrics["episode_length"] = metric_of_array(progress.lengths[ended])
+    metrics["reward"] = metric_of_array(np.asarray(batch.reward, np.float64)[rows])

@@ -1,32 +1,32 @@
-"""A policy as the player of one game, and as the player of a recorded batch."""
+"""A policy as the agent of one game, and as the player of a batch."""
 
 from __future__ import annotations
 
 from math import nan
-from typing import Any
 
 import numpy as np
 import torch
 from torch.distributions import Categorical
 
-from entity_gym._play import Agent
+from entity_gym._play import Agent, BatchPlayer, Decision
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import (
     Action,
     ActionName,
     Observation,
-    VecActions,
     VecObs,
     action_index_to_actions,
     batch_obs,
 )
 from entity_gym.learn._heads import FORBIDDEN, draw
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._internal import lengths_of, wrap_f32
+from entity_gym.ragged._internal import Bools, lengths_of, wrap_f32
 
 
 class PolicyAgent(Agent):
-    """A policy for ``CliRunner``: it plays or advises, with its probabilities and its value.
+    """Wraps a policy as an ``Agent``, so that ``CliRunner`` can let it play or advise.
+
+    Its actions carry their probabilities, and it predicts the return.
 
     :param greedy: Take the likeliest action instead of drawing one.
     """
@@ -51,18 +51,28 @@ class PolicyAgent(Agent):
         return action_index_to_actions(*self._spaces, actions, obs, probs=probs), predicted
 
 
-def act_for_trace(
-    policy: Policy, batch: VecObs, rng: np.random.Generator | None
-) -> tuple[VecActions, dict[str, Any], dict[str, Any]]:
-    """The actions, their log-probabilities and the logits, as a recorder takes them."""
-    with torch.no_grad():
-        distributions, _ = policy(batch, with_value=False)
-    chosen, log_probs, logits = {}, {}, {}
-    for name, each in distributions.items():
-        actors = lengths_of(batch.action_masks[name].actors)
-        chosen[name] = draw(each, rng)
-        log_probs[name] = wrap_f32(each.log_prob(chosen[name])[:, None].cpu().numpy(), actors)
-        if isinstance(each, Categorical):
-            rows = each.logits.masked_fill(each.logits < FORBIDDEN / 2, -torch.inf)
-            logits[name] = wrap_f32(rows.cpu().numpy(), actors)
-    return ragged_actions(batch, chosen), log_probs, logits
+class PolicyPlayer(BatchPlayer):
+    """Draws each action with `rng`, or with None takes the likeliest.
+
+    :param for_trace: Also give the log-probabilities and the logits.
+    """
+
+    def __init__(
+        self, policy: Policy, rng: np.random.Generator | None, for_trace: bool = False
+    ) -> None:
+        self._policy, self._rng, self._for_trace = policy, rng, for_trace
+
+    def decide(self, batch: VecObs, starting: Bools) -> Decision:
+        if not self._for_trace:
+            return Decision(self._policy.act(batch, self._rng))
+        with torch.no_grad():
+            distributions, _ = self._policy(batch, with_value=False)
+        chosen, log_probs, logits = {}, {}, {}
+        for name, each in distributions.items():
+            actors = lengths_of(batch.action_masks[name].actors)
+            chosen[name] = draw(each, self._rng)
+            log_probs[name] = wrap_f32(each.log_prob(chosen[name])[:, None].cpu().numpy(), actors)
+            if isinstance(each, Categorical):
+                rows = each.logits.masked_fill(each.logits < FORBIDDEN / 2, -torch.inf)
+                logits[name] = wrap_f32(rows.cpu().numpy(), actors)
+        return Decision(ragged_actions(batch, chosen), log_probs, logits)

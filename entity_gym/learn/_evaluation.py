@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from entity_gym._play import BatchPlayer, FunctionPlayer, Versus
 from entity_gym._util import at_least
 from entity_gym.env import VecActions, VecEnv, VecObs
 from entity_gym.env._internal import derive_seed
 from entity_gym.errors import InvalidArgument
+from entity_gym.learn._agent import PolicyPlayer
 from entity_gym.learn._checkpoint import require_same_spaces
-from entity_gym.learn._games import Games
+from entity_gym.learn._games import RunningGames
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._internal import lengths_of, values_of, wrap
 
 Opponent = Callable[[VecObs], VecActions]
 
@@ -45,7 +46,7 @@ def evaluate(
     seed: int | None = None,
     greedy: bool = False,
     max_steps: int = 10_000,
-    opponent: Opponent | None = None,
+    opponent: Opponent | BatchPlayer | None = None,
 ) -> Evaluation:
     """Play exactly ``episodes`` episodes. This resets ``vec``, and leaves it open.
 
@@ -55,7 +56,7 @@ def evaluate(
     :param seed: Seeds the actions and ``vec``.
     :param greedy: Take the likeliest action instead of drawing one.
     :param max_steps: Stop an episode that lasts this long.
-    :param opponent: From a batch to its actions. It plays every player but the first.
+    :param opponent: A function from a batch to its actions. It plays every player but the first.
     """
     episodes, max_steps = at_least(1, "episodes", episodes), at_least(1, "max_steps", max_steps)
     require_same_spaces(policy, vec.obs_space(), vec.action_space())
@@ -63,22 +64,25 @@ def evaluate(
     if opponent is not None and players == 1:
         raise InvalidArgument("an opponent needs a multi-agent game; this one has one player")
     seed = None if seed is None else derive_seed(seed, "evaluation")
-    rng, games = np.random.default_rng(seed), Games(vec, seed)
+    games = RunningGames(vec, seed)
+    player: BatchPlayer = PolicyPlayer(policy, None if greedy else np.random.default_rng(seed))
+    if opponent is not None:
+        others = opponent if isinstance(opponent, BatchPlayer) else FunctionPlayer(opponent)
+        player = Versus(player, others, players)
     to_play = np.bincount(
         np.arange(episodes) % (len(vec) // players), minlength=len(vec) // players
     )
 
     returns, lengths, unfinished = [], [], 0
+    totals = np.zeros(len(vec))  # A player who is out keeps its return until the game is over.
     while to_play.any():
-        actions = policy.act(games.batch, None if greedy else rng)
-        if opponent is not None:
-            actions = _first_player_against(actions, opponent(games.batch), players)
-        step = games.step(actions)
-        length = step.lengths.reshape(-1, players).max(axis=1)
-        over = np.reshape(step.result.done, (-1, players)).all(axis=1)
+        result, progress = games.step(player.decide(games.batch, games.episodes.starting).actions)
+        np.copyto(totals, progress.returns, where=progress.played)
+        length = progress.lengths.reshape(-1, players).max(axis=1)
+        over = np.reshape(result.done, (-1, players)).all(axis=1)
         stopped = ~over & (length >= max_steps) & (to_play > 0)
         counted = (over | stopped) & (to_play > 0)
-        returns += step.returns.reshape(-1, players)[counted].tolist()
+        returns += totals.reshape(-1, players)[counted].tolist()
         lengths += length[counted].tolist()
         to_play -= counted
         if stopped.any():
@@ -96,12 +100,3 @@ def evaluate(
         unfinished,
         by_player.mean(axis=0).tolist(),
     )
-
-
-def _first_player_against(own: VecActions, others: VecActions, players: int) -> VecActions:
-    mixed = {}
-    for name, buffer in own.items():
-        lengths = lengths_of(buffer)
-        is_own = (np.arange(len(lengths)) % players == 0).repeat(lengths)[:, None]
-        mixed[name] = wrap(np.where(is_own, values_of(buffer), values_of(others[name])), lengths)
-    return mixed

@@ -18,8 +18,7 @@ from entity_gym.learn._config import Config
 from entity_gym.learn._heads import draw, head_for
 from entity_gym.learn._network import Encoder, Normalizer
 from entity_gym.learn._tokens import Tokenizer
-from entity_gym.ragged import RaggedBufferI64
-from entity_gym.ragged._internal import Ints, lengths_of, values_of
+from entity_gym.ragged._internal import Ints
 
 
 class Policy(nn.Module):
@@ -63,12 +62,9 @@ class Policy(nn.Module):
             return {}, self._returns.mean.new_empty(0)
         tokens = self._tokenize(batch, with_hidden=False)
 
-        def tokens_of(indices: RaggedBufferI64) -> Ints:
-            return tokens.of(values_of(indices).ravel(), lengths_of(indices))
-
         # Only the actors and the summaries go through the last block.
         masks = {name: mask for name, mask in batch.action_masks.items() if mask.actors.items()}
-        actors = {name: tokens_of(mask.actors) for name, mask in masks.items()}
+        actors = {name: tokens.of(name, mask.actors) for name, mask in masks.items()}
         wanted = np.zeros(len(tokens.slot_of_token), np.bool_)
         wanted[np.concatenate([tokens.summaries, *actors.values()])] = True
         encoded, all_tokens = self._encoder(tokens, np.flatnonzero(wanted))
@@ -79,7 +75,7 @@ class Policy(nn.Module):
             if (mask := masks.get(name)) is not None:
                 inputs = [_rows(encoded, row_of_token[actors[name]])]
                 if isinstance(mask, VecSelectEntityActionMask):
-                    inputs.append(_rows(all_tokens, tokens_of(mask.actees)))
+                    inputs.append(_rows(all_tokens, tokens.of(name, mask.actees)))
                 distributions[name] = head(mask, *inputs)
 
         if not with_value:

@@ -20,7 +20,7 @@ from entity_gym.env._internal import derive_seed, final_rows, join_batches, merg
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
-from entity_gym.learn._games import Games, Step
+from entity_gym.learn._games import RunningGames
 from entity_gym.learn._heads import draw
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._run import Run
@@ -63,11 +63,11 @@ def train(
 
         # A resumed run must not replay the episodes that it began with.
         seed = derive_seed(config.seed, f"step {state.steps}")
-        rng, games = np.random.default_rng(seed), Games(vec, seed)
+        rng, games = np.random.default_rng(seed), RunningGames(vec, seed)
         if not state.steps:
             # A rollout just for the scale of the features, which must hold still during the next.
             _rescale(policy, collect(policy, games, config, rng).frames)
-            games = Games(vec, None)
+            games = RunningGames(vec, None)
         run.start(state, config.steps)
 
         while state.steps < config.steps:
@@ -97,7 +97,9 @@ class Rollout:
 
 
 @torch.no_grad()
-def collect(policy: Policy, games: Games, config: Config, rng: np.random.Generator) -> Rollout:
+def collect(
+    policy: Policy, games: RunningGames, config: Config, rng: np.random.Generator
+) -> Rollout:
     """Play `rollout_steps` steps in every slot."""
     shape = config.rollout_steps, len(games.batch)
     rewards, values, final_values = np.zeros((3, *shape), np.float32)
@@ -117,14 +119,14 @@ def collect(policy: Policy, games: Games, config: Config, rng: np.random.Generat
             actions[name].append(chosen[name])
             log_probs[name].append(each.log_prob(chosen[name]))
 
-        step = games.step(ragged_actions(batch, chosen))
-        rewards[t], values[t] = step.result.reward, value.cpu().numpy()
-        played[t], ended[t] = step.played, step.ended
-        if (cut_off := step.ended & step.result.truncated).any():
-            final_values[t, cut_off] = policy.value(_finals(step, cut_off)).cpu().numpy()
-        episode_returns += step.returns[step.ended].tolist()
-        episode_lengths += step.lengths[step.ended].tolist()
-        merge_metrics(metrics, step.result.metrics)
+        result, progress = games.step(ragged_actions(batch, chosen))
+        rewards[t], values[t] = result.reward, value.cpu().numpy()
+        played[t], ended[t] = progress.played, progress.ended
+        if (cut_off := progress.ended & result.truncated).any():
+            final_values[t, cut_off] = policy.value(_finals(result, cut_off)).cpu().numpy()
+        episode_returns += progress.returns[progress.ended].tolist()
+        episode_lengths += progress.lengths[progress.ended].tolist()
+        merge_metrics(metrics, result.metrics)
 
     next_values = np.vstack([values[1:], policy.value(games.batch).cpu().numpy()])
     # After an end the slot shows another episode. What follows is worth 0, unless it was cut off.
@@ -256,12 +258,12 @@ def _rescale(policy: Policy, frames: VecObs) -> None:
     policy._scale_unseen_types(frames)
 
 
-def _finals(step: Step, slots: Bools) -> VecObs:
+def _finals(result: VecObs, slots: Bools) -> VecObs:
     """The last observations of some slots that just ended."""
-    rows = final_rows(step.result)[slots]
-    if step.result.final is None or (rows < 0).any():
+    rows = final_rows(result)[slots]
+    if result.final is None or (rows < 0).any():
         raise InvalidObservation(
             "an episode was truncated, but the batch's `final` lacks its last observation; "
             "a wrapper that builds its own batches must pass `final` on"
         )
-    return step.result.final[rows]
+    return result.final[rows]

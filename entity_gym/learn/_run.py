@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
+from entity_gym._util import try_lock
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, replacing
 
@@ -99,19 +100,13 @@ class Run:
         self._require_no_run()
 
     def _lock(self) -> None:
-        if sys.platform == "win32":
+        if sys.platform == "win32":  # It cannot open a folder.
             return
-        import fcntl
-
         descriptor = os.open(self.folder, os.O_RDONLY)
         self._cleanup.callback(os.close, descriptor)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(descriptor, self._cleanup):
             self._cleanup.close()
-            raise InvalidArgument(f'another process is training in "{self.folder}"') from None
-        except OSError:
-            pass  # Some network file systems have no locks.
+            raise InvalidArgument(f'another process is training in "{self.folder}"')
 
     def _save(self) -> None:
         if self._unsaved is not None:

@@ -9,17 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from entity_gym.env import ObsSpace, VecObs
-from entity_gym.env._internal import GLOBAL_ENTITY, entity_types
+from entity_gym.env._internal import GLOBAL_ENTITY, Numbering, entity_types
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.learn._config import Config
+from entity_gym.ragged import RaggedBufferI64
 from entity_gym.ragged._internal import (
     Bools,
     Floats,
     Ints,
     lengths_of,
-    ranges,
     sequence_of_rows,
-    starts_of,
     values_of,
 )
 
@@ -46,14 +45,14 @@ class Tokens:
     features: dict[str, Floats]
     slot_of_token: Ints
     summaries: Ints
-    #: For all entities of the batch, slot by slot. One that was left out has its slot's summary.
+    #: By entity number. An entity that was left out has its slot's summary.
     token_of_entity: Ints
-    first_entity: Ints
+    numbering: Numbering
     left_some_out: bool
 
-    def of(self, indices: Ints, lengths: Ints) -> Ints:
-        """The tokens of actors or actees."""
-        return self.token_of_entity.take(indices + self.first_entity.repeat(lengths))
+    def of(self, action: str, indices: RaggedBufferI64) -> Ints:
+        """The tokens of an action's actors or actees."""
+        return self.token_of_entity.take(self.numbering.of_indices(action, indices))
 
 
 class Tokenizer:
@@ -80,16 +79,16 @@ class Tokenizer:
     def __call__(self, batch: VecObs, with_hidden: bool) -> Tokens:
         size = len(batch)
         names = [name for name in batch.features if name != GLOBAL_ENTITY]
-        lengths = np.ones((len(names) + 1, size), np.int64)
+        lengths = {name: np.ones(size, np.int64) for name in [*names, GLOBAL_ENTITY]}
         features: dict[str, Floats] = {}
         slots: dict[str, Ints] = {}
         kept = []
-        for number, name in enumerate([*names, GLOBAL_ENTITY]):
+        for name in lengths:
             rows = np.empty((size, 0), np.float32)
             if name in batch.features:
                 rows = values_of(batch.features[name])
-                lengths[number] = lengths_of(batch.features[name])
-            slots[name] = sequence_of_rows(lengths[number])
+                lengths[name] = lengths_of(batch.features[name])
+            slots[name] = sequence_of_rows(lengths[name])
             if with_hidden or name not in batch.visible or name == GLOBAL_ENTITY:
                 kept.append(np.ones(len(rows), np.bool_))
             else:
@@ -106,16 +105,12 @@ class Tokenizer:
 
         slot_of_token, is_kept = np.concatenate(list(slots.values())), np.concatenate(kept)
         summaries = np.arange(len(slot_of_token) - size, len(slot_of_token))
-        entities = lengths.sum(axis=0)
-        first_entity = starts_of(entities)
-        first_of_type = first_entity + lengths.cumsum(axis=0) - lengths
-        entity_of_token = ranges(first_of_type.ravel(), lengths.ravel())[is_kept]
-        token_of_entity = summaries.repeat(entities)
+        numbering = Numbering(lengths, batch.env_ids)
+        entity_of_token = np.concatenate(list(map(numbering.of_type, lengths)))[is_kept]
+        token_of_entity = summaries.repeat(numbering.totals)
         token_of_entity[entity_of_token] = np.arange(len(slot_of_token))
         left_some_out = len(slot_of_token) < len(is_kept)
-        return Tokens(
-            features, slot_of_token, summaries, token_of_entity, first_entity, left_some_out
-        )
+        return Tokens(features, slot_of_token, summaries, token_of_entity, numbering, left_some_out)
 
     def _make_relative(
         self, features: dict[str, Floats], slots: dict[str, Ints], size: int

@@ -71,7 +71,9 @@ class NativeBackend(Backend):
         return None
 
     def last_masks(self) -> dict[str, VecActionMask]:
-        return self.reader.now.masks(self.buffers.shown.views, self.buffers.sizes)
+        return self.reader.now.masks(
+            self.buffers.shown.views, self.buffers.sizes, len(self.env_ids)
+        )
 
     def reset(self) -> VecObs:
         # An interrupted resize may have left the library with another number of games.

@@ -10,28 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.errors import NativeError
 from entity_gym.native._library import NEEDS_ROOM, Handle
+from entity_gym.native._positions import OutcomeBuffers, Positions
 from entity_gym.ragged._internal import Array
 
-# A scene's buffers: first reward, done, truncated and ids, then some per type and per action.
-PER_SLOT, PER_TYPE, PER_ACTION = 4, 3, 5
 _ALIGNMENT = 64
 # A caller usually holds two batches, and the library reads one of them.
 _KEPT_ARENAS = 4
-
-
-def _row_forms(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> list[Any]:
-    """The dtype and the shape of a row of each buffer of a scene."""
-    lengths, indices, flags = (np.int64, ()), (np.int64, (1,)), (np.bool_, (1,))
-    forms: list[Any] = [(np.float32, ()), (np.bool_, ()), (np.bool_, ()), (np.int64, ())]
-    for features in [obs_space.global_features, *(e.features for e in obs_space.entities.values())]:
-        forms += [(np.float32, (len(features),)), lengths, flags]
-    for space in action_space.values():
-        mask = flags if isinstance(space, SelectEntityActionSpace) else (np.bool_, (len(space),))
-        forms += [indices, lengths, mask, indices, lengths]
-    return forms
 
 
 class _Block:
@@ -63,9 +50,12 @@ class Arena:
         shapes = [
             ((rows, *row), np.dtype(t)) for (t, row), rows in zip(forms, capacities, strict=True)
         ]
-        scene = len(forms) // 2
-        self._outcome_forms = {i: each for i, each in enumerate(shapes) if i % scene < PER_SLOT}
-        entity_forms = {i: each for i, each in enumerate(shapes) if i % scene >= PER_SLOT}
+        entity_forms = dict(enumerate(shapes))
+        self._outcome_forms = {
+            number: entity_forms.pop(number)
+            for first in (0, len(forms) // 2)  # The batch, and its `final`.
+            for number in range(first, first + len(OutcomeBuffers._fields))
+        }
         #: Each buffer at its full capacity. Hand out only slices, which count as references.
         self.views: list[Any] = [None] * len(forms)
         self._pointers = (c_void_p * len(forms))()
@@ -93,7 +83,7 @@ class Buffers:
         num_metrics: int,
     ) -> None:
         self._handle = handle
-        self._forms = _row_forms(obs_space, action_space) * 2  # The batch, then `final`.
+        self._forms = Positions(obs_space, action_space).row_forms * 2  # The batch, then `final`.
         self._sizes = np.zeros(len(self._forms), np.int64)
         #: Count, sum, min and max of each metric, for the batch and for `final`.
         self.metrics = np.zeros((2, num_metrics, 4))

@@ -31,19 +31,27 @@ def is_native(source: str) -> bool:
 def absolute(source: str) -> str:
     if is_native(source):
         return str(Path(source).expanduser().resolve())
-    place, _, attribute = source.rpartition(":")
-    return f"{Path(place).expanduser().resolve()}:{attribute}" if place.endswith(".py") else source
+    module_or_file, _, attribute = source.rpartition(":")
+    return (
+        f"{Path(module_or_file).expanduser().resolve()}:{attribute}"
+        if module_or_file.endswith(".py")
+        else source
+    )
 
 
 def load(source: Factory | str) -> Factory:
     if not isinstance(source, str):
         return source
-    place, _, attribute = source.rpartition(":")
-    found: Any = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    module_or_file, _, attribute = source.rpartition(":")
+    found: Any = (
+        _import_file(Path(module_or_file))
+        if module_or_file.endswith(".py")
+        else _import_module(module_or_file)
+    )
     for part in attribute.split("."):
         if not hasattr(found, part):
             classes = [name for name, value in vars(found).items() if _is_concrete(value)]
-            raise InvalidArgument(f'"{place}" has no "{part}"; {suggest(part, classes)}')
+            raise InvalidArgument(f'"{module_or_file}" has no "{part}"; {suggest(part, classes)}')
         found = getattr(found, part)
     if not callable(found):
         raise InvalidArgument(f'"{source}" must be a class or a function, got {found!r}')

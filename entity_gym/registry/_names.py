@@ -76,7 +76,7 @@ def register(
     if not isinstance(name, str) or not name or ":" in name or is_native(name):
         raise InvalidArgument(f"a name must be a string without a colon or a suffix, got {name!r}")
     factory = os.fspath(factory) if isinstance(factory, os.PathLike) else factory
-    if not (_is_place(factory) if isinstance(factory, str) else callable(factory)):
+    if not (_is_import_path(factory) if isinstance(factory, str) else callable(factory)):
         raise InvalidArgument(
             f'expected a class, a function, "module:Class" or "file.c", got {factory!r}'
         )
@@ -174,7 +174,7 @@ def all_entries() -> dict[str, dict[str, Factory | str]]:
     return entries
 
 
-def _is_place(name: str) -> bool:
+def _is_import_path(name: str) -> bool:
     return ":" in name or is_native(name)
 
 
@@ -190,7 +190,7 @@ def _sources_of(name: str) -> dict[str, Factory | str]:
 def _entry_of(name: str) -> dict[str, Factory | str]:
     if not isinstance(name, str):
         raise InvalidArgument(f"expected the name of an environment, got {name!r}")
-    if _is_place(name):
+    if _is_import_path(name):
         return {_UNKNOWN: name}
     if name in _registry:
         return _registry[name]

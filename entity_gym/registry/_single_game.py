@@ -6,24 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._internal import GLOBAL_ENTITY, encode_actions
+from entity_gym.env._internal import encode_actions, observation_at
 from entity_gym.env.environment import (
     Action,
-    ActionMask,
     ActionSpace,
-    CategoricalActionMask,
-    ContinuousActionMask,
-    ContinuousActionSpace,
     Environment,
-    GlobalCategoricalActionMask,
-    GlobalCategoricalActionSpace,
-    GlobalContinuousActionMask,
-    GlobalContinuousActionSpace,
     MultiAgentEnvironment,
     Observation,
     ObsSpace,
-    SelectEntityActionMask,
-    SelectEntityActionSpace,
 )
 from entity_gym.env.vec_env import VecEnv, VecObs
 
@@ -66,12 +56,12 @@ class _Game(Environment):
 
     def _show(self, batch: VecObs) -> list[Observation]:
         spaces = self.action_space()
-        self._shown = [_observation(batch, slot, spaces) for slot in range(len(batch))]
+        self._shown = [observation_at(batch, slot, spaces) for slot in range(len(batch))]
         just_ended = []
         if batch.final is not None:
             just_ended = batch.final.env_ids.tolist()
             for row, slot in enumerate(just_ended):
-                self._shown[slot] = _observation(batch.final, row, spaces)
+                self._shown[slot] = observation_at(batch.final, row, spaces)
         # A batch cannot tell whose metrics it holds, and those of a player who is out are ignored.
         owner = just_ended[0] if just_ended else int(batch.done.argmin())
         self._shown[owner].metrics = {name: metric.mean for name, metric in batch.metrics.items()}
@@ -94,35 +84,3 @@ class _ManyPlayerGame(_Game, MultiAgentEnvironment):
         self, actions: Sequence[Mapping[str, Action]]
     ) -> Sequence[Observation]:
         return self._step(actions)
-
-
-def _observation(batch: VecObs, slot: int, spaces: Mapping[str, ActionSpace]) -> Observation:
-    features = {name: buffer[slot].as_array() for name, buffer in batch.features.items()}
-    global_features = features.pop(GLOBAL_ENTITY, np.empty(0, np.float32)).ravel()
-    ids = [(name, row) for name, rows in features.items() for row in range(len(rows))]
-    asked = {name: mask[slot] for name, mask in batch.action_masks.items()}
-    return Observation(
-        features=features,
-        global_features=global_features,
-        visible={name: flags[slot].as_array().ravel() for name, flags in batch.visible.items()},
-        actions={n: _mask(spaces[n], m, ids) for n, m in asked.items() if m.actors.items()},
-        reward=float(batch.reward[slot]),
-        done=bool(batch.done[slot]),
-        truncated=bool(batch.truncated[slot]),
-    )
-
-
-def _mask(space: ActionSpace, mask: Any, ids: Sequence[object]) -> ActionMask:
-    allowed = None if getattr(mask, "mask", None) is None else mask.mask.as_array()
-    if isinstance(space, GlobalCategoricalActionSpace):
-        return GlobalCategoricalActionMask(allowed)
-    if isinstance(space, GlobalContinuousActionSpace):
-        return GlobalContinuousActionMask()
-    actors = [ids[index] for index in mask.actors.as_array().ravel()]
-    if isinstance(space, ContinuousActionSpace):
-        return ContinuousActionMask(actors)
-    if isinstance(space, SelectEntityActionSpace):
-        actees = [ids[index] for index in mask.actees.as_array().ravel()]
-        allowed = None if allowed is None else allowed.reshape(len(actors), len(actees))
-        return SelectEntityActionMask(actor_ids=actors, actee_ids=actees, mask=allowed)
-    return CategoricalActionMask(actors, mask=allowed)

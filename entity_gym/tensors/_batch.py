@@ -19,21 +19,21 @@ _checks: Any = WeakIdKeyDictionary()
 class DenseBatch(NamedTuple):
     """All that a :class:`~entity_gym.env.VecObs` holds, in the layout of a padded batch.
 
-    The first axis of each tensor, but for the metrics, is the environment. Entity slots, the rows
+    The first axis of each tensor, but for the metrics, is the environment. Places, the rows
     of an action and its choices are those of :class:`~entity_gym.adapters.padding.PaddedBatch`.
     """
 
-    #: By type, slots x features, hidden entities included. Empty slots hold zeros.
+    #: By type, places x features, hidden entities included. Empty places hold zeros.
     features: dict[str, Tensor]
-    #: By type, how many slots are filled, from the front; int32.
+    #: By type, how many places are filled, from the front; int32.
     counts: dict[str, Tensor]
-    #: By type, a flag per slot: it holds an entity that the policy may see.
+    #: By type, a flag per place: it holds an entity that the policy may see.
     visible: dict[str, Tensor]
     #: The global features.
     global_features: Tensor
     #: By action, a flag per row: its entity acts.
     actors: dict[str, Tensor]
-    #: By select-entity action, a flag per entity slot: it holds an actee.
+    #: By select-entity action, a flag per place: it holds an actee.
     actees: dict[str, Tensor]
     #: By discrete action, rows x choices: what is legal. A row with no actor allows only 0.
     masks: dict[str, Tensor]
@@ -54,7 +54,7 @@ class DenseBatch(NamedTuple):
     env_ids: Tensor
     #: By action, the rows of the actors in the order that the game named them, then -1; int32.
     actor_order: dict[str, Tensor]
-    #: Likewise the entity slots of the actees.
+    #: Likewise the places of the actees.
     actee_order: dict[str, Tensor]
     #: By type, whether the game gave visibility flags, as opposed to hiding nothing by default.
     gave_visible: dict[str, Tensor]
@@ -63,7 +63,7 @@ class DenseBatch(NamedTuple):
 
     @property
     def present(self) -> dict[str, Tensor]:
-        """By type, a flag per slot: it holds an entity, hidden or not. Computed on each use."""
+        """By type, a flag per place: it holds an entity, hidden or not. Computed on each use."""
         return {
             name: torch.arange(flags.shape[1], device=flags.device) < self.counts[name][:, None]
             for name, flags in self.visible.items()

@@ -1,6 +1,6 @@
 """What the rest of Entity Gym may use of `tensors`, beside its public names."""
 
 from entity_gym.tensors._batch import check_before_reading
-from entity_gym.tensors._unpadding import Places
+from entity_gym.tensors._unpadding import ActorCells
 
-__all__ = ["Places", "check_before_reading"]
+__all__ = ["ActorCells", "check_before_reading"]

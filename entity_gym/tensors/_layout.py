@@ -19,7 +19,7 @@ class DenseLayout(Padding):
     """Converts between :class:`~entity_gym.env.VecObs` and :class:`DenseBatch`.
 
     It is the :class:`~entity_gym.adapters.padding.Padding` that loses nothing: hidden entities keep
-    their slots, and too many entities are an error. So ``pad(batch).unpad(actions)`` turns dense
+    their places, and too many entities are an error. So ``pad(batch).unpad(actions)`` turns dense
     actions into ragged ones, and ``pad(batch).pad_actions(actions)`` does the opposite.
     """
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym.adapters.padding._internal import slots_of_rows
+from entity_gym.adapters.padding._internal import places_of_rows
 from entity_gym.adapters.torch._internal import mapped
 from entity_gym.env import (
     ActionSpace,
@@ -22,6 +22,7 @@ from entity_gym.env._internal import (
     GLOBAL_SPACES,
     ObsFilter,
     entity_types,
+    first_indices,
     has_global_entity,
     visible_flags,
 )
@@ -30,14 +31,14 @@ from entity_gym.ragged._internal import Array, Bools, Ints, starts_of, wrap_bool
 from entity_gym.tensors._batch import DenseBatch
 
 
-class Places(NamedTuple):
+class ActorCells(NamedTuple):
     """Where the actors of one ragged action lie in the dense one."""
 
     shape: tuple[int, int]
     #: The environment and the row of each actor.
     envs: Ints
     rows: Ints
-    #: The entity slots of all actees, and for each actor where those of its environment start.
+    #: The places of all actees, and for each actor where those of its environment start.
     actees: Ints | None
     first_actees: Ints | None
     #: The environments whose actors are gone, because the filter dropped all their actees.
@@ -67,18 +68,18 @@ class Unpadder:
         self._types = list(entity_types(wanted))
         self._has_global = has_global_entity(wanted, action_space)
 
-    def unpad(self, dense: DenseBatch) -> tuple[VecObs, dict[str, Places]]:
-        batch, places = self._scene(dense, slice(None), is_final=False)
+    def unpad(self, dense: DenseBatch) -> tuple[VecObs, dict[str, ActorCells]]:
+        batch, cells = self._batch(dense, slice(None), is_final=False)
         ended = dense.ended.nonzero()[:, 0]
         if dense.final is not None and len(ended):
-            batch.final, _ = self._scene(dense.final, ended, is_final=True)
-        return batch, places
+            batch.final, _ = self._batch(dense.final, ended, is_final=True)
+        return batch, cells
 
-    def _scene(
+    def _batch(
         self, dense: DenseBatch, envs: Any, is_final: bool
-    ) -> tuple[VecObs, dict[str, Places]]:
-        scene = dense._replace(final=None, metrics={})
-        arrays = mapped(scene, lambda each: each[envs].numpy(force=True))
+    ) -> tuple[VecObs, dict[str, ActorCells]]:
+        without_final = dense._replace(final=None, metrics={})
+        arrays = mapped(without_final, lambda each: each[envs].numpy(force=True))
         features: dict[str, Any] = {}
         visible = visible_flags(features)
         for name in self._types:
@@ -90,7 +91,7 @@ class Unpadder:
         if self._has_global:
             values = self._kept(GLOBAL_ENTITY, arrays.global_features.copy())
             features[GLOBAL_ENTITY] = wrap_f32(values, np.ones(len(values), np.int64))
-        masks, places = self._actions(arrays, is_final)
+        masks, cells = self._actions(arrays, is_final)
         totals = {name: each.tolist() for name, each in dense.metrics.items()}
         metrics = {name: Metric(int(n), *rest) for name, (n, *rest) in totals.items() if n}
         batch = VecObs(
@@ -103,7 +104,7 @@ class Unpadder:
             truncated=arrays.truncated.copy(),
             env_ids=arrays.env_ids.copy(),
         )
-        return batch, places
+        return batch, cells
 
     def _kept(self, name: str, rows: Array) -> Array:
         columns = self._columns.get(name)
@@ -111,43 +112,43 @@ class Unpadder:
 
     def _actions(
         self, arrays: Any, is_final: bool
-    ) -> tuple[dict[str, VecActionMask], dict[str, Places]]:
+    ) -> tuple[dict[str, VecActionMask], dict[str, ActorCells]]:
         sizes = {name: flags.shape[1] for name, flags in arrays.visible.items()}
         indices = self._entity_indices(arrays.counts, sizes, len(arrays.done))
         actors, idle = {}, np.zeros(len(indices), np.bool_)
         for name, space in self._action_space.items():
             order = arrays.actor_order[name]
-            slots = slots_of_rows(sizes, self._actor_types.get(name))
-            slots = (np.array([-1]) if isinstance(space, GLOBAL_SPACES) else slots)[order]
-            actors[name] = np.take_along_axis(indices, slots, axis=1)
+            places = places_of_rows(sizes, self._actor_types.get(name))
+            places = (np.array([-1]) if isinstance(space, GLOBAL_SPACES) else places)[order]
+            actors[name] = np.take_along_axis(indices, places, axis=1)
             dropped = (order >= 0) & (actors[name] < 0)
             if dropped.any() and not is_final:
-                type_name = np.repeat(list(sizes), list(sizes.values()))[slots[dropped][0]]
+                type_name = np.repeat(list(sizes), list(sizes.values()))[places[dropped][0]]
                 raise InvalidObservation(
                     f"env {arrays.env_ids[dropped.any(axis=1)][0]}: the filter drops the type "
                     f'"{type_name}", but its entities take the action "{name}"; keep the type, '
                     "with no features if need be"
                 )
             idle |= dropped.any(axis=1)  # Nobody acts on a last observation, so it is no error.
-        masks, places = {}, {}
+        masks, cells = {}, {}
         for name in self._action_space:
-            masks[name], places[name] = _action(arrays, name, actors[name], indices, idle)
-        return masks, places
+            masks[name], cells[name] = _action(arrays, name, actors[name], indices, idle)
+        return masks, cells
 
     def _entity_indices(self, counts: dict[str, Array], sizes: dict[str, int], envs: int) -> Ints:
-        """The ragged index of each entity slot, or -1 if its type is dropped. The last column is
+        """The ragged index of each place, or -1 if its type is dropped. The last column is
         that of the global entity."""
         indices = {name: np.full((envs, size), -1, np.int64) for name, size in sizes.items()}
-        before = np.zeros((envs, 1), np.int64)
+        kept = {name: counts[name] for name in self._types}
+        firsts = first_indices(kept | {GLOBAL_ENTITY: np.ones(envs, np.int64)}, envs)
         for name in self._types:
-            indices[name] = before + np.arange(sizes[name])
-            before = before + counts[name][:, None]
-        return np.concatenate([*indices.values(), before], axis=1)
+            indices[name] = firsts[name][:, None] + np.arange(sizes[name])
+        return np.concatenate([*indices.values(), firsts[GLOBAL_ENTITY][:, None]], axis=1)
 
 
 def _action(
     arrays: Any, name: str, actors: Ints, indices: Ints, idle: Bools
-) -> tuple[VecActionMask, Places]:
+) -> tuple[VecActionMask, ActorCells]:
     """`actors` has the ragged index for each entry of the action's order."""
     order = arrays.actor_order[name]
     acts = (order >= 0) & ~idle[:, None]
@@ -158,21 +159,23 @@ def _action(
         listed = (actee_order >= 0) & (actees >= 0) & had_actors[:, None]
         acts &= listed.any(axis=1, keepdims=True)
     envs, rows, lengths = acts.nonzero()[0], order[acts], acts.sum(axis=1, dtype=np.int64)
-    places = Places(order.shape, envs, rows, None, None, (had_actors & (lengths == 0)).nonzero()[0])
+    cells = ActorCells(
+        order.shape, envs, rows, None, None, (had_actors & (lengths == 0)).nonzero()[0]
+    )
     buffer = wrap_i64(actors[acts][:, None], lengths)
     if name not in arrays.masks:
-        return VecContinuousActionMask(buffer), places
+        return VecContinuousActionMask(buffer), cells
     given = (arrays.gave_masks[name] & ~idle).any()
     allowed = np.ascontiguousarray(arrays.masks[name][envs, rows])
     if actee_order is None:
         mask = wrap_bool(allowed, lengths) if given else None
-        return VecCategoricalActionMask(buffer, mask), places
+        return VecCategoricalActionMask(buffer, mask), cells
     options = listed.sum(axis=1, dtype=np.int64)
     pairs = np.take_along_axis(allowed, actee_order[envs], axis=1)[listed[envs]]
     mask = wrap_bool(pairs[:, None], lengths * options) if given else None
     return (
         VecSelectEntityActionMask(buffer, wrap_i64(actees[listed][:, None], options), mask),
-        places._replace(
+        cells._replace(
             actees=actee_order[listed].astype(np.int64), first_actees=starts_of(options)[envs]
         ),
     )

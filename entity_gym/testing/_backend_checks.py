@@ -55,9 +55,9 @@ def _explained(name: str, trial: str) -> Iterator[None]:
     except EntityGymError:
         raise
     except Exception as error:
-        place = extract_tb(error.__traceback__)[-1]
+        frame = extract_tb(error.__traceback__)[-1]
         raise InvalidObservation(
-            f"{name}: a game fails {trial}, in {place.name} ({place.filename}:{place.lineno}): "
+            f"{name}: a game fails {trial}, in {frame.name} ({frame.filename}:{frame.lineno}): "
             f"{error!r}. {_ADVICE[trial]}"
         ) from error
 

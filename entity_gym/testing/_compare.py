@@ -1,4 +1,4 @@
-"""Find the first place where two batches differ."""
+"""Find the first difference between two batches."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass

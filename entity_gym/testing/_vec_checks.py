@@ -104,16 +104,16 @@ def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:
     _require(f"the types of {path}.features", list(batch.features), list(widths))
     counts = {}
     for name, buffer in batch.features.items():
-        place = f"{path}.features[{name!r}]"
-        counts[name] = _check_buffer(place, buffer, RaggedBufferF32, size, widths[name])
+        field = f"{path}.features[{name!r}]"
+        counts[name] = _check_buffer(field, buffer, RaggedBufferF32, size, widths[name])
         if has_nan(buffer.as_array()):
-            raise InvalidObservation(f"{place} holds NaN")
+            raise InvalidObservation(f"{field} holds NaN")
         if name == GLOBAL_ENTITY:
-            _require(f"{place}.size1()", counts[name], np.ones(size, int))
+            _require(f"{field}.size1()", counts[name], np.ones(size, int))
     for name, flags in batch.visible.items():
-        place = f"{path}.visible[{name!r}]"
-        lengths = _check_buffer(place, flags, RaggedBufferBool, size, 1)
-        _require(f"{place}.size1()", lengths, counts.get(name))
+        field = f"{path}.visible[{name!r}]"
+        lengths = _check_buffer(field, flags, RaggedBufferBool, size, 1)
+        _require(f"{field}.size1()", lengths, counts.get(name))
     return sum(counts.values(), np.zeros(size, np.int64))
 
 
@@ -131,21 +131,21 @@ def _check_masks(
     _require(f"the keys of {path}.action_masks", sorted(batch.action_masks), sorted(action_space))
     for name, space in action_space.items():
         mask: Any = batch.action_masks[name]
-        place = f"{path}.action_masks[{name!r}]"
-        rows = _check_indices(f"{place}.actors", mask.actors, entities)
+        field = f"{path}.action_masks[{name!r}]"
+        rows = _check_indices(f"{field}.actors", mask.actors, entities)
         if isinstance(space, GLOBAL_SPACES):
-            _require(f"{place}.actors", mask.actors.as_array().ravel(), entities[rows > 0] - 1)
+            _require(f"{field}.actors", mask.actors.as_array().ravel(), entities[rows > 0] - 1)
         if isinstance(space, CONTINUOUS_SPACES):
-            _require_type(place, mask, VecContinuousActionMask)
+            _require_type(field, mask, VecContinuousActionMask)
             continue
         if isinstance(space, SelectEntityActionSpace):
-            _require_type(place, mask, VecSelectEntityActionMask)
-            actees = _check_indices(f"{place}.actees", mask.actees, entities)
-            _require(f"where {place} has actees", actees > 0, rows > 0)
+            _require_type(field, mask, VecSelectEntityActionMask)
+            actees = _check_indices(f"{field}.actees", mask.actees, entities)
+            _require(f"where {field} has actees", actees > 0, rows > 0)
             rows, width = rows * actees, 1
         else:
-            _require_type(place, mask, VecCategoricalActionMask)
+            _require_type(field, mask, VecCategoricalActionMask)
             width = len(space)
         if mask.mask is not None:
-            lengths = _check_buffer(f"{place}.mask", mask.mask, RaggedBufferBool, len(rows), width)
-            _require(f"{place}.mask.size1()", lengths, rows)
+            lengths = _check_buffer(f"{field}.mask", mask.mask, RaggedBufferBool, len(rows), width)
+            _require(f"{field}.mask.size1()", lengths, rows)

@@ -21,7 +21,7 @@ from entity_gym.env import (
 )
 
 #: Slots enough for each example with its default arguments.
-EXAMPLE_SLOTS = {
+EXAMPLE_PLACES = {
     "MoveToOrigin": 1,
     "CherryPick": {"Cherry": 32, "Player": 1},
     "PickMatchingBalls": {"Ball": 32, "Player": 1},

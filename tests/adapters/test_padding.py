@@ -16,7 +16,7 @@ from entity_gym.env import (
 )
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidObservation
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
-from tests.adapters.games import EXAMPLE_SLOTS, Jumble
+from tests.adapters.games import EXAMPLE_PLACES, Jumble
 
 SPACE = ObsSpace(entities={"Item": Entity(["x", "y"]), "Unit": Entity(["x", "y"])})
 ACTIONS = {"move": CategoricalActionSpace(["a", "b", "c"]), "take": SelectEntityActionSpace()}
@@ -194,7 +194,7 @@ def check_global_actions(padded, env, obs, chosen, received):
         np.testing.assert_allclose(received["tune"].values, chosen["tune"][0], rtol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "max_entities"), EXAMPLE_SLOTS.items())
+@pytest.mark.parametrize(("name", "max_entities"), EXAMPLE_PLACES.items())
 def test_what_the_masks_allow_is_legal_in_every_example(name, max_entities):
     vec, rng = make_vec(name, 5, seed=0, strict=True), np.random.default_rng(0)
     padding = Padding(vec.obs_space(), vec.action_space(), max_entities, strict=True)
@@ -323,7 +323,7 @@ def test_a_pick_of_a_slot_without_an_actee_is_the_first_legal_one(slot):
     sizes, values = {"Item": 4, "Unit": 1}, {"take": [[0, 0, 0, 0, slot]]}
     assert flat(pad(scenes, sizes).unpad(values)["take"]) == [1]
     with pytest.raises(
-        InvalidAction, match=f'env 0: action "take": row 4 chose slot {slot}, which'
+        InvalidAction, match=f'env 0: action "take": row 4 chose place {slot}, which'
     ):
         pad(scenes, sizes, strict=True).unpad(values)
 
@@ -375,8 +375,8 @@ def test_a_batch_of_no_environments(max_entities):
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
-        ({"take": [[0, 2]]}, "row 1 chose slot 2; expected 0 to 1"),
-        ({"take": [[0, -1]]}, "chose slot -1"),
+        ({"take": [[0, 2]]}, "row 1 chose place 2; expected 0 to 1"),
+        ({"take": [[0, -1]]}, "chose place -1"),
         ({"take": [[0, 0, 0]]}, r"needs shape \(1, 2\), got \(1, 3\)"),
         ({"take": [0, 0]}, "needs shape"),
         ({"take": [[0, 0.5]]}, "needs integers, got float64"),

@@ -13,7 +13,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor
 from entity_gym import make_vec
 from entity_gym.adapters.sb3 import EntityExtractor, EntityPolicy, to_sb3
 from entity_gym.errors import InvalidArgument
-from tests.adapters.games import EXAMPLE_SLOTS
+from tests.adapters.games import EXAMPLE_PLACES
 
 CHERRY_PICKERS = {"Pick Cherry": ["Player"]}
 
@@ -50,9 +50,9 @@ def test_plain_ppo_learns_the_continuous_example(extractor):
     assert mean_return(model.learn(16_384), env, use_masking=False) >= 0.85
 
 
-@pytest.mark.parametrize("name", sorted(EXAMPLE_SLOTS.keys() - {"ReachTarget"}))
+@pytest.mark.parametrize("name", sorted(EXAMPLE_PLACES.keys() - {"ReachTarget"}))
 def test_it_trains_on_every_discrete_example_with_legal_actions_only(name):
-    env = to_sb3(make_vec(name, 2, strict=True), EXAMPLE_SLOTS[name], strict=True)
+    env = to_sb3(make_vec(name, 2, strict=True), EXAMPLE_PLACES[name], strict=True)
     model = MaskablePPO(EntityPolicy, env, n_steps=4, batch_size=8, n_epochs=1, seed=0)
     before = [each.clone() for each in model.policy.action_net.outputs[0].parameters()]
     after = model.learn(8).policy.action_net.outputs[0].parameters()

@@ -9,9 +9,9 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from entity_gym import make, make_vec
 from entity_gym.adapters.gymnasium import to_gymnasium
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
-from tests.adapters.games import EXAMPLE_SLOTS, Countdown, Jumble
+from tests.adapters.games import EXAMPLE_PLACES, Countdown, Jumble
 
-GAMES = {**EXAMPLE_SLOTS, "Jumble": 4}
+GAMES = {**EXAMPLE_PLACES, "Jumble": 4}
 
 
 def game(name):

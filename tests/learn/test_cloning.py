@@ -11,7 +11,7 @@ from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import EnvList
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn import Config, PolicyAgent, _cloning, clone, evaluate, load_policy, train
-from entity_gym.learn._agent import act_for_trace
+from entity_gym.learn._agent import PolicyPlayer
 from entity_gym.learn._checkpoint import Checkpoint
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.serialization import SampleRecordingVecEnv, Trace
@@ -90,7 +90,8 @@ def test_it_learns_continuous_actions(tmp_path):
 def test_the_loss_of_a_teacher_on_its_own_trace_is_its_entropy(tmp_path):
     teacher, rng = scrambled(Jumble()), np.random.default_rng(0)
     vec = EnvList(Jumble, 3, seed=0)
-    record(tmp_path / "t", vec, 40, lambda batch: act_for_trace(teacher, batch, rng))
+    player = PolicyPlayer(teacher, rng, for_trace=True)
+    record(tmp_path / "t", vec, 40, lambda batch: player.decide(batch, batch.done))
     for sample in Trace.load(tmp_path / "t").batches(30, seed=0):
         distributions, _ = teacher(sample.obs)
         assert len(distributions) == 5

@@ -10,7 +10,7 @@ from entity_gym import make_vec, random_actions
 from entity_gym.env import EnvList, ParallelEnvList, VecEnv, VecEnvWrapper, batch_obs
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
-from entity_gym.learn._games import Games
+from entity_gym.learn._games import RunningGames
 from entity_gym.learn._heads import draw
 from entity_gym.registry import backends_of, registered_names
 from tests.adapters.games import Countdown, Jumble, Knockout
@@ -18,7 +18,7 @@ from tests.learn.support import TINY, Fog, Hunt, Nim, metrics_of, same_weights, 
 
 
 def rollout_of(policy, vec, **settings):
-    return _ppo.collect(policy, Games(vec, 0), Config(**settings), np.random.default_rng(0))
+    return _ppo.collect(policy, RunningGames(vec, 0), Config(**settings), np.random.default_rng(0))
 
 
 def test_advantages_against_a_calculation_by_hand():

@@ -17,7 +17,15 @@ import numpy as np
 import entity_gym
 from entity_gym import examples, make, make_vec, random_actions
 from entity_gym.adapters.padding import Padding, keep_nearest
-from entity_gym.env import AddMetricsWrapper, EnvList, Observation, TimeLimit, ValidatingEnv
+from entity_gym.env import (
+    AddMetricsWrapper,
+    Entity,
+    EnvList,
+    Observation,
+    ObsSpace,
+    TimeLimit,
+    ValidatingEnv,
+)
 from entity_gym.errors import MissingExtra
 from entity_gym.native import compile_library
 from entity_gym.ragged import RaggedBufferF32
@@ -135,6 +143,19 @@ def _stepped(vec):
     return vec, play(vec, vec.reset())[-1]
 
 
+def _filtered(vec):
+    """It shows the types in reverse order, each with only its last feature."""
+    space = vec.obs_space()
+    types = {name: Entity(each.features[-1:]) for name, each in reversed(space.entities.items())}
+    return vec, play(vec, vec.reset(ObsSpace(space.global_features[-1:], types)), 3)[-1]
+
+
+def _with_a_replaced_observation(vec):
+    vec.reset()
+    vec.last_obs[1] = vec.envs[1].reset()
+    return vec, None
+
+
 def _started(env):
     env.reseed(3)
     env.reset()
@@ -163,6 +184,22 @@ def _objects():
         "vectorizer of make_vec": _stepped(make_vec("SnakeDuel", 2, seed=0)),
         "vectorizer in NumPy": _stepped(make_vec("MultiSnake", 3, backend="numpy", seed=0)),
         "vectorizer with metrics": _stepped(AddMetricsWrapper(make_vec("Xor", 2, seed=0))),
+        "vectorizer with continuous actions": _stepped(make_vec("ReachTarget", 2, seed=0)),
+        "vectorizer with a filter": _filtered(make_vec("MultiSnake", 2, seed=0)),
+        "vectorizer of many games": _stepped(make_vec("Xor", 300, seed=0)),
+        "restart with an edit": _with_a_replaced_observation(make_vec("MineSweeper", 3, seed=0)),
+        "restart in NumPy": _filtered(make_vec("MineSweeper", 3, backend="numpy", seed=0)),
+        "restart of many games": _stepped(
+            make_vec("MineSweeper", 300, seed=0, orbital_cannon=True)
+        ),
+        "restart of many that wait": _stepped(
+            make_vec("MineSweeper", 300, seed=0, autoreset=False)
+        ),
+        "restart of many with a filter": _filtered(make_vec("MultiSnake", 300, seed=0)),
+        "restart with metrics": _stepped(
+            AddMetricsWrapper(make_vec("MineSweeper", 8, seed=0, autoreset=False))
+        ),
+        "unpad": padding.pad(batch),
         "value spaces": spaces,
         "value batch": batch,
         "value padded batch": padding.pad(batch),
@@ -192,6 +229,10 @@ def use(name, value):
         return plain(value.reset())
     if kind == "vectorizer":
         return plain(play(*value))
+    if kind == "restart":
+        return plain(play(value[0], value[0].reset_where([0]), 3))
+    if kind == "unpad":
+        return plain(value.unpad({name: m.argmax(axis=2) for name, m in value.masks.items()}))
     if kind == "padding":
         return plain(value[0].pad(value[1]))
     if kind == "trace":

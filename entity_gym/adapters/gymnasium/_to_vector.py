@@ -12,6 +12,7 @@ from entity_gym.adapters._gym_spaces import FixedView
 from entity_gym.adapters._rendering import checked_render_mode, render_metadata
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
 from entity_gym.env import VecEnv, VecObs
+from entity_gym.env._internal import EpisodeTracker, chosen_slots
 from entity_gym.errors import InvalidArgument, InvalidState
 from entity_gym.ragged._internal import Array, Bools
 
@@ -74,7 +75,7 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
         self.observation_space = batch_space(view.observation_space, len(vec))
         self.action_space = batch_space(view.action_space, len(vec))
         self._awaiting_actions: PaddedBatch | None = None
-        self._finished = np.zeros(len(vec), np.bool_)
+        self._episodes = EpisodeTracker(len(vec), 1, vec.autoreset)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -83,33 +84,32 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
             self._vec.reseed(seed)
         super().reset(seed=seed)
         if options is not None and "reset_mask" in options:
-            batch = self._vec.reset_where(options["reset_mask"])
-            self._finished = batch.done.copy()
+            batch = self._restart(options["reset_mask"])
         else:
             batch = self._vec.reset(self._space)
-            self._finished = np.zeros(self.num_envs, np.bool_)
+            self._episodes.restart()
         return self._show(batch), {}
 
     def step(self, actions: Any) -> tuple[_Observations, Array, Bools, Bools, _Infos]:
         if self._awaiting_actions is None:
             raise InvalidState("cannot step: call reset first")
-        if self._mode is AutoresetMode.DISABLED and self._finished.any():
+        waiting = self._episodes.waiting.copy()
+        if self._mode is AutoresetMode.DISABLED and waiting.any():
             raise InvalidState(
-                f"cannot step: the episodes of slots {self._finished.nonzero()[0].tolist()} have "
+                f"cannot step: the episodes of slots {waiting.nonzero()[0].tolist()} have "
                 'ended; call reset(options={"reset_mask": mask})'
             )
         ragged = self._awaiting_actions.unpad(self._view.by_name(actions))
         result = batch = self._vec.act(ragged, self._space)
         self._awaiting_actions = None
-        ended = result.done & ~self._finished
+        ended = self._episodes.step(result).ended
         if self._mode is AutoresetMode.SAME_STEP:
             if not self._vec.autoreset and ended.any():
-                batch = self._vec.reset_where(ended)
+                batch = self._restart(ended)
             observations, infos = self._show(batch), self._final_infos(result.final, ended)
         else:
-            if self._finished.any():
-                batch = self._vec.reset_where(self._finished)
-            self._finished = ended
+            if waiting.any():
+                batch = self._restart(waiting)
             observations, infos = self._show(batch), {}
             if result.final is not None:
                 # Unlike the finished slots, these show the actors, as a value function expects.
@@ -123,6 +123,11 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._vec.close()
+
+    def _restart(self, slots: Bools) -> VecObs:
+        batch = self._vec.reset_where(slots)
+        self._episodes.restart(chosen_slots(slots, self.num_envs))
+        return batch
 
     def _pad(self, batch: VecObs) -> PaddedBatch:
         return self._view.padding.pad(batch)

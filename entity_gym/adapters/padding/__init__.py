@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from entity_gym._moved import renaming_attributes
 from entity_gym._util import at_least
-from entity_gym.adapters.padding._actions import PaddedAction, pad_action, slots_of_rows
+from entity_gym.adapters.padding._actions import PaddedAction, pad_action, places_of_rows
 from entity_gym.adapters.padding._keep_rules import KeepRule, keep_first, keep_nearest
-from entity_gym.adapters.padding._slots import Placer
+from entity_gym.adapters.padding._placing import Placer
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecActions, VecObs
 from entity_gym.env._internal import GLOBAL_ENTITY, GLOBAL_SPACES, check_spaces, entity_types
 from entity_gym.errors import InvalidAction, InvalidArgument
@@ -19,7 +20,7 @@ from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 
 __all__ = ["KeepRule", "MaxEntities", "PaddedBatch", "Padding", "keep_first", "keep_nearest"]
 
-#: The number of slots: one for all types, or one for each.
+#: The number of places: one for all types, or one for each.
 MaxEntities: TypeAlias = int | Mapping[EntityName, int]
 
 
@@ -27,15 +28,15 @@ MaxEntities: TypeAlias = int | Mapping[EntityName, int]
 class PaddedBatch:
     """A batch as arrays whose first axis is the environment. The caller owns them.
 
-    Entity slots are counted over all types in space order. An action has one row per entity slot,
-    or per slot of its ``actor_types``; a global action has one row.
+    Places are counted over all types in space order. An action has one row per place,
+    or per place of its ``actor_types``; a global action has one row.
 
-    :param features: By type, environments x slots x features. Empty slots hold zeros.
-    :param present: By type, environments x slots: the slot shows an entity.
+    :param features: By type, environments x places x features. Empty places hold zeros.
+    :param present: By type, environments x places: the place shows an entity.
     :param global_features: Environments x global features.
     :param actors: By action, environments x rows: the row's entity acts.
     :param masks: By action, environments x rows x choices; continuous actions have none. The
-        choices of a select-entity action are the entity slots. A row with no actor allows only 0.
+        choices of a select-entity action are the places. A row with no actor allows only 0.
     """
 
     features: dict[EntityName, Floats]
@@ -49,7 +50,7 @@ class PaddedBatch:
     def unpad(self, actions: Mapping[ActionName, ArrayLike]) -> VecActions:
         """The argument of ``VecEnv.act`` that answers this batch.
 
-        The values of rows with no actor are ignored. A pick of a slot that holds no actee becomes
+        The values of rows with no actor are ignored. A pick of a place that holds no actee becomes
         the actor's first legal actee, unless the padding is ``strict``.
 
         :param actions: By action, integers of shape environments x rows or, if it is continuous,
@@ -64,7 +65,7 @@ class PaddedBatch:
     def pad_actions(self, actions: VecActions) -> dict[ActionName, Array]:
         """The opposite of :meth:`unpad`, for learning from recorded actions.
 
-        A row with no actor holds 0. A pick of an entity that has no slot is -1.
+        A row with no actor holds 0. A pick of an entity that has no place is -1.
         """
         self._check_names(actions)
         return {name: action.pad(actions.get(name)) for name, action in self._actions.items()}
@@ -79,14 +80,14 @@ class PaddedBatch:
 class Padding:
     """Pads the batches of one pair of spaces.
 
-    :param max_entities: The number of slots of each type. With ``None``, each batch gets as many as
-        its fullest environment needs.
+    :param max_entities: The number of places of each type. With ``None``, each batch gets as many
+        as its fullest environment needs.
     :param keep: A rule, or one by type, for which entities to keep if there are too many. Actors
         are always kept. Without a rule, too many is an error.
     :param actor_types: By action, the types that can take it. The action then has rows for their
-        slots only.
+        places only.
     :param show_hidden: Treat hidden entities as visible, as a value function may.
-    :param strict: Refuse a pick of a slot that holds no actee.
+    :param strict: Refuse a pick of a place that holds no actee.
     """
 
     def __init__(
@@ -106,11 +107,13 @@ class Padding:
         entity_actions = [n for n, s in action_space.items() if not isinstance(s, GLOBAL_SPACES)]
         self._limits = None if max_entities is None else _limits(max_entities, types)
         self._actor_types = _actor_types(actor_types or {}, entity_actions, types)
-        self._fixed_slots = None if self._limits is None else self._narrowed_rows(self._limits)
+        self._fixed_places = None if self._limits is None else self._narrowed_rows(self._limits)
         self._strict = strict
         self._placer = Placer(
             self._obs_space, self._limits, _rules(keep, types), entity_actions, show_hidden
         )
+
+    __setstate__ = renaming_attributes(_fixed_slots="_fixed_places")
 
     def pad(self, batch: VecObs) -> PaddedBatch:
         """Pad the entities and masks of ``batch``. Its ``final`` is a batch to pad separately."""
@@ -120,10 +123,10 @@ class Padding:
                 f"for {list(self._action_space)}"
             )
         placement = self._placer.place(batch)
-        slots = self._fixed_slots
-        slots = self._narrowed_rows(placement.sizes) if slots is None else slots
+        places = self._fixed_places
+        places = self._narrowed_rows(placement.sizes) if places is None else places
         actions = {
-            name: pad_action(name, space, batch.action_masks[name], placement, slots.get(name))
+            name: pad_action(name, space, batch.action_masks[name], placement, places.get(name))
             for name, space in self._action_space.items()
         }
         if self._obs_space.global_features:
@@ -141,7 +144,7 @@ class Padding:
         )
 
     def _narrowed_rows(self, sizes: Mapping[str, int]) -> dict[str, Ints]:
-        return {name: slots_of_rows(sizes, types) for name, types in self._actor_types.items()}
+        return {name: places_of_rows(sizes, types) for name, types in self._actor_types.items()}
 
 
 def _limits(max_entities: MaxEntities, types: list[str]) -> dict[str, int]:

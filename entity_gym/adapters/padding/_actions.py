@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entity_gym.adapters.padding._slots import Placement, as_items
+from entity_gym._moved import renaming_attributes
+from entity_gym.adapters.padding._placing import Placement, as_items
 from entity_gym.env import (
     ActionSpace,
     SelectEntityActionSpace,
@@ -30,8 +31,8 @@ from entity_gym.ragged._internal import (
 )
 
 
-def slots_of_rows(sizes: Mapping[str, int], actor_types: Sequence[str] | None) -> Ints:
-    """The entity slot that each row of an action stands for."""
+def places_of_rows(sizes: Mapping[str, int], actor_types: Sequence[str] | None) -> Ints:
+    """The place that each row of an action stands for."""
     acts = np.array([actor_types is None or name in actor_types for name in sizes], np.bool_)
     return acts.repeat(list(sizes.values())).nonzero()[0] if sizes else np.empty(0, np.int64)
 
@@ -47,7 +48,7 @@ class PaddedAction:
         space: ActionSpace,
         mask: VecActionMask,
         placement: Placement,
-        slots: Ints | None,
+        places: Ints | None,
     ) -> None:
         self._name, self._space = name, space
         self._env_ids = placement.numbering.env_ids
@@ -55,10 +56,10 @@ class PaddedAction:
         if isinstance(space, GLOBAL_SPACES):
             rows, self._cells = 1, self._lengths.nonzero()[0]
         else:
-            rows = placement.num_slots if slots is None else len(slots)
+            rows = placement.num_places if places is None else len(places)
             self._cells = placement.cells_of(name, mask.actors)
-            if slots is not None:
-                self._narrow_rows(placement, slots)
+            if places is not None:
+                self._narrow_rows(placement, places)
         self._shape = len(self._lengths), rows
         self.actors = np.zeros(self._shape, np.bool_)
         self.actors.reshape(-1)[self._cells] = True
@@ -97,7 +98,7 @@ class PaddedAction:
         return _orders(self._cells, self._lengths, self._shape[1])
 
     def actee_order(self) -> Array | None:
-        """Likewise the slots of its actees, if the action has such and none was dropped."""
+        """Likewise the places of its actees, if the action has such and none was dropped."""
         return None
 
     def _picks(self, values: Array) -> Array:
@@ -106,19 +107,19 @@ class PaddedAction:
     def _indices(self, picks: Ints, strict: bool) -> Ints:
         return picks
 
-    def _narrow_rows(self, placement: Placement, slots: Ints) -> None:
-        row_of_slot = np.full(placement.num_slots, -1, np.int64)
-        row_of_slot[slots] = np.arange(len(slots))
+    def _narrow_rows(self, placement: Placement, places: Ints) -> None:
+        row_of_place = np.full(placement.num_places, -1, np.int64)
+        row_of_place[places] = np.arange(len(places))
         envs = sequence_of_rows(self._lengths)
-        actor_slots = self._cells - envs * placement.num_slots
-        rows = row_of_slot[actor_slots]
+        actor_places = self._cells - envs * placement.num_places
+        rows = row_of_place[actor_places]
         if len(rows) and rows[stray := rows.argmin()] < 0:
             types = np.repeat(list(placement.sizes), list(placement.sizes.values()))
             raise InvalidArgument(
                 f'env {self._env_ids[envs[stray]]}: action "{self._name}" has an actor of type '
-                f'"{types[actor_slots[stray]]}", which actor_types does not list for it'
+                f'"{types[actor_places[stray]]}", which actor_types does not list for it'
             )
-        self._cells = envs * len(slots) + rows
+        self._cells = envs * len(places) + rows
 
     def _refuse_repeats(self, envs: Bools, role: str) -> None:
         raise InvalidObservation(
@@ -150,7 +151,9 @@ class PaddedAction:
 
 
 class _PaddedSelection(PaddedAction):
-    """The choices are the entity slots."""
+    """The choices are the places of all types."""
+
+    __setstate__ = renaming_attributes(_num_slots="_num_places", _actee_of_slot="_actee_of_place")
 
     def __init__(
         self,
@@ -158,42 +161,42 @@ class _PaddedSelection(PaddedAction):
         space: ActionSpace,
         mask: VecSelectEntityActionMask,
         placement: Placement,
-        slots: Ints | None,
+        places: Ints | None,
     ) -> None:
-        super().__init__(name, space, mask, placement, slots)
-        self._num_slots = placement.num_slots
+        super().__init__(name, space, mask, placement, places)
+        self._num_places = placement.num_places
         self._stranded: Bools | None = None
         if not len(self._cells):
             self._actee_cells, self._actee_counts = self._cells, self._lengths  # None of either.
-            self._set_mask(self._num_slots, None)
+            self._set_mask(self._num_places, None)
             return
         self._envs = sequence_of_rows(self._lengths)
         actee_counts = lengths_of(mask.actees)
         actee_cells = placement.cells_of(name, mask.actees)
         self._actee_cells, self._actee_counts = actee_cells, actee_counts
-        # The spare item at the end takes the actees that have no slot.
-        table = np.full(len(actee_counts) * self._num_slots + 1, -1, np.int32)
+        # The spare item at the end takes the actees that have no place.
+        table = np.full(len(actee_counts) * self._num_places + 1, -1, np.int32)
         table[actee_cells] = position_of_rows(actee_counts)
-        self._actee_of_slot = table[:-1].reshape(len(actee_counts), self._num_slots)
-        is_actee = self._actee_of_slot >= 0
+        self._actee_of_place = table[:-1].reshape(len(actee_counts), self._num_places)
+        is_actee = self._actee_of_place >= 0
         allowed = is_actee.take(self._envs, axis=0)
         self._widths = actee_counts[self._envs]
         self._pairs = None if mask.mask is None else values_of(mask.mask)[:, 0]
         if self._pairs is not None:
             self._require_distinct_actees(is_actee)
-            actees = self._actee_of_slot.take(self._envs, axis=0)
+            actees = self._actee_of_place.take(self._envs, axis=0)
             allowed &= self._pairs[starts_of(self._widths)[:, None] + actees]
         if placement.drops_entities or self._pairs is not None:
             # With nothing to choose from, an actor looks like an empty row.
             self._stranded = np.logical_not(allowed.any(axis=1))
             allowed[self._stranded, 0] = True
             self.actors.reshape(-1)[self._cells[self._stranded]] = False
-        self._set_mask(self._num_slots, allowed)
+        self._set_mask(self._num_places, allowed)
 
     def actee_order(self) -> Array:
         if len(self._cells):
-            self._require_distinct_actees(self._actee_of_slot >= 0)
-        return _orders(self._actee_cells, self._actee_counts, self._num_slots)
+            self._require_distinct_actees(self._actee_of_place >= 0)
+        return _orders(self._actee_cells, self._actee_counts, self._num_places)
 
     def _require_distinct_actees(self, is_actee: Bools) -> None:
         placed, counts = self._actee_cells >= 0, self._actee_counts
@@ -206,10 +209,10 @@ class _PaddedSelection(PaddedAction):
             return picks
         if self._stranded is not None:
             picks[self._stranded] = 0
-        outside = picks.view(np.uint64) >= self._num_slots
+        outside = picks.view(np.uint64) >= self._num_places
         if np.count_nonzero(outside):
-            self._refuse(picks, outside, f"; expected 0 to {self._num_slots - 1}")
-        indices: Ints = self._actee_of_slot[self._envs, picks].astype(np.int64)
+            self._refuse(picks, outside, f"; expected 0 to {self._num_places - 1}")
+        indices: Ints = self._actee_of_place[self._envs, picks].astype(np.int64)
         missed = indices < 0
         replaced = missed
         if self._stranded is not None:
@@ -225,7 +228,7 @@ class _PaddedSelection(PaddedAction):
         if ((indices < 0) | (indices >= self._widths)).any():
             raise InvalidAction(f'action "{self._name}" has a value beyond its list of actees')
         cells = self._actee_cells[starts_of(self._actee_counts)[self._envs] + indices]
-        return np.where(cells < 0, -1, cells - self._envs * self._num_slots)[:, None]
+        return np.where(cells < 0, -1, cells - self._envs * self._num_places)[:, None]
 
     def _first_legal_actees(self) -> Ints:
         if self._pairs is None:
@@ -239,7 +242,7 @@ class _PaddedSelection(PaddedAction):
         actor = wrong.argmax()
         env, row = divmod(self._cells[actor], self._shape[1])
         raise InvalidAction(
-            f'env {self._env_ids[env]}: action "{self._name}": row {row} chose slot '
+            f'env {self._env_ids[env]}: action "{self._name}": row {row} chose place '
             f"{picks[actor]}{problem}"
         )
 
@@ -252,8 +255,8 @@ def _orders(cells: Ints, lengths: Ints, width: int) -> Array:
 
 
 def pad_action(
-    name: str, space: ActionSpace, mask: Any, placement: Placement, slots: Ints | None
+    name: str, space: ActionSpace, mask: Any, placement: Placement, places: Ints | None
 ) -> PaddedAction:
-    """`slots` holds the entity slot of each row, or is None if every slot has a row."""
+    """`places` holds the place of each row, or is None if every place has a row."""
     kind = _PaddedSelection if isinstance(space, SelectEntityActionSpace) else PaddedAction
-    return kind(name, space, mask, placement, slots)
+    return kind(name, space, mask, placement, places)

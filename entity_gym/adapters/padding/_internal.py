@@ -1,6 +1,6 @@
 """What the rest of Entity Gym may use of `adapters.padding`, beside its public names."""
 
-from entity_gym.adapters.padding._actions import slots_of_rows
-from entity_gym.adapters.padding._slots import spread_rows
+from entity_gym.adapters.padding._actions import places_of_rows
+from entity_gym.adapters.padding._placing import spread_rows
 
-__all__ = ["slots_of_rows", "spread_rows"]
+__all__ = ["places_of_rows", "spread_rows"]

@@ -1,4 +1,4 @@
-"""Rules for which entities keep a slot when a type has more than its maximum."""
+"""Rules for which entities keep a place when a type has more than its maximum."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce

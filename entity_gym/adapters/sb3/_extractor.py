@@ -13,7 +13,7 @@ from entity_gym.errors import InvalidArgument
 
 
 class EntityExtractor(BaseFeaturesExtractor):
-    """Features that depend neither on the order of the entities nor on what empty slots hold.
+    """Features that depend neither on the order of the entities nor on what empty places hold.
 
     Each type has a network of its own, which embeds an entity's features, the actions that it is
     asked for and the size of its type. The result joins the global features with the mean and the
@@ -29,13 +29,13 @@ class EntityExtractor(BaseFeaturesExtractor):
                 f"EntityExtractor needs the observation space of to_sb3, got {observation_space}"
             )
         space, width = observation_space, at_least(1, "width", width)
-        asked = [f"actors/{name}" for name, slots in space.row_slots.items() if slots is None]
+        asked = [f"actors/{name}" for name, places in space.row_slots.items() if places is None]
         global_keys = [key for key in ("global_features", *asked) if key in space.spaces]
         global_width = sum(_width(space, key) for key in global_keys)
         super().__init__(space, len(space.sizes) * 2 * width + global_width)
         self.width = width
         self._sizes, self._global_keys = space.sizes, global_keys
-        self._row_slots = {n: slots for n, slots in space.row_slots.items() if slots is not None}
+        self._row_slots = {n: places for n, places in space.row_slots.items() if places is not None}
         self._embeddings = nn.ModuleList(
             nn.Sequential(
                 nn.Linear(_width(space, f"features/{name}") + 2 + len(self._row_slots), width),
@@ -50,7 +50,7 @@ class EntityExtractor(BaseFeaturesExtractor):
         return self._encode(observations)[0]
 
     def _encode(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The features, and the embeddings of each type's slots."""
+        """The features, and the embeddings of each type's places."""
         pooled, embeddings = [observations[key] for key in self._global_keys], []
         for name, network, acts in zip(
             self._sizes, self._embeddings, self._acting_flags(observations), strict=True
@@ -62,17 +62,17 @@ class EntityExtractor(BaseFeaturesExtractor):
             if f"features/{name}" in observations:
                 inputs.append(observations[f"features/{name}"] * present)
             embeddings.append(network(torch.cat(inputs, dim=2)))
-            # Embeddings are not negative, so the zeros of empty slots never win the maximum.
+            # Embeddings are not negative, so the zeros of empty places never win the maximum.
             shown = embeddings[-1] * present
             pooled += [shown.sum(dim=1) / count.clamp(min=1), shown.amax(dim=1)]
         return torch.cat(pooled, dim=1), embeddings
 
     def _acting_flags(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
-        """For each type, environments x slots x actions."""
+        """For each type, environments x places x actions."""
         sizes, any_input = list(self._sizes.values()), next(iter(observations.values()))
         flags = any_input.new_zeros(len(any_input), sum(sizes), len(self._row_slots))
-        for column, (name, slots) in enumerate(self._row_slots.items()):
-            flags[:, slots, column] = observations[f"actors/{name}"]
+        for column, (name, places) in enumerate(self._row_slots.items()):
+            flags[:, places, column] = observations[f"actors/{name}"]
         return list(torch.split(flags, sizes, dim=1)) if sizes else []
 
 

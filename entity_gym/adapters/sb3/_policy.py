@@ -96,8 +96,8 @@ class _ActionHeads(nn.Module):
         self.own, self.context = nn.Linear(width, width), nn.Linear(latent_width, width)
         # One for each action. That of a select-entity action gives a query.
         self.outputs = nn.ModuleList(
-            nn.Linear(latent_width if slots is None else width, space.choices.get(name, width))
-            for name, slots in space.row_slots.items()
+            nn.Linear(latent_width if places is None else width, space.choices.get(name, width))
+            for name, places in space.row_slots.items()
         )
         self._selects = [name not in space.choices for name in space.row_slots]
 
@@ -106,10 +106,10 @@ class _ActionHeads(nn.Module):
             own = self.own(torch.cat(embeddings, dim=1))
             entities = torch.relu(own + self.context(latent).unsqueeze(1))
         logits = []
-        for slots, output, selects in zip(
+        for places, output, selects in zip(
             self._row_slots.values(), self.outputs, self._selects, strict=True
         ):
-            scores = output(latent if slots is None else entities[:, slots])
+            scores = output(latent if places is None else entities[:, places])
             if selects:
                 scores = scores @ entities.transpose(1, 2) * self._scale
             logits.append(scores.flatten(1))

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from entity_gym.adapters._gym_spaces import FixedView
-from entity_gym.adapters.padding._internal import slots_of_rows
+from entity_gym.adapters.padding._internal import places_of_rows
 from entity_gym.env import ActionSpace, SelectEntityActionSpace
 from entity_gym.env._internal import GLOBAL_SPACES
 from entity_gym.errors import InvalidAction, InvalidArgument
@@ -21,9 +21,10 @@ from entity_gym.ragged._internal import Array
 class EntitySpace(spaces.Dict):
     """Also tells a policy which entity each entry of the action belongs to."""
 
-    #: The number of slots of each type that has any.
+    #: The number of places of each type that has any.
     sizes: dict[str, int]
-    #: By action, the entity slot of each row, or None if the action is global.
+    #: By action, the place of each row, or None if the action is global. Saved models
+    #: fix its name.
     row_slots: dict[str, list[int] | None]
     #: By categorical action. Select-entity and continuous actions are not in it.
     choices: dict[str, int]
@@ -35,7 +36,7 @@ class EntitySpace(spaces.Dict):
         return super().__eq__(other)
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()} with the slots {self.sizes} and the rows {self.row_slots}"
+        return f"{super().__repr__()} with the places {self.sizes} and the rows {self.row_slots}"
 
     def _layout(self) -> list[Any]:
         return [[*each.items()] for each in (self.sizes, self.row_slots, self.choices)]
@@ -49,8 +50,8 @@ def entity_space(
     space.sizes = {name: size for name, size in sizes.items() if size}
     space.row_slots, space.choices = {}, {}
     for name in view.actions:
-        slots = slots_of_rows(sizes, actor_types.get(name)).tolist()
-        space.row_slots[name] = None if isinstance(action_space[name], GLOBAL_SPACES) else slots
+        places = places_of_rows(sizes, actor_types.get(name)).tolist()
+        space.row_slots[name] = None if isinstance(action_space[name], GLOBAL_SPACES) else places
         if name in view.blank.masks and not isinstance(action_space[name], SelectEntityActionSpace):
             space.choices[name] = view.blank.masks[name].shape[2]
     return space

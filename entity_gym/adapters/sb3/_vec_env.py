@@ -14,7 +14,7 @@ from entity_gym.adapters._rendering import checked_render_mode
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
 from entity_gym.adapters.sb3._spaces import FlatActions, entity_space
 from entity_gym.env import EnvWrapper, VecEnv, VecEnvWrapper, VecObs
-from entity_gym.env._internal import whole_games
+from entity_gym.env._internal import EpisodeTracker, Progress
 from entity_gym.errors import InvalidArgument, InvalidState
 from entity_gym.ragged._internal import Array, Bools
 
@@ -50,9 +50,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
         self._view = FixedView(self._space, actions, max_entities, padding, with_masks=False)
         self._flat = FlatActions(self._view.actions)
         self._awaiting_actions: PaddedBatch | None = None
-        self._returns, self._lengths = np.zeros(len(vec)), np.zeros(len(vec), np.int64)
-        # Players who are out, and stay `done` until their game is over.
-        self._waiting = np.zeros(len(vec), np.bool_)
+        self._episodes = EpisodeTracker(len(vec), vec.num_players, autoreset=True)
         self._start_time = perf_counter()
         self.render_mode = render_mode
         observation_space = entity_space(self._view, actions, padding.get("actor_types") or {})
@@ -63,8 +61,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
             self._vec.reseed(self._seeds[0])
         self._reset_seeds()
         self._reset_options()
-        self._returns[:] = self._lengths[:] = 0
-        self._waiting[:] = False
+        self._episodes.restart()
         return self._show(self._vec.reset(self._space))
 
     def step_async(self, actions: Array) -> None:
@@ -73,11 +70,10 @@ class _Sb3VecEnv(vec_env.VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         batch = self._vec.recv()
         observations = self._show(batch)
-        self._returns += batch.reward
-        self._lengths += 1
+        progress = self._episodes.step(batch)
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
-        if batch.done.any():
-            self._report_endings(batch, infos)
+        if progress.ended.any():
+            self._report_endings(batch, progress, infos)
         return observations, batch.reward, batch.done, infos
 
     def action_masks(self) -> Bools:
@@ -137,11 +133,12 @@ class _Sb3VecEnv(vec_env.VecEnv):
         self._awaiting_actions = self._view.padding.pad(batch)
         return self._view.observations(self._awaiting_actions)
 
-    def _report_endings(self, batch: VecObs, infos: list[dict[str, Any]]) -> None:
-        ended = (batch.done & ~self._waiting).nonzero()[0]
-        self._waiting = batch.done & ~whole_games(batch.done, self._vec.num_players)
+    def _report_endings(
+        self, batch: VecObs, progress: Progress, infos: list[dict[str, Any]]
+    ) -> None:
+        ended = progress.ended.nonzero()[0]
         elapsed = round(perf_counter() - self._start_time, 6)
-        totals = self._returns[ended].tolist(), self._lengths[ended].tolist()
+        totals = progress.returns[ended].tolist(), progress.lengths[ended].tolist()
         for slot, total, length in zip(ended.tolist(), *totals, strict=True):
             infos[slot]["episode"] = {"r": total, "l": length, "t": elapsed}
         if batch.final is not None:
@@ -150,7 +147,6 @@ class _Sb3VecEnv(vec_env.VecEnv):
             for slot, observation, truncated in zip(*results, strict=True):
                 infos[slot]["terminal_observation"] = observation
                 infos[slot]["TimeLimit.truncated"] = truncated
-        self._returns[batch.done] = self._lengths[batch.done] = 0
 
     def _owner(self, attribute: str, slot: int) -> Any:
         """The environment in a slot, or the outermost of its wrappers that has the attribute."""

@@ -155,9 +155,7 @@ class EntityColumns:
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:
             names = [name for name in self._counts if name in self._types_with_ids]
-            columns = [
-                zip(self._placeable_ids(name), self.firsts()[name].tolist()) for name in names
-            ]
+            columns = [zip(self._aligned_ids(name), self.firsts()[name].tolist()) for name in names]
             maps: list[dict[EntityID, int]] = []
             index_of: dict[EntityID, int] = {}
             previous = None
@@ -175,7 +173,7 @@ class EntityColumns:
             self._index_maps = maps
         return self._index_maps
 
-    def _placeable_ids(self, entity: EntityName) -> list[Sequence[EntityID]]:
+    def _aligned_ids(self, entity: EntityName) -> list[Sequence[EntityID]]:
         """Ids that do not line up with their rows are left out, so naming one is an error."""
         column, counts = [ids.get(entity, ()) for ids in self._ids], self._counts[entity]
         if not set(map(type, column)) <= _COMPARABLE:

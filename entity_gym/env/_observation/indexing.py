@@ -32,8 +32,8 @@ def select(
         return [ref for name in names for ref in refs_of_type(obs, name)]
     if types is not None:
         raise InvalidObservation(f"has both {role}_ids and {role}_types; give one of them")
-    places = _places_by_id(obs, declared)
-    refs = [_find(obs, declared, places, entity_id, role) for entity_id in ids]
+    rows_by_id = _rows_by_id(obs, declared)
+    refs = [_find(obs, declared, rows_by_id, entity_id, role) for entity_id in ids]
     for name in {ref.type for ref in refs}:
         given_ids(obs, name)  # Refuses ids that do not line up with the rows.
     return refs
@@ -54,32 +54,32 @@ def named_types(
     return types
 
 
-def _places_by_id(
+def _rows_by_id(
     obs: Observation, declared: Iterable[EntityName]
 ) -> dict[EntityID, tuple[EntityName, int]]:
-    places: dict[EntityID, tuple[EntityName, int]] = {}
+    rows_by_id: dict[EntityID, tuple[EntityName, int]] = {}
     for name in declared:
         ids = obs.ids.get(name)
         if ids is not None and obs.num_entities(name):
-            places.update(zip(ids, zip(repeat(name), count()), strict=False))
-    return places
+            rows_by_id.update(zip(ids, zip(repeat(name), count()), strict=False))
+    return rows_by_id
 
 
 def _find(
     obs: Observation,
     declared: Collection[EntityName],
-    places: Mapping[EntityID, tuple[EntityName, int]],
+    rows_by_id: Mapping[EntityID, tuple[EntityName, int]],
     entity_id: EntityID,
     role: str,
 ) -> EntityRef:
-    place = places.get(entity_id)
-    if place is not None:
-        return EntityRef(*place, entity_id)
+    found = rows_by_id.get(entity_id)
+    if found is not None:
+        return EntityRef(*found, entity_id)
     match entity_id:
         case (name, row) if name in declared and given_ids(obs, name) is None:
             if row in range(obs.num_entities(name)):
                 return EntityRef(name, int(row), entity_id)
-    known = list(places)
+    known = list(rows_by_id)
     raise InvalidObservation(
         f"names the unknown id {entity_id!r} in {role}_ids; the ids are "
         f"{known[:20]}{' and more' if len(known) > 20 else ''}"

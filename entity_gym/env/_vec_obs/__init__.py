@@ -14,6 +14,7 @@ from entity_gym.env._vec_obs.batch import (
     merged_order,
     visible_flags,
 )
+from entity_gym.env._vec_obs.episodes import EpisodeTracker, Progress
 from entity_gym.env._vec_obs.fields import MASK_FIELDS, MASK_KINDS, PER_SLOT
 from entity_gym.env._vec_obs.flat import (
     Flat,
@@ -34,7 +35,7 @@ from entity_gym.env._vec_obs.masks import (
     all_true,
 )
 from entity_gym.env._vec_obs.metric import Metric, merge_metrics, metric_of, metric_of_array
-from entity_gym.env._vec_obs.numbering import first_indices
+from entity_gym.env._vec_obs.numbering import Numbering, first_indices
 from entity_gym.env._vec_obs.parts import Observed, Outcome, assemble
 from entity_gym.env._vec_obs.random_play import random_actions
 from entity_gym.env._vec_obs.slots import chosen_slots, resized, slot_ids, whole_games
@@ -44,10 +45,13 @@ __all__ = [
     "MASK_KINDS",
     "PER_SLOT",
     "ActionChecker",
+    "EpisodeTracker",
     "Flat",
     "Metric",
+    "Numbering",
     "Observed",
     "Outcome",
+    "Progress",
     "Request",
     "VecActionMask",
     "VecActions",

@@ -156,8 +156,8 @@ class PythonGames(Games):
     def last_obs(self) -> LastObs:
         if self._last_obs is None:
             observations = list(self.observations)
-            if observations and self._filter_for_batcher is not None:
-                observations = list(map(self._filter_for_batcher.apply, observations))
+            if observations and self.filter_for_batcher is not None:
+                observations = list(map(self.filter_for_batcher.apply, observations))
             self._last_obs = LastObs(observations, self.endings)
         return self._last_obs
 
@@ -258,7 +258,7 @@ class PythonGames(Games):
         for_batcher = ObsFilter(space, actions, kept) if narrows else None
         self._batcher = Batcher(space, actions, for_batcher, thorough=validate)
         self._filter, self._filter_for_games = wanted, for_games
-        self._filter_for_batcher = for_batcher
+        self.filter_for_batcher = for_batcher
         self._games, self._known_envs = games, list(self.envs)
         size = len(self.slots.ids)
         self.observations = [*self.observations, *[Observation.empty()] * size][:size]

@@ -3,7 +3,12 @@
 from itertools import chain
 from typing import Any
 
-from entity_gym.env._convert import ActionIds
+import numpy as np
+
+from entity_gym.env._convert import ActionIds, observation_at
+from entity_gym.env._observation import ObsFilter
+from entity_gym.env._spaces import GLOBAL_ENTITY
+from entity_gym.env._vec_obs import VecObs
 from entity_gym.env._vectorizer import take_controller
 from entity_gym.env.env_list._games import PythonGames
 from entity_gym.env.env_list._last_obs import Endings
@@ -21,15 +26,55 @@ def upgraded(state: dict[str, Any], block_size: int) -> dict[str, Any]:
     games.awaiting_seed = state.pop("_awaiting_seed")
     carried = state.pop("_carried")
     games.endings = [Endings(*(carried[column::4] for column in range(4)))]
-    for start, by_action in state.pop("_roles").items():
+    ids_by_block = state.pop("_roles")
+    for start, by_action in ids_by_block.items():
         games.action_ids[start] = {
             name: ActionIds(counts, [*chain(*actors)], [*map(len, actees)], [*chain(*actees)])
             for name, (counts, actors, actees) in by_action.items()
         }
     control = take_controller(state, games, "EnvList")
+    if "_last_scene" in state:
+        flags = np.zeros(state.pop("_last_size"), np.bool_)
+        features, visible, masks = state.pop("_last_scene")
+        batch = VecObs(features, visible, masks, flags.astype(np.float32), flags, {})
+        _restore_observations(games, batch, ids_by_block)
     if (lent := state.pop("_lent", None)) is not None:
         last_obs = games.last_obs()
         last_obs.current, last_obs.original = lent
     for name in _OBSOLETE.split():
         state.pop(name, None)
     return state | {"_entity_gym": control, "_games": games}
+
+
+def _restore_observations(games: PythonGames, batch: VecObs, ids_by_block: dict[int, Any]) -> None:
+    """Above 256 games, `make_vec` kept the last batch and the ids in its masks instead."""
+    for slot, kept in enumerate(games.observations):
+        if kept is not None:
+            continue
+        obs = games.observations[slot] = observation_at(batch, slot, games.spaces.actions)
+        start = max(first for first in ids_by_block if first <= slot)
+        own_ids = {}
+        for name, mask in obs.actions.items():
+            _, actors, actees = ids_by_block[start][name]
+            for attribute, ids in (("actor_ids", actors), ("actee_ids", actees)):
+                if ids:
+                    own_ids.update(zip(getattr(mask, attribute), ids[slot - start]))
+                    setattr(mask, attribute, ids[slot - start])
+        for name, rows in obs.features.items():
+            obs.ids[name] = [own_ids.get((name, row), object()) for row in range(len(rows))]
+        if games.filter_for_batcher is not None:
+            _widen(obs, games.filter_for_batcher)
+
+
+def _widen(obs: Any, obs_filter: ObsFilter) -> None:
+    """Put zeros in place of the features that the filter has dropped, and will drop again."""
+    space = obs_filter.kept_types
+    for name, columns in obs_filter.columns.items():
+        if name == GLOBAL_ENTITY:
+            wide = np.zeros(len(space.global_features), np.float32)
+            wide[columns], obs.global_features = obs.global_features, wide
+        else:
+            wide = np.zeros(
+                (obs.num_entities(name), len(space.entities[name].features)), np.float32
+            )
+            wide[:, columns], obs.features[name] = obs.features[name], wide

@@ -11,7 +11,7 @@ from entity_gym.env._internal import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
 from entity_gym.ragged._internal import Floats
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
-from entity_gym.serialization._load.ledger import Ledger, Stretch
+from entity_gym.serialization._load.ledger import Ledger, Section
 from entity_gym.serialization._load.splitting import Splitter
 
 # Wrapping a short episode's few rows in buffers takes far longer than reading and sorting them.
@@ -130,22 +130,22 @@ for _index, _name in enumerate(_DEFERRED):
     setattr(Episode, _name, _Deferred(_index))
 
 
-def all_episodes(stretch: Stretch, wanted: Callable[[Ledger], Ledger]) -> list[Episode]:
-    """`stretch` is a whole trace. Its episodes share their memory."""
-    ledger = wanted(stretch.over)
-    frames = take_frames(join_and_clear(stretch.frames), ledger.positions)
-    finals = join_and_clear(stretch.finals) if stretch.finals else None
+def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[Episode]:
+    """`section` is a whole trace. Its episodes share their memory."""
+    ledger = wanted(section.over)
+    frames = take_frames(join_and_clear(section.frames), ledger.positions)
+    finals = join_and_clear(section.finals) if section.finals else None
     return list(_Table(frames, finals, ledger, copy=False).episodes())
 
 
 def stream_episodes(
-    stretches: Iterable[Stretch], wanted: Callable[[Ledger], Ledger]
+    sections: Iterable[Section], wanted: Callable[[Ledger], Ledger]
 ) -> Iterator[Episode]:
     """Holds the frames of running episodes. Each episode that it gives has memory of its own."""
     running: list[Flat] = []
     held = np.empty(0, np.int64)  # The positions of the frames in `running`.
     frames_seen = finals_seen = 0
-    for added, finals, over in stretches:
+    for added, finals, over in sections:
         new = sum(map(count_frames, added))
         held = np.concatenate([held, np.arange(frames_seen, frames_seen + new)])
         frames_seen += new

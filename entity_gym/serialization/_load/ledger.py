@@ -98,7 +98,7 @@ def _settle(events: Events, at_end: bool, by_number: bool) -> tuple[Ledger, Even
     return ledger[chosen], events.take(np.flatnonzero(~over[episode]))
 
 
-class Stretch(NamedTuple):
+class Section(NamedTuple):
     """The next chunks of a trace, and the episodes that are over after them."""
 
     frames: list[Flat]
@@ -108,10 +108,10 @@ class Stretch(NamedTuple):
 
 def follow_episodes(
     chunks: Chunks, subsample: int, task: str, at_once: bool = False
-) -> Iterator[Stretch]:
+) -> Iterator[Section]:
     """Holds the events of running episodes, and a chunk or an eighth more.
 
-    :param at_once: Give one stretch, whose episodes are sorted by number and not by their end.
+    :param at_once: Give one section, whose episodes are sorted by number and not by their end.
     """
     reader = EventReader(subsample)
     events: list[Events] = []
@@ -131,7 +131,7 @@ def follow_episodes(
         if at_end or (8 * new >= held and not at_once):
             over, running = _settle(join_events(events), at_end, by_number=at_once)
             events, held, new = [running], len(running.time), 0
-            yield Stretch(frames, finals, over)
+            yield Section(frames, finals, over)
             frames, finals = [], []
 
 

@@ -12,7 +12,7 @@ from entity_gym.ragged._internal import empty_like, lengths_of, values_of, wrap_
 from entity_gym.ragged_dict import RaggedActionDict, RaggedBatchDict
 from entity_gym.serialization._format import Sample, unflatten_sample
 from entity_gym.serialization._load.frames import join_and_clear, take_frames, widened
-from entity_gym.serialization._load.ledger import Stretch
+from entity_gym.serialization._load.ledger import Section
 
 
 @dataclass
@@ -80,10 +80,10 @@ def _same_widths(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def split_episodes(
-    stretch: Stretch, test_frac: float, seed: int
+    section: Section, test_frac: float, seed: int
 ) -> tuple[MergedSamples, MergedSamples]:
-    """`stretch` is a whole trace."""
-    frames, ledger = join_and_clear(stretch.frames), stretch.over
+    """`section` is a whole trace."""
+    frames, ledger = join_and_clear(section.frames), section.over
     order = np.random.default_rng(seed).permutation(np.flatnonzero(ledger.frames))
     sizes = np.concatenate([[0], ledger.frames[order].cumsum()])
     in_test = int(abs(sizes - test_frac * sizes[-1]).argmin())

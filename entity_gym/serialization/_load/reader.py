@@ -109,7 +109,7 @@ class Reader(ABC):
 
     @contextmanager
     def blaming(self, chunk: int) -> Iterator[None]:
-        """Adds the chunk's place to an error."""
+        """Adds the chunk's offset in the file to an error."""
         try:
             yield
         except TraceFormatError as error:

@@ -1,11 +1,11 @@
 """The file that a recorder writes to. It never loses older data, and ends with a whole record."""
 
 import os
-import sys
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 
+from entity_gym._util import try_lock
 from entity_gym.errors import InvalidState
 
 
@@ -27,32 +27,14 @@ class Output:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._file = open(path, "ab", buffering=0)  # noqa: SIM115
-        self._regular = os.path.isfile(path)
-        self.size = os.fstat(self._file.fileno()).st_size
         self.failure: OSError | None = None
-        if sys.platform != "win32" and self._regular:
-            self._lock()
-
-    if sys.platform != "win32":
-
-        def _lock(self) -> None:
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self._file.close()
-                raise InvalidState(f"another recorder is writing to {self.path}") from None
-            except OSError:
-                pass  # Some network file systems have no locks.
-
-        def _unlock(self) -> None:
-            import fcntl
-
-            # Closing is not enough while a forked worker still has the file open.
-            with suppress(OSError):
-                fcntl.flock(self._file, fcntl.LOCK_UN)
+        with ExitStack() as stack:
+            self._file = stack.enter_context(open(path, "ab", buffering=0))
+            self._regular = os.path.isfile(path)
+            if self._regular and not try_lock(self._file.fileno(), stack):
+                raise InvalidState(f"another recorder is writing to {path}")
+            self.size = os.fstat(self._file.fileno()).st_size
+            self._cleanup = stack.pop_all()
 
     def write(self, record: bytes) -> None:
         if self.failure is None:
@@ -77,6 +59,4 @@ class Output:
             self.size = size
 
     def close(self) -> None:
-        if sys.platform != "win32" and not self._file.closed:
-            self._unlock()
-        self._file.close()
+        self._cleanup.close()

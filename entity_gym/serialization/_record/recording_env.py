@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from entity_gym._util import at_least
 from entity_gym.env import ObsSpace, VecActions, VecEnv, VecEnvWrapper, VecObs
-from entity_gym.env._internal import CONTINUOUS_SPACES, Flat, final_rows, whole_games
+from entity_gym.env._internal import CONTINUOUS_SPACES, EpisodeTracker, Flat, final_rows, resized
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Bools, Ints
@@ -77,7 +78,8 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         self.last_obs: VecObs | None = None
         self._shown: Flat = {}
         self._next_episode = self.sample_recorder._next_episode
-        self._episodes = self._steps = self._abandoned = _NO_EPISODES
+        self._tracker = EpisodeTracker(0, self.num_players, self.autoreset)
+        self._episodes = self._abandoned = _NO_EPISODES
         self._gives_finals = False
         self._no_actions = {
             name: np.empty((0, len(space)), np.float32)
@@ -125,17 +127,17 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         size, kept = len(batch.done), min(len(batch.done), len(self._episodes))
         stopped = np.concatenate([self._episodes[slots[slots < kept]], self._episodes[kept:]])
         self._abandoned = np.concatenate([self._abandoned, stopped[stopped >= 0]])
-        episodes, steps = np.full(size, _AFTER_RESET, np.int64), np.zeros(size, np.int64)
-        episodes[:kept], steps[:kept] = self._episodes[:kept], self._steps[:kept]
-        episodes[slots], steps[slots] = _AFTER_RESET, 0
-        self._episodes, self._steps = episodes, steps
+        self._episodes = resized(self._episodes, size, _AFTER_RESET)
+        self._episodes[slots] = _AFTER_RESET
+        self._tracker.resize(size)
+        self._tracker.restart(slots)
         return self.record_obs(batch)
 
     def record_obs(self, obs: VecObs) -> VecObs:
         """Make ``obs``, as it is now, the batch that the next sample holds, and return it."""
         # Its `final` is stored once, in the result of the step that gave it.
-        scene = obs.features, obs.visible, obs.action_masks
-        shown = VecObs(*scene, obs.reward, obs.done, obs.metrics, obs.truncated, None, obs.env_ids)
+        shown = copy(obs)
+        shown.final = None
         self._shown, self.last_obs = snapshot_batch(shown), obs
         return obs
 
@@ -166,14 +168,14 @@ class SampleRecordingVecEnv(VecEnvWrapper):
     def _sample(self, frames: Flat, batch: VecObs) -> Flat:
         """Completes `frames` with the step that gave `batch`, and moves every slot on."""
         done, final = np.array(batch.done, np.bool_), batch.final
-        episodes, steps = self._episodes.copy(), self._steps
-        waited = self._waited(frames, batch, done)
-        starting = (episodes < 0) if waited is None else (episodes < 0) & ~waited
+        episodes, steps = self._episodes.copy(), self._tracker.lengths.copy()
+        self._find_hidden_players(frames, batch, done)
+        played = self._tracker.step(batch).played
+        starting = (episodes < 0) & played
         if started := int(np.count_nonzero(starting)):
             episodes[starting] = np.arange(self._next_episode, self._next_episode + started)
             self._next_episode += started
         self._episodes = np.where(done, _AFTER_END, episodes)
-        self._steps = np.where(done, 0, steps + 1)
         frames["step"], frames["episode"] = steps, episodes
         result: Flat = {
             RESULT + "episode": episodes,
@@ -182,8 +184,8 @@ class SampleRecordingVecEnv(VecEnvWrapper):
             RESULT + "truncated": np.array(batch.truncated),
         }
         kept = None
-        if waited is not None:
-            kept = np.flatnonzero(~waited)
+        if not played.all():
+            kept = np.flatnonzero(played)
             result = take_frames(result, kept)
         if self.subsample > 1:
             kept = np.arange(len(done)) if kept is None else kept
@@ -193,21 +195,14 @@ class SampleRecordingVecEnv(VecEnvWrapper):
             result |= snapshot_batch(final, RESULT_FINAL)
         return (frames if kept is None else take_frames(frames, kept)) | result
 
-    def _waited(self, frames: Flat, batch: VecObs, done: Bools) -> Bools | None:
-        """The slots that sat this step out because their episode was over, if there are any."""
+    def _find_hidden_players(self, frames: Flat, batch: VecObs, done: Bools) -> None:
+        """A wrapper written for 0.1.10 hides `num_players`, so the tracker cannot know who waits.
+        Such a player was done already, has no actors, and is not in `final` again."""
         self._gives_finals |= batch.final is not None
-        if not self.autoreset:
-            waited = self._episodes == _AFTER_END
-        elif self.num_players > 1:
-            # Not from `final`, which a wrapper that builds its own batches drops.
-            ended = self._episodes == _AFTER_END
-            waited = ended & done & ~whole_games(ended, self.num_players)
-        elif self._gives_finals and np.count_nonzero(done) != len(batch.final or ()):
-            # Behind a wrapper that hides `num_players`: a player who is out is in `final` once.
-            waited = (self._episodes == _AFTER_END) & done & (final_rows(batch) < 0)
+        looks_single = self.autoreset and self.num_players == 1
+        if looks_single and self._gives_finals and np.count_nonzero(done) != len(batch.final or ()):
+            waiting = (self._episodes == _AFTER_END) & (final_rows(batch) < 0)
             for key, lengths in frames.items():
                 if key.startswith("actions.lengths/"):
-                    waited &= lengths == 0
-        else:
-            return None
-        return waited if waited.any() else None
+                    waiting &= lengths == 0
+            self._tracker.waiting = waiting

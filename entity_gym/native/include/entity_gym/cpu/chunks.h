@@ -8,38 +8,38 @@
 enum { EG__CHUNKS_PER_THREAD = 12, EG__MAX_CHUNKS = 4096, EG__CACHE_LINE = 128 };
 enum { EG__RAGGED, EG__PER_SLOT, EG__OPTIONAL };
 
-EG__COLD void eg__add_column(eg__scene *scene, eg__column *column, int64_t row_bytes, int form) {
+EG__COLD void eg__add_column(eg__part *part, eg__column *column, int64_t row_bytes, int form) {
     column->row_bytes = row_bytes;
     column->per_slot = form == EG__PER_SLOT;
     column->optional = form == EG__OPTIONAL;
-    scene->columns[scene->num_columns++] = column;
+    part->columns[part->num_columns++] = column;
 }
 
 /* The columns are in the order of the ABI's buffers. Those that do not apply stay empty. */
-EG__COLD void eg__prepare_scene(eg__chunk *chunk, eg__scene *scene) {
+EG__COLD void eg__prepare_part(eg__chunk *chunk, eg__part *part) {
     const eg__spaces *spaces = &chunk->batch->setup.spaces;
-    scene->spaces = *spaces;
-    scene->chunk = chunk;
-    scene->order = &chunk->batch->order;
-    eg__add_column(scene, &scene->reward, 4, EG__PER_SLOT);
-    eg__add_column(scene, &scene->done, 1, EG__PER_SLOT);
-    eg__add_column(scene, &scene->truncated, 1, EG__PER_SLOT);
-    eg__add_column(scene, &scene->ids, 8, EG__PER_SLOT);
+    part->spaces = *spaces;
+    part->chunk = chunk;
+    part->order = &chunk->batch->order;
+    eg__add_column(part, &part->reward, 4, EG__PER_SLOT);
+    eg__add_column(part, &part->done, 1, EG__PER_SLOT);
+    eg__add_column(part, &part->truncated, 1, EG__PER_SLOT);
+    eg__add_column(part, &part->ids, 8, EG__PER_SLOT);
     for (int type = 0; type <= spaces->num_types; type++) {
-        eg__type_out *out = &scene->types[type];
-        eg__add_column(scene, &out->values, 4 * (int64_t)spaces->types[type].width, EG__RAGGED);
-        eg__add_column(scene, &out->lengths, 8, type ? EG__PER_SLOT : EG__RAGGED);
-        eg__add_column(scene, &out->visible, 1, EG__OPTIONAL);
+        eg__type_out *out = &part->types[type];
+        eg__add_column(part, &out->values, 4 * (int64_t)spaces->types[type].width, EG__RAGGED);
+        eg__add_column(part, &out->lengths, 8, type ? EG__PER_SLOT : EG__RAGGED);
+        eg__add_column(part, &out->visible, 1, EG__OPTIONAL);
     }
     for (int action = 0; action < spaces->num_actions; action++) {
-        eg__action_out *out = &scene->actions[action];
+        eg__action_out *out = &part->actions[action];
         bool selects = spaces->actions[action].kind == EG_KIND_SELECT_ENTITY;
         int flags = selects ? 1 : spaces->actions[action].width;
-        eg__add_column(scene, &out->actors, 8, EG__RAGGED);
-        eg__add_column(scene, &out->actor_lengths, 8, EG__PER_SLOT);
-        eg__add_column(scene, &out->mask, flags, EG__OPTIONAL);
-        eg__add_column(scene, &out->actees, 8, EG__RAGGED);
-        eg__add_column(scene, &out->actee_lengths, 8, selects ? EG__PER_SLOT : EG__RAGGED);
+        eg__add_column(part, &out->actors, 8, EG__RAGGED);
+        eg__add_column(part, &out->actor_lengths, 8, EG__PER_SLOT);
+        eg__add_column(part, &out->mask, flags, EG__OPTIONAL);
+        eg__add_column(part, &out->actees, 8, EG__RAGGED);
+        eg__add_column(part, &out->actee_lengths, 8, selects ? EG__PER_SLOT : EG__RAGGED);
     }
 }
 
@@ -55,8 +55,8 @@ EG__COLD eg__chunk *eg__new_chunk(eg__batch *batch) {
     chunk->play.reports = (eg__summary *)(chunk + 1);
     chunk->play.rewards = (float *)(chunk->play.reports + reports);
     chunk->play.ends = (uint8_t *)(chunk->play.rewards + players);
-    eg__prepare_scene(chunk, &chunk->now);
-    eg__prepare_scene(chunk, &chunk->final);
+    eg__prepare_part(chunk, &chunk->now);
+    eg__prepare_part(chunk, &chunk->final);
     return chunk;
 }
 
@@ -83,15 +83,15 @@ EG__COLD void eg__split(eg__batch *batch) {
     }
 }
 
-/* `before` is the same scene of the chunk before, if that is known to be complete. */
-EG__API void eg__begin_scene(eg__scene *scene, const eg__scene *before, bool in_order) {
-    const eg__chunk *chunk = scene->chunk;
+/* `before` is the same part of the chunk before, if that is known to be complete. */
+EG__API void eg__begin_part(eg__part *part, const eg__part *before, bool in_order) {
+    const eg__chunk *chunk = part->chunk;
     const eg_abi_output *output = chunk->batch->output;
-    bool is_final = scene == &chunk->final;
+    bool is_final = part == &chunk->final;
     int64_t slots = (chunk->end - chunk->first) * chunk->play.game.players;
-    for (int i = 0; i < scene->num_columns; i++) {
-        eg__column *column = scene->columns[i];
-        int buffer = i + is_final * scene->num_columns;
+    for (int i = 0; i < part->num_columns; i++) {
+        eg__column *column = part->columns[i];
+        int buffer = i + is_final * part->num_columns;
         int64_t offset = -1;
         if (column->per_slot && !is_final) offset = chunk->first * chunk->play.game.players;
         else if (before) offset = before->columns[i]->offset + before->columns[i]->rows;
@@ -107,30 +107,30 @@ EG__API void eg__begin_scene(eg__scene *scene, const eg__scene *before, bool in_
             column->capacity = column->own_capacity;
         }
         int64_t needed = column->per_slot ? slots : 0;
-        if (!column->data || column->capacity < needed) eg__spill(scene, column, needed + 1);
+        if (!column->data || column->capacity < needed) eg__spill(part, column, needed + 1);
     }
-    for (int type = 0; type <= scene->spaces.num_types; type++) scene->types[type].mark = 0;
-    for (int action = 0; action < scene->spaces.num_actions; action++) {
-        eg__action_out *out = &scene->actions[action];
+    for (int type = 0; type <= part->spaces.num_types; type++) part->types[type].mark = 0;
+    for (int action = 0; action < part->spaces.num_actions; action++) {
+        eg__action_out *out = &part->actions[action];
         out->actors_mark = out->actees_mark = out->mask_mark = 0;
     }
-    memset(scene->metrics, 0, sizeof(eg__summary) * (size_t)scene->spaces.num_metrics);
-    scene->slots = 0;
-    scene->names_dropped_type = false;
+    memset(part->metrics, 0, sizeof(eg__summary) * (size_t)part->spaces.num_metrics);
+    part->slots = 0;
+    part->names_dropped_type = false;
 }
 
-EG__API void eg__complete(eg__scene *scene, eg__column *optional, int64_t rows) {
-    if (optional->given) eg__pad(scene, optional, rows);
+EG__API void eg__complete(eg__part *part, eg__column *optional, int64_t rows) {
+    if (optional->given) eg__pad(part, optional, rows);
     optional->rows = rows;
 }
 
-EG__API void eg__end_scene(eg__scene *scene) {
-    for (int i = 0; i < scene->num_columns; i++)
-        if (scene->columns[i]->per_slot) scene->columns[i]->rows = scene->slots;
-    for (int type = 0; type <= scene->spaces.num_types; type++)
-        eg__complete(scene, &scene->types[type].visible, scene->types[type].values.rows);
-    for (int action = 0; action < scene->spaces.num_actions; action++)
-        eg__complete(scene, &scene->actions[action].mask, scene->actions[action].mask_mark);
+EG__API void eg__end_part(eg__part *part) {
+    for (int i = 0; i < part->num_columns; i++)
+        if (part->columns[i]->per_slot) part->columns[i]->rows = part->slots;
+    for (int type = 0; type <= part->spaces.num_types; type++)
+        eg__complete(part, &part->types[type].visible, part->types[type].values.rows);
+    for (int action = 0; action < part->spaces.num_actions; action++)
+        eg__complete(part, &part->actions[action].mask, part->actions[action].mask_mark);
 }
 
 /* Forgets what a call that failed halfway has left. */
@@ -140,17 +140,17 @@ EG__COLD void eg__clear_results(eg__chunk *chunk) {
     memset(play->rewards, 0, (sizeof(float) + 1) * (size_t)play->game.players);
 }
 
-EG__APART void eg__fill_scenes(eg__chunk *chunk, const eg__chunk *before, bool in_order) {
+EG__APART void eg__fill_parts(eg__chunk *chunk, const eg__chunk *before, bool in_order) {
     for (int action = 0; action < chunk->now.spaces.num_actions; action++) {
         chunk->actors_at[action] = chunk->now.actions[action].actors.offset;
         chunk->actees_at[action] = chunk->now.actions[action].actees.offset;
     }
-    eg__begin_scene(&chunk->now, before ? &before->now : NULL, in_order);
-    eg__begin_scene(&chunk->final, before ? &before->final : NULL, in_order);
+    eg__begin_part(&chunk->now, before ? &before->now : NULL, in_order);
+    eg__begin_part(&chunk->final, before ? &before->final : NULL, in_order);
     if (chunk->batch->chosen) eg__reset_games(chunk);
     else eg__step_games(chunk);
-    eg__end_scene(&chunk->now);
-    eg__end_scene(&chunk->final);
+    eg__end_part(&chunk->now);
+    eg__end_part(&chunk->final);
 }
 
 EG__APART void eg__play_chunk(eg__batch *batch, int number, bool in_order) {
@@ -159,10 +159,10 @@ EG__APART void eg__play_chunk(eg__batch *batch, int number, bool in_order) {
     chunk->trap.status = EG_OK;
     if (before && before->trap.status) chunk->trap.status = before->trap.status;
     else if (setjmp(chunk->trap.jump)) eg__clear_results(chunk);
-    else eg__fill_scenes(chunk, before, in_order);
+    else eg__fill_parts(chunk, before, in_order);
 }
 
-EG__API eg__column *eg__buffer_part(eg__chunk *chunk, int buffer) {
+EG__API eg__column *eg__buffer_column(eg__chunk *chunk, int buffer) {
     int columns = chunk->now.num_columns;
     return buffer < columns ? chunk->now.columns[buffer] : chunk->final.columns[buffer - columns];
 }
@@ -173,11 +173,11 @@ EG__APART void eg__copy_chunk(eg__batch *batch, int number, bool in_order) {
     eg__chunk *chunk = batch->chunks[number];
     for (int buffer = 0; buffer < 2 * chunk->now.num_columns; buffer++) {
         if (output->sizes[buffer] <= 0) continue;
-        const eg__column *part = eg__buffer_part(chunk, buffer);
-        char *place = output->buffers[buffer] + part->offset * part->row_bytes;
-        size_t bytes = (size_t)(part->rows * part->row_bytes);
-        if (!part->given) memset(place, 1, bytes);
-        else if (place != part->data) memcpy(place, part->data, bytes);
+        const eg__column *column = eg__buffer_column(chunk, buffer);
+        char *target = output->buffers[buffer] + column->offset * column->row_bytes;
+        size_t bytes = (size_t)(column->rows * column->row_bytes);
+        if (!column->given) memset(target, 1, bytes);
+        else if (target != column->data) memcpy(target, column->data, bytes);
     }
 }
 
@@ -211,10 +211,10 @@ EG__APART int eg__collect(eg__batch *batch, const eg_abi_output *output) {
     for (int number = 0; number < batch->num_chunks; number++) {
         eg__chunk *chunk = batch->chunks[number];
         for (int buffer = 0; buffer < buffers; buffer++) {
-            eg__column *part = eg__buffer_part(chunk, buffer);
-            part->offset = output->sizes[buffer];
-            output->sizes[buffer] += part->rows;
-            given[buffer] |= part->given;
+            eg__column *column = eg__buffer_column(chunk, buffer);
+            column->offset = output->sizes[buffer];
+            output->sizes[buffer] += column->rows;
+            given[buffer] |= column->given;
         }
         for (int metric = 0; metric < metrics; metric++) {
             eg__merge(&totals[metric], &chunk->now.metrics[metric]);

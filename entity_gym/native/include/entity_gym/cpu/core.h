@@ -34,8 +34,8 @@ typedef struct eg__order {
 } eg__order;
 
 /* One chunk's part of the batch, or of its `final`. */
-typedef struct eg__scene {
-    eg_obs obs;        /* First, so that helpers get from an observation to its scene. */
+typedef struct eg__part {
+    eg_obs obs;        /* First, so that helpers get from an observation to its part. */
     eg__spaces spaces; /* A copy, which saves the helpers a load. */
     struct eg__chunk *chunk;
     const eg__order *order;
@@ -47,7 +47,7 @@ typedef struct eg__scene {
     eg__action_out actions[EG__MAX_ACTIONS];
     eg__column *columns[EG__MAX_COLUMNS];
     eg__summary metrics[EG__MAX_METRICS];
-} eg__scene;
+} eg__part;
 
 /* Adjacent games, which one thread runs in one go. */
 typedef struct eg__chunk {
@@ -57,7 +57,7 @@ typedef struct eg__chunk {
     int64_t slot; /* The first of the game in hand. */
     int64_t actors_at[EG__MAX_ACTIONS], actees_at[EG__MAX_ACTIONS];
     eg__trap trap;
-    eg__scene now, final;
+    eg__part now, final;
 } eg__chunk;
 
 /* What the last batch asked of an action, in the host's buffers, and the answer. */
@@ -95,7 +95,7 @@ EG__RAISES void eg_fail(const eg_game *game, const char *format, ...) {
 }
 
 EG__RAISES void eg__bad_obs(const eg_obs *obs, const char *format, ...) {
-    eg__chunk *chunk = ((const eg__scene *)obs)->chunk;
+    eg__chunk *chunk = ((const eg__part *)obs)->chunk;
     int64_t id = chunk->play.game.id * chunk->play.game.players + obs->player;
     EG__RAISE(&chunk->trap, EG_BAD_OBSERVATION, "env %lld: ", id, format);
 }
@@ -108,13 +108,13 @@ EG__COLD _Noreturn void eg__refuse_call(const eg_game *game, int status, const c
 }
 
 /* Moves a column to its own memory, with room for `rows`. */
-EG__COLD void eg__spill(eg__scene *scene, eg__column *column, int64_t rows) {
+EG__COLD void eg__spill(eg__part *part, eg__column *column, int64_t rows) {
     char *memory = column->own;
     int64_t capacity = column->own_capacity;
     if (rows > capacity) {
         capacity = rows + rows / 2 + 16;
         memory = malloc((size_t)(capacity * column->row_bytes) + 1);
-        if (!memory) eg_fail(&scene->chunk->play.game, "no memory for %lld rows", (long long)rows);
+        if (!memory) eg_fail(&part->chunk->play.game, "no memory for %lld rows", (long long)rows);
     }
     if (column->rows) memcpy(memory, column->data, (size_t)(column->rows * column->row_bytes));
     if (memory != column->own) free(column->own);
@@ -123,17 +123,17 @@ EG__COLD void eg__spill(eg__scene *scene, eg__column *column, int64_t rows) {
 }
 
 /* Adds rows to a column, and returns the number of the first. */
-EG__HOT int64_t eg__append(eg__scene *scene, eg__column *column, int64_t rows) {
+EG__HOT int64_t eg__append(eg__part *part, eg__column *column, int64_t rows) {
     int64_t first = column->rows;
-    if (first + rows > column->capacity) eg__spill(scene, column, first + rows);
+    if (first + rows > column->capacity) eg__spill(part, column, first + rows);
     column->rows = first + rows;
     return first;
 }
 
 /* Fills an optional column with true until it has `rows`. */
-EG__HOT void eg__pad(eg__scene *scene, eg__column *column, int64_t rows) {
+EG__HOT void eg__pad(eg__part *part, eg__column *column, int64_t rows) {
     if (column->rows >= rows) return;
-    int64_t first = eg__append(scene, column, rows - column->rows);
+    int64_t first = eg__append(part, column, rows - column->rows);
     memset(column->data + first * column->row_bytes, 1,
            (size_t)((rows - first) * column->row_bytes));
 }

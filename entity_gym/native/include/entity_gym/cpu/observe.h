@@ -1,4 +1,4 @@
-/* Private: append what `observe` gives to the ragged columns of a scene, as one slot. */
+/* Private: append what `observe` gives to the ragged columns of a part, as one slot. */
 #ifndef ENTITY_GYM_CPU_OBSERVE_H
 #define ENTITY_GYM_CPU_OBSERVE_H
 
@@ -10,83 +10,83 @@
 #define EG__DROPPED_STRIDE ((int64_t)1 << 40)
 
 EG__HOT const eg__spaces *eg__observed_spaces(const eg_obs *obs) {
-    return &((const eg__scene *)obs)->spaces;
+    return &((const eg__part *)obs)->spaces;
 }
 
 EG__HOT int64_t eg__rows_given(const eg_obs *obs, int type) {
-    const eg__type_out *out = &((const eg__scene *)obs)->types[type + 1];
+    const eg__type_out *out = &((const eg__part *)obs)->types[type + 1];
     return out->values.rows - out->mark;
 }
 
 EG__HOT int64_t eg__actors_given(const eg_obs *obs, int action) {
-    const eg__action_out *out = &((const eg__scene *)obs)->actions[action];
+    const eg__action_out *out = &((const eg__part *)obs)->actions[action];
     return out->actors.rows - out->actors_mark;
 }
 
 EG__HOT int64_t eg__actees_given(const eg_obs *obs, int action) {
-    const eg__action_out *out = &((const eg__scene *)obs)->actions[action];
+    const eg__action_out *out = &((const eg__part *)obs)->actions[action];
     return out->actees.rows - out->actees_mark;
 }
 
 EG__HOT int eg__store_row(eg_obs *obs, int type, const float *features, int width) {
-    eg__scene *scene = (eg__scene *)obs;
-    eg__type_out *out = &scene->types[type + 1];
-    int64_t row = eg__append(scene, &out->values, 1);
+    eg__part *part = (eg__part *)obs;
+    eg__type_out *out = &part->types[type + 1];
+    int64_t row = eg__append(part, &out->values, 1);
     float *values = (float *)out->values.data + row * width;
     for (int i = 0; i < width; i++) values[i] = features[i];
     return (int)(row - out->mark);
 }
 
 EG__HOT void eg__store_hidden(eg_obs *obs, int type, int row) {
-    eg__scene *scene = (eg__scene *)obs;
-    eg__type_out *out = &scene->types[type + 1];
-    eg__pad(scene, &out->visible, out->mark + row + 1);
+    eg__part *part = (eg__part *)obs;
+    eg__type_out *out = &part->types[type + 1];
+    eg__pad(part, &out->visible, out->mark + row + 1);
     out->visible.data[out->mark + row] = 0;
     out->visible.given = true;
 }
 
 /* The counts are final, so the entities' indices are known. */
 EG__HOT void eg__complete_entities(eg_obs *obs) {
-    eg__scene *scene = (eg__scene *)obs;
-    int64_t index = 0, slot = scene->slots;
-    const eg__order *order = scene->order;
-    for (int i = 0, kept = order->count, all = scene->spaces.num_types; i < all; i++) {
+    eg__part *part = (eg__part *)obs;
+    int64_t index = 0, slot = part->slots;
+    const eg__order *order = part->order;
+    for (int i = 0, kept = order->count, all = part->spaces.num_types; i < all; i++) {
         int type = order->types[i];
-        eg__type_out *out = &scene->types[type + 1];
+        eg__type_out *out = &part->types[type + 1];
         int64_t count = eg__rows_given(obs, type);
         ((int64_t *)out->lengths.data)[slot] = count;
         out->index = i < kept ? index : -(type + 1) * EG__DROPPED_STRIDE;
         if (i < kept) index += count;
     }
-    scene->types[0].index = index;
+    part->types[0].index = index;
 }
 
-EG__HOT void eg__store_indices(eg__scene *scene, eg__column *column, int type, int row,
+EG__HOT void eg__store_indices(eg__part *part, eg__column *column, int type, int row,
                                int64_t count) {
-    int64_t index = scene->types[type + 1].index + row;
-    int64_t first = eg__append(scene, column, count);
+    int64_t index = part->types[type + 1].index + row;
+    int64_t first = eg__append(part, column, count);
     int64_t *indices = (int64_t *)column->data + first;
     for (int64_t i = 0; i < count; i++) indices[i] = index + i;
-    if (index < 0) scene->names_dropped_type = true;
+    if (index < 0) part->names_dropped_type = true;
 }
 
 EG__HOT void eg__store_actors(eg_obs *obs, int action, int type, int row, int64_t count) {
-    eg__scene *scene = (eg__scene *)obs;
-    eg__store_indices(scene, &scene->actions[action].actors, type, row, count);
+    eg__part *part = (eg__part *)obs;
+    eg__store_indices(part, &part->actions[action].actors, type, row, count);
 }
 
 EG__HOT void eg__store_actees(eg_obs *obs, int action, int type, int row, int64_t count) {
-    eg__scene *scene = (eg__scene *)obs;
-    eg__store_indices(scene, &scene->actions[action].actees, type, row, count);
+    eg__part *part = (eg__part *)obs;
+    eg__store_indices(part, &part->actions[action].actees, type, row, count);
 }
 
 EG__HOT void eg__store_mask(eg_obs *obs, int action, int rows, const bool *allowed, int width) {
-    eg__scene *scene = (eg__scene *)obs;
-    eg__action_out *out = &scene->actions[action];
-    bool selects = scene->spaces.actions[action].kind == EG_KIND_SELECT_ENTITY;
-    if (!obs->masks[action].rows) eg__pad(scene, &out->mask, out->mask_mark);
+    eg__part *part = (eg__part *)obs;
+    eg__action_out *out = &part->actions[action];
+    bool selects = part->spaces.actions[action].kind == EG_KIND_SELECT_ENTITY;
+    if (!obs->masks[action].rows) eg__pad(part, &out->mask, out->mask_mark);
     int64_t flags = (int64_t)rows * width;
-    int64_t first = eg__append(scene, &out->mask, selects ? flags : rows);
+    int64_t first = eg__append(part, &out->mask, selects ? flags : rows);
     bool *into = (bool *)out->mask.data + (selects ? first : first * width);
     for (int64_t i = 0; i < flags; i++) into[i] = allowed[i];
 }
@@ -100,10 +100,10 @@ EG__HOT void eg__withdraw(eg__action_out *out) {
 
 /* Removes the actees that the filter drops, with their flags. Returns whether an actor is dropped,
  * which is an error unless the episode has ended. */
-EG__COLD bool eg__apply_filter(eg__scene *scene, bool ended) {
-    eg_obs *obs = &scene->obs;
-    for (int action = 0; action < scene->spaces.num_actions; action++) {
-        eg__action_out *out = &scene->actions[action];
+EG__COLD bool eg__apply_filter(eg__part *part, bool ended) {
+    eg_obs *obs = &part->obs;
+    for (int action = 0; action < part->spaces.num_actions; action++) {
+        eg__action_out *out = &part->actions[action];
         for (int64_t row = out->actors_mark; row < out->actors.rows; row++) {
             int64_t index = ((int64_t *)out->actors.data)[row];
             if (index >= 0) continue;
@@ -111,7 +111,7 @@ EG__COLD bool eg__apply_filter(eg__scene *scene, bool ended) {
             eg__bad_obs(obs, "the filter drops the type \"%s\", but its entities take the action "
                         "\"%s\"; keep the type, with no features if need be",
                         eg__type_name(obs, (int)((-index - 1) / EG__DROPPED_STRIDE)),
-                        scene->spaces.actions[action].name);
+                        part->spaces.actions[action].name);
         }
         int64_t count = eg__actees_given(obs, action), kept = 0;
         if (!count) continue;
@@ -131,41 +131,41 @@ EG__COLD bool eg__apply_filter(eg__scene *scene, bool ended) {
     return false;
 }
 
-EG__HOT void eg__finish_action(eg__scene *scene, int action, bool idle) {
-    eg__action_out *out = &scene->actions[action];
+EG__HOT void eg__finish_action(eg__part *part, int action, bool idle) {
+    eg__action_out *out = &part->actions[action];
     if (idle) {
         eg__withdraw(out);
-    } else if (scene->obs.masks[action].rows >= 0) {
-        eg__check_mask(&scene->obs, action);
+    } else if (part->obs.masks[action].rows >= 0) {
+        eg__check_mask(&part->obs, action);
         out->mask.given = true;
     }
-    int64_t actors = eg__actors_given(&scene->obs, action), flags = actors;
-    if (scene->spaces.actions[action].kind == EG_KIND_SELECT_ENTITY) {
-        int64_t actees = eg__actees_given(&scene->obs, action);
+    int64_t actors = eg__actors_given(&part->obs, action), flags = actors;
+    if (part->spaces.actions[action].kind == EG_KIND_SELECT_ENTITY) {
+        int64_t actees = eg__actees_given(&part->obs, action);
         if (!(flags = actors * actees)) {
             eg__withdraw(out);
             actors = actees = 0;
         }
-        ((int64_t *)out->actee_lengths.data)[scene->slots] = actees;
+        ((int64_t *)out->actee_lengths.data)[part->slots] = actees;
         out->actees_mark += actees;
     }
-    ((int64_t *)out->actor_lengths.data)[scene->slots] = actors;
+    ((int64_t *)out->actor_lengths.data)[part->slots] = actors;
     out->actors_mark += actors;
     out->mask_mark += flags;
 }
 
 /* Adds the slot of a player. An idle slot has no actors. */
-EG__HOT void eg__observe(eg__scene *scene, int player, bool idle, bool ended) {
-    eg__ask_game(&scene->chunk->play.game, player, &scene->obs);
-    if (scene->names_dropped_type) {
-        scene->names_dropped_type = false;
-        idle = idle || eg__apply_filter(scene, ended);
+EG__HOT void eg__observe(eg__part *part, int player, bool idle, bool ended) {
+    eg__ask_game(&part->chunk->play.game, player, &part->obs);
+    if (part->names_dropped_type) {
+        part->names_dropped_type = false;
+        idle = idle || eg__apply_filter(part, ended);
     }
-    for (int action = 0, all = scene->spaces.num_actions; action < all; action++)
-        eg__finish_action(scene, action, idle);
-    for (int type = 0, all = scene->spaces.num_types; type <= all; type++)
-        scene->types[type].mark = scene->types[type].values.rows;
-    scene->slots++;
+    for (int action = 0, all = part->spaces.num_actions; action < all; action++)
+        eg__finish_action(part, action, idle);
+    for (int type = 0, all = part->spaces.num_types; type <= all; type++)
+        part->types[type].mark = part->types[type].values.rows;
+    part->slots++;
 }
 
 #endif

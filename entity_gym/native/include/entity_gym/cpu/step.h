@@ -56,20 +56,20 @@ EG__HOT void eg__add_report(eg__play *play, int metric, const eg__summary *repor
     if (ended) eg__merge(&chunk->final.metrics[metric], report);
 }
 
-EG__HOT void eg__set_outcome(eg__scene *scene, int64_t row, int64_t id, float reward, int end) {
-    ((int64_t *)scene->ids.data)[row] = id;
-    ((float *)scene->reward.data)[row] = reward;
-    ((bool *)scene->done.data)[row] = end != EG__PLAYING;
-    ((bool *)scene->truncated.data)[row] = end == EG__TRUNCATED;
+EG__HOT void eg__set_outcome(eg__part *part, int64_t row, int64_t id, float reward, int end) {
+    ((int64_t *)part->ids.data)[row] = id;
+    ((float *)part->reward.data)[row] = reward;
+    ((bool *)part->done.data)[row] = end != EG__PLAYING;
+    ((bool *)part->truncated.data)[row] = end == EG__TRUNCATED;
 }
 
 /* One copy of the game's `observe` serves all but the commonest case. */
-EG__APART void eg__observe_seldom(eg__scene *scene, int player, bool idle, bool ended) {
-    eg__observe(scene, player, idle, ended);
+EG__APART void eg__observe_seldom(eg__part *part, int player, bool idle, bool ended) {
+    eg__observe(part, player, idle, ended);
 }
 
 EG__HOT void eg__show_outcome(eg__play *play, int player, float reward, int end, bool ended) {
-    eg__scene *now = &((eg__chunk *)play)->now, *final = &((eg__chunk *)play)->final;
+    eg__part *now = &((eg__chunk *)play)->now, *final = &((eg__chunk *)play)->final;
     int64_t id = play->game.id * play->game.players + player;
     eg__set_outcome(now, now->slots + player, id, reward, end);
     if (!ended) return;
@@ -78,7 +78,7 @@ EG__HOT void eg__show_outcome(eg__play *play, int player, float reward, int end,
 }
 
 EG__HOT void eg__show_player(eg__play *play, int player, bool out) {
-    eg__scene *now = &((eg__chunk *)play)->now;
+    eg__part *now = &((eg__chunk *)play)->now;
     if (out) eg__observe_seldom(now, player, true, false);
     else eg__observe(now, player, false, false);
 }

@@ -25,7 +25,7 @@ EG__HOT void eg__check_row(const eg__launch *launch, eg__slot slot, int player, 
         EG__REFUSE(action, player, ": row %d chose %lld; expected 0 to %d", row, choice,
                    fields->choices - 1);
     if (eg__selects(action) && !EG__AT(bool, slot, fields->actees, choice))
-        EG__REFUSE(action, player, ": row %d chose slot %lld, which holds no actee", row, choice);
+        EG__REFUSE(action, player, ": row %d chose place %lld, which holds no actee", row, choice);
     if (launch->strict && !*eg__allowed(slot, action, row, choice))
         EG__REFUSE(action, player, ": row %d chose %lld, which is masked", row, choice);
 }

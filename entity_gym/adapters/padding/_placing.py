@@ -1,4 +1,4 @@
-"""Give the entities of a batch their slots in arrays of a fixed shape."""
+"""Give the entities of a batch their places in arrays of a fixed shape."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -10,7 +10,7 @@ import numpy as np
 
 from entity_gym.adapters.padding._keep_rules import KeepRule
 from entity_gym.env import ObsSpace, VecObs, VecSelectEntityActionMask
-from entity_gym.env._internal import GLOBAL_ENTITY, entity_types
+from entity_gym.env._internal import GLOBAL_ENTITY, Numbering, entity_types
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.ragged import RaggedBufferI64
 from entity_gym.ragged._internal import (
@@ -31,47 +31,14 @@ _NO_ROLE, _ACTEE, _ACTOR = range(3)
 _LARGEST_SCORE = np.finfo(np.float64).max
 
 
-class Numbering:
-    """Numbers the entities of a whole batch: environment by environment, then in index order."""
-
-    def __init__(self, lengths: Mapping[str, Ints], env_ids: Ints) -> None:
-        self.env_ids = env_ids
-        self._counts = np.zeros(len(env_ids), np.int64)
-        self._lengths = lengths
-        self._before = {}
-        for name, each in lengths.items():
-            self._before[name], self._counts = self._counts, self._counts + each
-        self._first = starts_of(self._counts)
-
-    def __len__(self) -> int:
-        return int(self._counts.sum())
-
-    def of_indices(self, action: str, buffer: RaggedBufferI64) -> Ints:
-        indices, lengths = values_of(buffer)[:, 0], lengths_of(buffer)
-        # A negative index becomes a huge one.
-        outside = indices.view(np.uint64) >= self._counts.view(np.uint64).repeat(lengths)
-        if np.count_nonzero(outside):
-            row = outside.argmax()
-            env = sequence_of_rows(lengths)[row]
-            raise InvalidObservation(
-                f'env {self.env_ids[env]}: action "{action}" names entity {indices[row]}, but '
-                f"there are {self._counts[env]}"
-            )
-        numbers: Ints = self._first.repeat(lengths) + indices
-        return numbers
-
-    def of_type(self, name: str) -> Ints:
-        return ranges(self._first + self._before[name], self._lengths[name])
-
-
 @dataclass(slots=True)
 class Placement:
     features: dict[str, Floats]
     present: dict[str, Bools]
     sizes: dict[str, int]
-    num_slots: int
+    num_places: int
     numbering: Numbering
-    #: By entity number: `environment * num_slots + slot`, or -1 for an entity with no slot.
+    #: By entity number: `environment * num_places + place`, or -1 for an entity with no place.
     cells: Ints
     drops_entities: bool
 
@@ -80,7 +47,7 @@ class Placement:
 
 
 class _Choice(NamedTuple):
-    """The rows of a type that get slots, in slot order. Hidden ones are last in an environment."""
+    """The rows of a type that get places, in that order. Within a slot, hidden ones are last."""
 
     rows: Ints
     numbers: Ints
@@ -119,14 +86,14 @@ class Placer:
                 values = values.take(rows, axis=0)
             present[name] = _leading_flags(counts, size)
             features[name] = spread_rows(values, present[name])
-        num_slots = sum(sizes.values())
+        num_places = sum(sizes.values())
         if choices:
             cells = _cells_after_choices(choices, lengths, sizes, numbering)
         elif present:
             cells = np.concatenate(list(present.values()), axis=1).ravel().nonzero()[0]
         else:
             cells = np.empty(0, np.int64)
-        return Placement(features, present, sizes, num_slots, numbering, cells, bool(choices))
+        return Placement(features, present, sizes, num_places, numbering, cells, bool(choices))
 
     def _require_own_space(self, batch: VecObs) -> None:
         found = [(name, buffer.size2()) for name, buffer in batch.features.items()]
@@ -186,7 +153,7 @@ class Placer:
         for name, mask in masks:
             if isinstance(mask, VecSelectEntityActionMask):
                 actees = numbering.of_indices(name, mask.actees)
-                # A slot for a hidden actee that nobody may pick would only give it away.
+                # A place for a hidden actee that nobody may pick would only give it away.
                 roles[actees if mask.mask is None else actees[_legal_actee_rows(mask)]] = _ACTEE
         for name, mask in masks:
             roles[numbering.of_indices(name, mask.actors)] = _ACTOR
@@ -212,7 +179,7 @@ class Placer:
         if acts.any() and (actors := sum_by_sequence(acts, lengths)).max() > limit:
             raise InvalidArgument(
                 f'env {batch.env_ids[actors.argmax()]}: type "{name}" has {actors.max()} actors, '
-                f"but max_entities allows {limit}; raise it, since every actor needs a slot"
+                f"but max_entities allows {limit}; raise it, since every actor needs a place"
             )
         crowded = counts > limit
         rows, counts = (wanted & crowded.repeat(lengths)).nonzero()[0], counts[crowded]
