@@ -24,6 +24,9 @@ from entity_gym.env._spaces import (
     layout_of,
 )
 from entity_gym.env._vec_obs import (
+    BY_NAME,
+    FIELDS,
+    FLAGS_FOR,
     MASK_FIELDS,
     MASK_KINDS,
     PER_SLOT,
@@ -65,9 +68,12 @@ from entity_gym.env.batch_env._internal import ObservationReader
 from entity_gym.env.wrappers import filters_itself, innermost, players_of
 
 __all__ = [
+    "BY_NAME",
     "CATEGORICAL_SPACES",
     "CLOSED",
     "CONTINUOUS_SPACES",
+    "FIELDS",
+    "FLAGS_FOR",
     "GLOBAL_ENTITY",
     "GLOBAL_SPACES",
     "INTERRUPTED",

@@ -1,6 +1,8 @@
 """Samples, episodes, splits and minibatches."""
 
 import copy
+import dataclasses
+import gc
 import pickle
 import random
 from dataclasses import fields, replace
@@ -300,3 +302,16 @@ def test_long_work_can_show_a_bar(path, capsys):
 def test_wrong_arguments_are_refused_at_once(trace, call, message):
     with pytest.raises(InvalidArgument, match=message):
         call(trace)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_loaded_episodes_are_plain_and_the_collector_is_left_as_it_was(enabled, tmp_path):
+    with SampleRecordingVecEnv(make_vec("Xor", 2, seed=0), tmp_path / "trace") as vec:
+        vec.act(random_actions(vec.reset(), vec.action_space(), np.random.default_rng(0)))
+    (gc.enable if enabled else gc.disable)()
+    try:
+        episode, _ = Trace.load(tmp_path / "trace").episodes()
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
+    assert list(vars(episode)) == [field.name for field in dataclasses.fields(episode)]

@@ -15,7 +15,14 @@ from entity_gym.env._vec_obs.batch import (
     visible_flags,
 )
 from entity_gym.env._vec_obs.episodes import EpisodeTracker, Progress
-from entity_gym.env._vec_obs.fields import MASK_FIELDS, MASK_KINDS, PER_SLOT
+from entity_gym.env._vec_obs.fields import (
+    BY_NAME,
+    FIELDS,
+    FLAGS_FOR,
+    MASK_FIELDS,
+    MASK_KINDS,
+    PER_SLOT,
+)
 from entity_gym.env._vec_obs.flat import (
     Flat,
     flatten_batch,
@@ -41,6 +48,9 @@ from entity_gym.env._vec_obs.random_play import random_actions
 from entity_gym.env._vec_obs.slots import chosen_slots, resized, slot_ids, whole_games
 
 __all__ = [
+    "BY_NAME",
+    "FIELDS",
+    "FLAGS_FOR",
     "MASK_FIELDS",
     "MASK_KINDS",
     "PER_SLOT",

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from entity_gym.env._internal import PER_SLOT, Flat
+from entity_gym.env._internal import FLAGS_FOR, MASK_FIELDS, PER_SLOT, Flat
 from entity_gym.errors import TraceFormatError
 from entity_gym.ragged._internal import Array
 from entity_gym.serialization._format.keys import RESULT, RESULT_FINAL, is_metric, lengths_key
@@ -69,7 +69,9 @@ def _needed_by(keys: Iterable[str]) -> Iterable[str]:
             yield from (prefix + each for each in PER_SLOT)
         if field.endswith(".lengths"):
             yield f"{field.removesuffix('.lengths')}/{name}"
-        elif field.endswith("select.actors"):
-            yield f"{field.removesuffix('actors')}actees/{name}"
-        elif field.endswith((".mask", ".actees")):
-            yield f"{field.rpartition('.')[0]}.actors/{name}"
+        owner, _, attribute = field.rpartition(".")
+        kind = owner.rpartition(".")[2]
+        if attribute in MASK_FIELDS.get(kind, ()):
+            # One buffer of a mask needs all its others, except the flags.
+            required = [each for each in MASK_FIELDS[kind] if f"{kind}.{each}" not in FLAGS_FOR]
+            yield from (f"{owner}.{each}/{name}" for each in required)

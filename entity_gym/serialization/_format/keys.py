@@ -1,4 +1,4 @@
-"""The keys of a sample's flat form: those of its batch (see `env._flat`), and those below."""
+"""The keys of a sample's flat form: those of its batch's flat form, and those below."""
 
 from functools import lru_cache
 

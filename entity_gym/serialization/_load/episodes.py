@@ -1,7 +1,9 @@
 """Build episodes from frames, all at once or as a stream."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -9,18 +11,13 @@ import numpy as np
 from entity_gym.env import VecActionMask, VecObs
 from entity_gym.env._internal import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
-from entity_gym.ragged._internal import Floats
+from entity_gym.ragged._internal import Floats, Ints
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
 from entity_gym.serialization._load.ledger import Ledger, Section
 from entity_gym.serialization._load.splitting import Splitter
 
-# Wrapping a short episode's few rows in buffers takes far longer than reading and sorting them.
-# So `Trace.episodes` leaves these fields until one is used, and then builds a block of episodes.
-_DEFERRED = (
-    *("entities", "visible", "masks", "actions", "logprobs", "logits"),
-    *("rewards", "step_numbers", "final"),
-)
-_BLOCK_EPISODES = 256
+# How many episodes a stream builds at a time.
+_STREAM_BLOCK = 256
 
 
 @dataclass
@@ -52,11 +49,6 @@ class Episode:
     rewards: Floats | None = field(default=None, compare=False)
     step_numbers: list[int] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Without the table that a loaded episode's fields are cut from.
-        built = {name: getattr(self, name) for name in _DEFERRED}
-        return {k: v for k, v in vars(self).items() if k not in ("_table", "_row")} | built
-
     def __repr__(self) -> str:
         ending = "truncated" if self.truncated else "complete" if self.complete else "incomplete"
         return (
@@ -64,8 +56,8 @@ class Episode:
         )
 
 
-class _Table:
-    """The frames of many episodes, each episode's in turn."""
+class _Builder:
+    """Builds episodes from `frames`, which holds those of the ledger's episodes in turn."""
 
     def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
         self._ledger, self._frames = ledger, Splitter(frames, ledger.frames, copy)
@@ -74,60 +66,29 @@ class _Table:
             self._finals = Splitter(finals, np.ones(count_frames(finals), np.int64), copy)
         with np.errstate(over="ignore"):
             self._rewards = ledger.rewards.astype(np.float32)
-        self._blocks: dict[int, list[tuple[Any, ...]]] = {}
 
-    def episodes(self) -> Iterator[Episode]:
-        """Their deferred fields are not set."""
-        ledger, new = self._ledger, object.__new__
-        columns = ledger.number, ledger.frames, ledger.total, ledger.complete, ledger.truncated
-        rows = zip(range(len(ledger.number)), *[c.tolist() for c in columns], strict=True)
-        for row, number, steps, total, complete, truncated in rows:
-            episode: Any = new(Episode)
-            episode.number = number
-            episode.steps = steps
-            episode.total_reward = total
-            episode.complete = complete
-            episode.truncated = truncated
-            episode._table = self
-            episode._row = row
-            yield episode
-
-    def contents(self, row: int, in_order: bool = False) -> tuple[Any, ...]:
-        """The values of an episode's deferred fields. `in_order` forgets the earlier blocks."""
-        block, place = divmod(row, _BLOCK_EPISODES)
-        if block not in self._blocks:
-            if in_order:
-                self._blocks.clear()
-            self._blocks[block] = self._build(row - place)
-        return self._blocks[block][place]
-
-    def _build(self, first: int) -> list[tuple[Any, ...]]:
-        rows = np.arange(first, min(first + _BLOCK_EPISODES, len(self._ledger.number)))
-        frames, ends = self._frames, self._ledger.final[rows]
+    def episodes(self, rows: Ints) -> list[Episode]:
+        """The episodes in these rows of the ledger."""
+        ledger, frames, ends = self._ledger, self._frames, self._ledger.final[rows]
+        observed = frames.observed(rows)
         finals = iter(self._finals.batches(ends[ends >= 0]) if self._finals else ())
-        columns = zip(
-            *frames.scenes(rows),
-            *(frames.field(name, rows) for name in ("actions", "probs", "logits")),
-            frames.cut(self._rewards, rows),
-            [steps.tolist() for steps in frames.cut(self._ledger.steps, rows)],
-            [next(finals) if end >= 0 else None for end in ends.tolist()],
-            strict=True,
-        )
-        return list(columns)
-
-
-class _Deferred:
-    """A field of a loaded episode. A value that is set on the episode hides this."""
-
-    def __init__(self, index: int) -> None:
-        self._index = index
-
-    def __get__(self, episode: Any, owner: type) -> Any:
-        return self if episode is None else episode._table.contents(episode._row)[self._index]
-
-
-for _index, _name in enumerate(_DEFERRED):
-    setattr(Episode, _name, _Deferred(_index))
+        columns: dict[str, Iterable[Any]] = {
+            "number": ledger.number[rows].tolist(),
+            "steps": ledger.frames[rows].tolist(),
+            "entities": observed["features"],
+            "visible": observed["visible"],
+            "actions": frames.buffers("actions", rows),
+            "masks": observed["action_masks"],
+            "logprobs": frames.buffers("probs", rows),
+            "logits": frames.buffers("logits", rows),
+            "total_reward": ledger.total[rows].tolist(),
+            "complete": ledger.complete[rows].tolist(),
+            "truncated": ledger.truncated[rows].tolist(),
+            "final": [next(finals) if end >= 0 else None for end in ends.tolist()],
+            "rewards": frames.cut(self._rewards, rows),
+            "step_numbers": map(np.ndarray.tolist, frames.cut(ledger.steps, rows)),
+        }
+        return list(map(Episode, *[columns[each.name] for each in fields(Episode)]))
 
 
 def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[Episode]:
@@ -135,7 +96,14 @@ def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[E
     ledger = wanted(section.over)
     frames = take_frames(join_and_clear(section.frames), ledger.positions)
     finals = join_and_clear(section.finals) if section.finals else None
-    return list(_Table(frames, finals, ledger, copy=False).episodes())
+    builder = _Builder(frames, finals, ledger, copy=False)
+    # Building runs none of the caller's code and leaves no cycles. Python's cycle collector would
+    # scan the growing list again and again, which doubles the time for short episodes.
+    with ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        return builder.episodes(np.arange(len(ledger.number)))
 
 
 def stream_episodes(
@@ -157,9 +125,7 @@ def stream_episodes(
         del pool
         ledger.final -= finals_seen
         finals_seen += sum(map(count_frames, finals))
-        table = _Table(ready, join_and_clear(finals) if finals else None, ledger, copy=True)
-        for row, episode in enumerate(table.episodes()):
-            attributes = vars(episode)
-            del attributes["_table"], attributes["_row"]
-            attributes.update(zip(_DEFERRED, table.contents(row, in_order=True), strict=True))
-            yield episode
+        builder = _Builder(ready, join_and_clear(finals) if finals else None, ledger, copy=True)
+        rows = np.arange(len(ledger.number))
+        for start in range(0, len(rows), _STREAM_BLOCK):
+            yield from builder.episodes(rows[start : start + _STREAM_BLOCK])

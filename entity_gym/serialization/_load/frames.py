@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from entity_gym.env._internal import MASK_FIELDS, PER_SLOT, Flat, merged_order
+from entity_gym.env._internal import FIELDS, FLAGS_FOR, PER_SLOT, Flat, merged_order
 from entity_gym.errors import TraceFormatError
 from entity_gym.ragged._internal import Array, Ints, ranges, starts_of, sum_by_sequence
 from entity_gym.serialization._format import (
@@ -20,11 +21,8 @@ from entity_gym.serialization._format import (
     wrong_lengths,
 )
 
-_MASKS = [f"{kind}.{field}" for kind, fields in MASK_FIELDS.items() for field in fields]
-_BUFFER_FIELDS = {"features", "visible", *_MASKS, *CHOICES}
+_BUFFER_FIELDS = {*(field.name for field in FIELDS if field.ragged), *CHOICES}
 _PER_FRAME = {*PER_SLOT, "step", "episode"}
-# Where a sample has none of these flags, all are true.
-_FLAGS = ("visible", "categorical.mask", "select.mask")
 _NO_ROWS = np.empty((0, 1), np.bool_)
 _MOST_PADDING = 1000
 
@@ -67,7 +65,7 @@ def _buffer_order(layouts: tuple[tuple[str, ...], ...]) -> list[str]:
         types = merged_order(types, names) if types and names != types else names
     keys = dict.fromkeys(chain((f"features/{name}" for name in types), *layouts))
     buffers = [key for key in keys if "/" in key and key.partition("/")[0] in _BUFFER_FIELDS]
-    return sorted(buffers, key=lambda key: key.startswith(_FLAGS))
+    return sorted(buffers, key=lambda key: key.partition("/")[0] in FLAGS_FOR)
 
 
 def _join_vectors(key: str, vectors: list[Array], sizes: list[int]) -> Array:
@@ -89,7 +87,7 @@ def _join_buffer(key: str, flats: Sequence[Flat], sizes: list[int], joined: Flat
     check_buffer(key, values, lengths)
     if sum_by_sequence(lengths, np.array(sizes)).tolist() != list(map(len, blocks)):
         raise wrong_lengths(key)
-    if field in _FLAGS:
+    if field in FLAGS_FOR:
         values, lengths = _with_all_flags(key, values, lengths, blocks, sizes, joined)
     joined[key], joined[counts_key] = values, lengths
 
@@ -122,10 +120,8 @@ def _with_all_flags(
     key: str, given: Array, lengths: Ints, blocks: list[Array], sizes: list[int], joined: Flat
 ) -> tuple[Array, Ints]:
     field, _, name = key.partition("/")
-    owner = "features" if field == "visible" else field.replace(".mask", ".actors")
-    expected = joined.get(f"{owner}.lengths/{name}", np.zeros_like(lengths))
-    if field == "select.mask":
-        expected = expected * joined[f"select.actees.lengths/{name}"]
+    no_rows = np.zeros_like(lengths)
+    expected: Any = prod(joined.get(f"{each}.lengths/{name}", no_rows) for each in FLAGS_FOR[field])
     has_flags = np.repeat([block is not _NO_ROWS for block in blocks], sizes)
     if given.dtype != np.bool_ or (lengths != expected)[has_flags].any():
         raise TraceFormatError(f"{key!r} does not have one row of flags for each row it describes")

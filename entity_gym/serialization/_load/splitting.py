@@ -1,18 +1,18 @@
-"""Cut frames into many dicts of buffers, a column at a time."""
+"""Cut frames into runs, such as episodes. Each field is cut for all runs at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from entity_gym.env import VecObs
-from entity_gym.env._internal import MASK_FIELDS, MASK_KINDS, PER_SLOT, Flat, visible_flags
+from entity_gym.env._internal import BY_NAME, MASK_FIELDS, MASK_KINDS, PER_SLOT, Flat, visible_flags
 from entity_gym.ragged._internal import WRAP_BY_DTYPE, Array, Ints
 from entity_gym.serialization._format import lengths_key
 
 
-def edges_of(sizes: Ints) -> Ints:
+def _edges_of(sizes: Ints) -> Ints:
     return np.concatenate([[0], sizes.cumsum()])
 
 
@@ -25,50 +25,53 @@ class Splitter:
 
     def __init__(self, frames: Flat, sizes: Ints, copy: bool) -> None:
         self._frames, self._copy = frames, copy
-        self._edges = edges_of(sizes)
+        self._frame_edges = _edges_of(sizes)
         self._row_edges = {
-            key: edges_of(frames[lengths])[self._edges]
+            key: _edges_of(frames[lengths])[self._frame_edges]
             for key in frames
             if (lengths := lengths_key(key))
         }
 
-    def cut(self, array: Array, runs: Ints, edges: Ints | None = None) -> list[Array]:
-        edges = self._edges if edges is None else edges
+    def cut(self, array: Array, runs: Ints, edges: Ints | None = None) -> Iterable[Array]:
+        """By default, `array` has an entry for each frame."""
+        edges = self._frame_edges if edges is None else edges
         spans = zip(edges[runs].tolist(), edges[runs + 1].tolist(), strict=True)
-        if self._copy:
-            return [array[start:stop].copy() for start, stop in spans]
-        return [array[start:stop] for start, stop in spans]
+        pieces = [array[start:stop] for start, stop in spans]
+        return map(np.ndarray.copy, pieces) if self._copy else pieces
 
-    def _buffers(self, field: str, name: str, runs: Ints) -> Iterable[Any]:
+    def buffers(self, field: str, runs: Ints, into: list[Any] | None = None) -> list[Any]:
+        """A field's dict of buffers by name. `into` has an empty dict for each run."""
+        names = [key.partition("/")[2] for key in self._row_edges if key.startswith(f"{field}/")]
+        columns = {name: self._buffer(field, name, runs) for name in names}
+        return _fill(into or [{} for _ in range(len(runs))], columns)
+
+    def observed(self, runs: Ints) -> dict[str, list[Any]]:
+        """By their attribute of `VecObs`, the fields that hold buffers."""
+        found: dict[str, list[Any]] = {}
+        for field in BY_NAME:
+            into = list(map(visible_flags, found["features"])) if field == "visible" else None
+            found[field] = self.buffers(field, runs, into)
+        masks: dict[str, Iterable[Any]] = {}
+        for key in self._row_edges:
+            field, _, name = key.partition("/")
+            kind, _, attribute = field.partition(".")
+            if attribute == "actors":
+                parts = [self._buffer(f"{kind}.{each}", name, runs) for each in MASK_FIELDS[kind]]
+                masks[name] = map(MASK_KINDS[kind], *parts)
+        return found | {"action_masks": _fill([{} for _ in range(len(runs))], masks)}
+
+    def batches(self, runs: Ints) -> Iterator[VecObs]:
+        columns = self.observed(runs) | {key: self.cut(self._frames[key], runs) for key in PER_SLOT}
+        for values in zip(*columns.values(), strict=True):
+            yield VecObs(**dict(zip(columns, values, strict=True)), metrics={})
+
+    def _buffer(self, field: str, name: str, runs: Ints) -> Iterable[Any]:
         key = f"{field}/{name}"
         if key not in self._frames:
             return repeat(None)
         rows = self.cut(self._frames[key], runs, self._row_edges[key])
         lengths = self.cut(self._frames[f"{field}.lengths/{name}"], runs)
         return map(WRAP_BY_DTYPE[self._frames[key].dtype], rows, lengths)
-
-    def field(self, field: str, runs: Ints, into: list[Any] | None = None) -> list[Any]:
-        names = [key.partition("/")[2] for key in self._row_edges if key.startswith(f"{field}/")]
-        columns = {name: self._buffers(field, name, runs) for name in names}
-        return _fill(into or [{} for _ in range(len(runs))], columns)
-
-    def scenes(self, runs: Ints) -> tuple[list[Any], list[Any], list[Any]]:
-        """The features, the `visible` flags and the action masks."""
-        features = self.field("features", runs)
-        visible = self.field("visible", runs, list(map(visible_flags, features)))
-        masks: dict[str, Iterable[Any]] = {}
-        for key in self._row_edges:
-            field, _, name = key.partition("/")
-            kind, _, role = field.partition(".")
-            if role == "actors":
-                parts = [self._buffers(f"{kind}.{part}", name, runs) for part in MASK_FIELDS[kind]]
-                masks[name] = map(MASK_KINDS[kind], *parts)
-        return features, visible, _fill([{} for _ in features], masks)
-
-    def batches(self, runs: Ints) -> Iterable[VecObs]:
-        reward, done, truncated, ids = (self.cut(self._frames[key], runs) for key in PER_SLOT)
-        metrics: list[Any] = [{} for _ in reward]
-        return map(VecObs, *self.scenes(runs), reward, done, metrics, truncated, repeat(None), ids)
 
 
 def _fill(dicts: list[Any], columns: dict[str, Iterable[Any]]) -> list[Any]:
