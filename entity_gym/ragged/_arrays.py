@@ -14,7 +14,7 @@ Ints: TypeAlias = NDArray[np.int64]
 
 def starts_of(lengths: Ints) -> Ints:
     """The first row of each sequence."""
-    starts: Ints = lengths.cumsum() - lengths
+    starts: Ints = np.add.accumulate(lengths) - lengths  # `cumsum` costs more per call.
     return starts
 
 

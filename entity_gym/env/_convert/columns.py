@@ -14,7 +14,6 @@ from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 _FLOAT32 = np.dtype(np.float32)
 _BOOL = np.dtype(np.bool_)
 _INT64 = np.dtype(np.int64)
-_FEW_VALUES = 16
 _join_bytes = bytearray().join
 
 
@@ -28,16 +27,12 @@ def _packer(count: int, code: str) -> Callable[..., bytes]:
 
 
 def int_array(values: Sequence[int]) -> Ints:
-    """The result may be shared, so it is read-only."""
-    if len(values) <= _FEW_VALUES:
-        return _few_ints(*values)
+    """The result is read-only, like that of `int_column`."""
     return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
 
 
-@lru_cache(maxsize=4096)
-def _few_ints(*values: int) -> Ints:
-    """Small batches repeat their counts, and a look-up is four times as fast as a new array."""
-    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
+def int_column(values: Sequence[int]) -> Ints:
+    return np.ndarray((len(values), 1), _INT64, _packer(len(values), "q")(*values))
 
 
 @lru_cache(maxsize=256)

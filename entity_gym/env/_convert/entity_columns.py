@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
-from operator import is_not
+from operator import add, is_not
 from typing import Any
 
 import numpy as np
 
-from entity_gym.env._convert.columns import Irregular, int_array, repeated
-from entity_gym.env._vec_obs import first_indices
+from entity_gym.env._convert.columns import Irregular, int_array, int_column, repeated
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.ragged._internal import Ints, ranges
 
@@ -23,7 +22,8 @@ _union = set().union
 _flatten = chain.from_iterable
 _NONES = repeat(None)
 _COMPARABLE = {list, tuple, range}
-
+# Up to this many runs of indices, Python's ranges beat the fixed cost of NumPy's arithmetic.
+_FEW_RUNS = 16
 
 NO_INDICES = np.empty((0, 1), np.int64)
 
@@ -43,7 +43,6 @@ class Selection:
 class EntityColumns:
     """The entity counts and ids of a batch of observations, by type."""
 
-    _firsts: dict[EntityName, Ints] | None = None
     _index_maps: list[dict[EntityID, int]] | None = None
     _repeated_ids = False
 
@@ -59,12 +58,19 @@ class EntityColumns:
         self._lengths = lengths
         self._ids = ids
         self._size = len(ids)
+        self._firsts: dict[EntityName, list[int]] = {}
 
-    def firsts(self) -> dict[EntityName, Ints]:
-        """For each type, and for the global entity, its first index in each environment."""
-        if self._firsts is None:
-            self._firsts = first_indices(self._lengths, self._size)
-        return self._firsts
+    def firsts(self, entity: EntityName) -> list[int]:
+        """The `first_indices` of a type or of the global entity. For the few environments of a
+        small batch, adding lists is several times as fast as adding arrays."""
+        firsts = self._firsts.get(entity)
+        if firsts is None:
+            for name, counts in self._counts.items():
+                if name == entity:
+                    break
+                firsts = counts if firsts is None else list(map(add, firsts, counts))
+            firsts = self._firsts[entity] = firsts or [0] * self._size
+        return firsts
 
     def select(self, ids: list[Any], types: list[Any]) -> Selection:
         """Resolve the `*_ids` and `*_types` of each environment's mask."""
@@ -72,7 +78,7 @@ class EntityColumns:
         with_ids = sum(map(is_not, ids, _NONES))
         if not with_ids and types.count(types[0]) == size:
             names = self._counts if types[0] is None else types[0]
-            return self._whole_types([name for name in names if any(self._counts[name])])
+            return self._whole_type(*names) if len(names) == 1 else self._whole_types(names)
         if with_ids == size == types.count(None):
             return self._by_ids(
                 ids if _COMPARABLE.issuperset(map(type, ids)) else [*map(list, ids)]
@@ -109,22 +115,24 @@ class EntityColumns:
         triples = zip(column, sizes, counts)
         return (ids if size == rows else defaults[:rows] for ids, size, rows in triples)
 
-    def _whole_types(self, names: list[EntityName]) -> Selection:
+    def _whole_types(self, wanted: Iterable[EntityName]) -> Selection:
+        names = [name for name in wanted if any(self._counts[name])]
         if not names:
             return Selection(*repeated(0, self._size), NO_INDICES, [])
         if len(names) == 1:
-            return self._whole_type(names[0], list(_flatten(self._ids_of(names[0]))))
-        firsts = np.array([self.firsts()[name] for name in names])
-        counts = np.array([self._lengths[name] for name in names])
-        lengths = counts.sum(axis=0)
-        indices = ranges(firsts.T.ravel(), counts.T.ravel())[:, None]
+            return self._whole_type(names[0])
+        firsts = list(_flatten(zip(*map(self.firsts, names))))
+        columns = [self._counts[name] for name in names]
+        indices = _runs(firsts, list(_flatten(zip(*columns))))
         ids = list(_flatten(_flatten(zip(*map(self._ids_of, names)))))
-        return Selection(lengths.tolist(), lengths, indices, ids)
+        counts = list(map(sum, zip(*columns)))
+        return Selection(counts, int_array(counts), indices, ids)
 
-    def _whole_type(self, entity: EntityName, ids: list[EntityID]) -> Selection:
-        counts, lengths, firsts = self._counts[entity], self._lengths[entity], self.firsts()[entity]
-        indices = firsts if counts.count(1) == self._size else ranges(firsts, lengths)
-        return Selection(counts, lengths, indices[:, None], ids)
+    def _whole_type(self, entity: EntityName, ids: list[EntityID] | None = None) -> Selection:
+        counts, firsts = self._counts[entity], self.firsts(entity)
+        indices = int_column(firsts) if counts.count(1) == self._size else _runs(firsts, counts)
+        ids = ids or list(_flatten(self._ids_of(entity)))
+        return Selection(counts, self._lengths[entity], indices, ids)
 
     def _by_ids(self, wanted: list[Sequence[EntityID]]) -> Selection:
         counts, all_ids = list(map(len, wanted)), list(_flatten(wanted))
@@ -140,7 +148,7 @@ class EntityColumns:
             return self._one_by_one(wanted, [None] * self._size)
         if self._repeated_ids:
             self._warn_if_ambiguous(wanted)
-        return Selection(counts, int_array(counts), int_array(indices)[:, None], all_ids)
+        return Selection(counts, int_array(counts), int_column(indices), all_ids)
 
     def _are_the_ids_of(self, entity: EntityName, wanted: list[EntityID]) -> bool:
         """Whether the masks list one whole type and nothing else, so that no map is needed."""
@@ -155,7 +163,7 @@ class EntityColumns:
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:
             names = [name for name in self._counts if name in self._types_with_ids]
-            columns = [zip(self._aligned_ids(name), self.firsts()[name].tolist()) for name in names]
+            columns = [zip(self._aligned_ids(name), self.firsts(name)) for name in names]
             maps: list[dict[EntityID, int]] = []
             index_of: dict[EntityID, int] = {}
             previous = None
@@ -197,7 +205,7 @@ class EntityColumns:
                 wanted = []
                 for name in self._counts if names is None else names:
                     if rows := self._counts[name][env]:
-                        start = self.firsts()[name].item(env)
+                        start = self.firsts(name)[env]
                         indices += range(start, start + rows)
                         given = self._ids[env].get(name, ())
                         if len(given) not in (0, rows):
@@ -207,7 +215,7 @@ class EntityColumns:
             counts.append(len(wanted))
         if self._repeated_ids:
             self._warn_if_ambiguous([() if each is None else each for each in ids])
-        return Selection(counts, int_array(counts), int_array(indices)[:, None], all_ids)
+        return Selection(counts, int_array(counts), int_column(indices), all_ids)
 
     def _index_of(self, env: int, entity_id: EntityID) -> int:
         index = self._index_by_id()[env].get(entity_id)
@@ -216,7 +224,7 @@ class EntityColumns:
         name, row = entity_id if isinstance(entity_id, tuple) else ()
         if len(self._ids[env].get(name, ())) or row not in range(self._counts[name][env]):
             raise Irregular
-        return int(self.firsts()[name][env] + row)
+        return int(self.firsts(name)[env] + row)
 
     def _warn_if_ambiguous(self, wanted: Sequence[Sequence[EntityID]]) -> None:
         # Not an error: 0.1.10 took the last such entity too, and some programs count on it.
@@ -230,6 +238,13 @@ class EntityColumns:
                     stacklevel=1,
                 )
                 return
+
+
+def _runs(firsts: list[int], counts: list[int]) -> Ints:
+    """A column of `count` indices from each `first` on."""
+    if len(counts) > _FEW_RUNS:
+        return ranges(int_array(firsts), int_array(counts))[:, None]
+    return int_column([*_flatten(map(range, firsts, map(add, firsts, counts)))])
 
 
 def _differ(left: object, right: object) -> bool:

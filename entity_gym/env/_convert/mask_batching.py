@@ -1,15 +1,17 @@
 """Batch the masks of one action, column by column. One class for each kind of action."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, compress, repeat
 from operator import attrgetter, ne
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from entity_gym.env._convert.columns import (
     Irregular,
     int_array,
+    int_column,
     join_blocks,
     join_vectors,
     repeated,
@@ -34,7 +36,8 @@ from entity_gym.env.common import EntityID
 from entity_gym.ragged._internal import Bools, Floats, Ints, starts_of, wrap_bool, wrap_i64
 
 
-class ActionIds(NamedTuple):
+@dataclass(slots=True)
+class ActionIds:
     """What turns the values of one action back into an `Action` for each environment."""
 
     #: The number of actors in each environment.
@@ -124,12 +127,12 @@ class _EntityMaskBatcher(MaskBatcher):
 
 class _GlobalMaskBatcher(MaskBatcher):
     def batch(self, masks: list[Any], entities: EntityColumns) -> tuple[VecActionMask, ActionIds]:
-        (counts, lengths), firsts = repeated(1, len(masks)), entities.firsts()[GLOBAL_ENTITY]
+        (counts, lengths), firsts = repeated(1, len(masks)), entities.firsts(GLOBAL_ENTITY)
         if set(map(type, masks)) != self._classes and self._any_left_out(masks):
             counts = [int(mask is not None) for mask in masks]
             masks, lengths = list(compress(masks, counts)), int_array(counts)
-            firsts = firsts.repeat(lengths)
-        indices = wrap_i64(firsts[:, None], lengths)
+            firsts = list(compress(firsts, counts))
+        indices = wrap_i64(int_column(firsts), lengths)
         if self._continuous:
             return VecContinuousActionMask(indices), ActionIds(counts, [])
         rows = [single_row(mask.mask) for mask in masks if mask.mask is not None]

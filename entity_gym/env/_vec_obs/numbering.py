@@ -5,6 +5,7 @@ indices. Its *number* counts through the whole batch: slot by slot, then by inde
 """
 
 from collections.abc import Mapping
+from itertools import accumulate
 
 import numpy as np
 
@@ -25,14 +26,8 @@ def first_indices(counts: Mapping[str, Ints], slots: int) -> dict[str, Ints]:
 
     :param counts: For each type in order, its number of entities in each slot.
     """
-    firsts: dict[str, Ints] = {}
-    previous = None
-    for name in counts:
-        firsts[name] = (
-            np.zeros(slots, np.int64) if previous is None else firsts[previous] + counts[previous]
-        )
-        previous = name
-    return firsts
+    totals = accumulate(counts.values(), initial=np.zeros(slots, np.int64))
+    return dict(zip(counts, totals, strict=False))
 
 
 class Numbering:

@@ -1,6 +1,6 @@
 """The two halves of a batch, which a game gives at different times."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from entity_gym.env._vec_obs.batch import VecObs
 from entity_gym.env._vec_obs.masks import VecActionMask
@@ -9,7 +9,8 @@ from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
 from entity_gym.ragged._internal import Bools, Floats, Ints
 
 
-class Observed(NamedTuple):
+@dataclass(slots=True)
+class Observed:
     """What some slots show. After an automatic reset, that is the next episode."""
 
     features: dict[str, RaggedBufferF32]
@@ -17,7 +18,8 @@ class Observed(NamedTuple):
     action_masks: dict[str, VecActionMask]
 
 
-class Outcome(NamedTuple):
+@dataclass(slots=True)
+class Outcome:
     """What the last step gave some slots."""
 
     reward: Floats
@@ -29,6 +31,14 @@ class Outcome(NamedTuple):
 def assemble(
     observed: Observed, outcome: Outcome, env_ids: Ints | None, final: VecObs | None = None
 ) -> VecObs:
-    features, visible, action_masks = observed
-    reward, done, metrics, truncated = outcome
-    return VecObs(features, visible, action_masks, reward, done, metrics, truncated, final, env_ids)
+    return VecObs(
+        observed.features,
+        observed.visible,
+        observed.action_masks,
+        outcome.reward,
+        outcome.done,
+        outcome.metrics,
+        outcome.truncated,
+        final,
+        env_ids,
+    )

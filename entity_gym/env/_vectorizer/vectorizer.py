@@ -63,7 +63,7 @@ class Vectorizer(VecEnv, Generic[B]):
         control, backend = self._entity_gym, self._entity_gym.backend
         control.require_ready("act")
         values = control.checker.check(actions, control.requests, backend.env_ids)
-        if obs_space is not None:
+        if obs_space is not None and not control.is_in_force(obs_space):
             control.use_filter(obs_space, resetting=False)
         return control.run(backend.step, values, control.requests, self.autoreset)
 

@@ -1,9 +1,12 @@
 """`EnvList.last_obs`, which is built only when somebody asks for it."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from entity_gym.env._observation import Observation, replaced
 from entity_gym.errors import InvalidArgument
+
+_REWARD, _TRUNCATED = attrgetter("reward"), attrgetter("truncated")
 
 
 class Endings(NamedTuple):
@@ -19,8 +22,8 @@ class Endings(NamedTuple):
 def endings_of(slots: list[int], last: list[Observation]) -> Endings:
     return Endings(
         slots,
-        [obs.reward for obs in last],
-        [obs.truncated for obs in last],
+        list(map(_REWARD, last)),
+        list(map(_TRUNCATED, last)),
         [dict(obs.metrics) if obs.metrics else None for obs in last],
     )
 
