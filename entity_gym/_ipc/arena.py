@@ -28,14 +28,15 @@ class Arena:
         self._file = file
         self._map: mmap.mmap | None = None
 
-    def for_writing(self, size: int) -> mmap.mmap:
-        """At least `size` bytes. Raises OSError if the system has no room."""
-        if self._map is not None and len(self._map) >= size:
-            return self._map
-        reserved = os.fstat(self._file.fileno()).st_size
-        if reserved < max(size, 1):
-            self._reserve(reserved, max(size + size // 2, _SMALLEST))
-        return self._remap()
+    def write(self, data: bytes) -> None:
+        """Put the data at the start. Raises OSError if the system has no room."""
+        size, memory = len(data), self._map
+        if memory is None or len(memory) < size:
+            reserved = os.fstat(self._file.fileno()).st_size
+            if reserved < size:
+                self._reserve(reserved, max(size + size // 2, _SMALLEST))
+            memory = self._remap()
+        memory[:size] = data
 
     def for_reading(self, size: int) -> mmap.mmap:
         """At least `size` bytes, which the other side has written."""

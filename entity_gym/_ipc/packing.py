@@ -4,9 +4,10 @@ Pickling a small NumPy array costs a hundred times as much as pickling its bytes
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import pairwise, repeat
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,30 @@ from numpy.typing import NDArray
 _join_bytes = bytearray().join
 
 
-class Packed(NamedTuple):
-    #: The name, dtype and row shape of each array, as JSON. Most messages repeat these.
-    layout: str
-    rows: list[int]
-    contents: list[bytes]
+#: The layout (as JSON, the name, dtype and row shape of each array), and each array's number of
+#: rows and bytes. It is a plain tuple, because a class would double the time to unpickle it.
+Packed: TypeAlias = tuple[str, Sequence[int], Sequence[bytes]]
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> Packed:
     values = arrays.values()
-    layout = _encode(*[(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
-    return Packed(layout, list(map(len, values)), [array.tobytes() for array in values])
+    return _layout_of(arrays), list(map(len, values)), [array.tobytes() for array in values]
+
+
+def pack_parts(
+    arrays: Mapping[str, NDArray[Any]], edges: Mapping[str, list[int]], parts: int
+) -> list[Packed]:
+    """Cut each array into `parts` at the rows that `edges` has for it, and pack each part."""
+    rows, contents = [], []
+    for name, array in arrays.items():
+        data, row_bytes, spans = array.tobytes(), array[:1].nbytes, list(pairwise(edges[name]))
+        rows.append([stop - start for start, stop in spans])
+        contents.append([data[start * row_bytes : stop * row_bytes] for start, stop in spans])
+    if not arrays:
+        return [pack(arrays)] * parts
+    return list(
+        zip(repeat(_layout_of(arrays)), zip(*rows, strict=True), zip(*contents, strict=True))
+    )
 
 
 def unpack(*parts: Packed) -> dict[str, NDArray[Any]]:
@@ -37,6 +51,10 @@ def unpack(*parts: Packed) -> dict[str, NDArray[Any]]:
         name: np.ndarray((total, *row_shape), dtype, memory)
         for (name, dtype, row_shape), total, memory in columns
     }
+
+
+def _layout_of(arrays: Mapping[str, NDArray[Any]]) -> str:
+    return _encode(*[(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
 
 
 @lru_cache(maxsize=256)

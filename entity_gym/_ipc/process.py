@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from math import inf
 from multiprocessing.connection import Connection
 from multiprocessing.util import register_after_fork
 from typing import Any
@@ -19,7 +20,9 @@ from entity_gym._ipc.channel import Channel
 from entity_gym._ipc.worker import Worker, WorkerLost
 
 _SPIN_SECONDS = 0.002
+_NAP_SECONDS = 0.05
 _ORPHAN_GRACE_SECONDS = 2.0
+_IF_LOST = suppress(ConnectionError)
 
 
 class ProcessWorker(Worker):
@@ -32,35 +35,40 @@ class ProcessWorker(Worker):
     def __init__(
         self, context: Any, create_handler: Callable[[], Any], core: int, spin: bool
     ) -> None:
-        ours, theirs = context.Pipe()
+        # Two pipes, since a duplex one is a socket, which takes twice as long for each message.
+        replies, their_replies = context.Pipe(duplex=False)
+        their_requests, requests = context.Pipe(duplex=False)
         arena_file, self._warned, self._answered = None, False, False
         try:
             arena_file = arena.create_file() if arena.AVAILABLE else None
         except OSError as error:
             self._warn_of_shortage(str(error))
-        self._channel = Channel(ours, arena_file)
+        self._channel = Channel(replies, requests, arena_file)
         self._replied = False
-        # A forked process that kept our end open would hide our death from this worker.
-        register_after_fork(ours, type(ours).close)
+        # A forked process that kept our ends open would hide our death from this worker.
+        for end in (replies, requests):
+            register_after_fork(end, type(end).close)
         self.process = context.Process(
-            target=_serve, args=(theirs, arena_file, create_handler, core, spin), daemon=True
+            target=_serve,
+            args=(their_requests, their_replies, arena_file, create_handler, core, spin),
+            daemon=True,
         )
-        with closing(theirs):
+        with closing(their_requests), closing(their_replies):
             self.process.start()
-        self._signals = _waitable(ours), self.process.sentinel
+        self._signals = [_waitable(replies), self.process.sentinel]
 
     def send(self, request: Any) -> None:
         prepared = self._channel.prepare(request)
         self.torn = self.busy = True
-        with suppress(ConnectionError):
-            self._channel.pipe.send_bytes(prepared)
+        with _IF_LOST:
+            self._channel.announce(*prepared)
         self.torn = False
 
     def take_reply(self) -> Any:
         self.torn = True
         try:
             # A child of the game may hold the pipe open after the worker has died.
-            if not self._replied and not self._channel.pipe.poll():
+            if not self._replied and not self._channel.incoming.poll():
                 raise EOFError
             reply = self._channel.receive()
         except (EOFError, OSError):
@@ -73,10 +81,14 @@ class ProcessWorker(Worker):
 
     @classmethod
     def wait(
-        cls, workers: Sequence["ProcessWorker"], timeout: float | None
+        cls, workers: Sequence["ProcessWorker"], timeout: float | None, needs_all: bool
     ) -> list["ProcessWorker"]:
         # Under fork, a child of the game holds the sentinel open too, so ask now and then.
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        deadline = time.monotonic() + (inf if timeout is None else timeout)
+        if needs_all and len(workers) > 2:
+            # Waking up costs as much as taking several replies. The last worker was the last to get
+            # its request, so sleep until it answers, but not so long that a failure goes unnoticed.
+            _readable(workers[-1]._signals, min(_NAP_SECONDS, inf if timeout is None else timeout))
         signals = [each for worker in workers for each in worker._signals]
         while True:
             left = max(0.0, deadline - time.monotonic())
@@ -139,7 +151,8 @@ def _readable(signals: list[Any], timeout: float) -> list[Any]:
 
 
 def _serve(
-    pipe: Connection,
+    requests: Connection,
+    replies: Connection,
     arena_file: Connection | None,
     create_handler: Callable[[], Any],
     core: int,
@@ -149,12 +162,12 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     placement.let_the_waker_finish()
-    channel = Channel(pipe, arena_file)
+    channel = Channel(requests, replies, arena_file)
     # The handler answers for the errors of its own work, so these mean that the parent hung up.
     with closing(create_handler()) as handle, suppress(EOFError, OSError):
         while True:
             if spin:
-                _spin_until_readable(pipe)
+                _spin_until_readable(requests)
             with placement.asleep_on_core(core):
                 request = channel.receive()
             channel.send(handle(request))

@@ -29,8 +29,11 @@ class Worker(ABC):
 
     @classmethod
     @abstractmethod
-    def wait(cls: type[W], workers: Sequence[W], timeout: float | None) -> list[W]:
-        """The workers that have replied or are lost, as soon as there is one."""
+    def wait(cls: type[W], workers: Sequence[W], timeout: float | None, needs_all: bool) -> list[W]:
+        """The workers that have replied or are lost, once there is one.
+
+        :param needs_all: The caller will wait for all of them, so it may get them a little later.
+        """
 
     @classmethod
     @abstractmethod

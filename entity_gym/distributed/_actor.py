@@ -56,7 +56,9 @@ class ActorWorker(Worker):
         return reply
 
     @classmethod
-    def wait(cls, workers: Sequence["ActorWorker"], timeout: float | None) -> list["ActorWorker"]:
+    def wait(
+        cls, workers: Sequence["ActorWorker"], timeout: float | None, needs_all: bool
+    ) -> list["ActorWorker"]:
         replies = [worker._reply for worker in workers]
         ready, pending = ray.wait(replies, timeout=timeout)
         if ready and pending:

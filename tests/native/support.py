@@ -141,6 +141,7 @@ class AnyReplay(AnyProgrammed):
             raise
 
     def render(self, **options):
+        self._entity_gym.order.require_open("render")
         self._render_options = options
         return super().render(size=len(self._games[0].render(**options)))
 

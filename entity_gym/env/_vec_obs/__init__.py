@@ -5,7 +5,7 @@ from entity_gym.env._vec_obs.action_checks import (
     Request,
     VecActions,
     requests_of,
-    split_values,
+    row_edges,
 )
 from entity_gym.env._vec_obs.batch import (
     VecObs,
@@ -88,8 +88,8 @@ __all__ = [
     "random_actions",
     "requests_of",
     "resized",
+    "row_edges",
     "slot_ids",
-    "split_values",
     "unflatten_batch",
     "unflatten_buffers",
     "visible_flags",

@@ -1,8 +1,7 @@
 """Check a batch of actions against the batch that it answers, before any environment steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,17 +49,9 @@ def requests_of(masks: Mapping[str, VecActionMask], strict: bool) -> dict[str, R
     return requests
 
 
-def split_values(
-    values: Mapping[str, Array], requests: Mapping[str, Request], sizes: Sequence[int]
-) -> list[dict[str, Array]]:
-    """Split checked values among runs of adjacent slots, given the number of slots in each run."""
-    split: list[dict[str, Array]] = [{} for _ in sizes]
-    last_slots = [end - 1 for end in accumulate(sizes)]
-    for name, rows in values.items():
-        ends = requests[name].actors.cumsum()[last_slots].tolist()
-        for share, (start, stop) in zip(split, pairwise([0, *ends]), strict=True):
-            share[name] = rows[start:stop]
-    return split
+def row_edges(request: Request, slot_edges: list[int]) -> list[int]:
+    """Where to cut an action's values, to cut the batch at these slots. Both lists start with 0."""
+    return [0, *request.actors.cumsum()[[edge - 1 for edge in slot_edges[1:]]].tolist()]
 
 
 class ActionChecker:

@@ -16,7 +16,7 @@ from entity_gym.env._vec_obs import (
     VecObs,
     assemble,
     join_batches,
-    split_values,
+    row_edges,
     whole_games,
 )
 from entity_gym.env._vectorizer.backend import Backend
@@ -37,8 +37,13 @@ class LocalBackend(Backend):
         blocks = self._slots.blocks
         if len(blocks) == 1:
             return self._step_block(blocks[0], values, autoreset)
-        shares = zip(blocks, split_values(values, requests, list(map(len, blocks))), strict=True)
-        return join_batches([self._step_block(block, share, autoreset) for block, share in shares])
+        slot_edges = [0, *(block.stop for block in blocks)]
+        edges = {name: row_edges(requests[name], slot_edges) for name in values}
+        batches = []
+        for number, block in enumerate(blocks):
+            own = {name: values[name][at[number] : at[number + 1]] for name, at in edges.items()}
+            batches.append(self._step_block(block, own, autoreset))
+        return join_batches(batches)
 
     def _step_block(self, block: range, values: dict[str, Array], autoreset: bool) -> VecObs:
         games, slots = self.games, self._slots

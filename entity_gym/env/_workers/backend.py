@@ -3,15 +3,16 @@
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym._ipc import pack
+from entity_gym._ipc import pack_parts
 from entity_gym.env._observation import Filter, filter_of
-from entity_gym.env._vec_obs import Flat, Request, VecObs, key_of, slot_ids, split_values
+from entity_gym.env._vec_obs import Flat, Request, VecObs, key_of, row_edges, slot_ids
 from entity_gym.env._vectorizer import CLOSED, INTERRUPTED, SENT, Backend, CallOrder, private_spaces
 from entity_gym.env._workers.host import Call
 from entity_gym.env._workers.packed_batch import PackedBatch, pack_batch, unpack_batch
@@ -62,22 +63,23 @@ class WorkerBackend(Backend):
     ) -> None:
         """`values` and `requests` cover the slots of `members`, in order."""
         shards = shards_of(members)
-        sizes = [len(ids) * self.num_players for ids in shards]
-        calls, end = {}, 0
-        for ids, size, share in zip(
-            shards, sizes, split_values(values, requests, sizes), strict=True
-        ):
-            start, end = end, end + size
-            flat: Flat = {}
-            for name, rows in share.items():
-                flat[key_of("actions", name)] = rows if rows.ndim > 1 else rows[:, None]
-                flat[key_of("actions.lengths", name)] = requests[name].actors[start:end]
-            calls[ids] = [Call(ids.start, "act", (pack(flat),))]
+        slot_edges = list(accumulate([len(ids) * self.num_players for ids in shards], initial=0))
+        flat: Flat = {}
+        edges = {}
+        for name, rows in values.items():
+            key, lengths_key = key_of("actions", name), key_of("actions.lengths", name)
+            flat[key], edges[key] = (
+                rows if rows.ndim > 1 else rows[:, None],
+                row_edges(requests[name], slot_edges),
+            )
+            flat[lengths_key], edges[lengths_key] = requests[name].actors, slot_edges
+        shares = dict(zip(shards, pack_parts(flat, edges, len(shards)), strict=True))
         if not self.stepping:
             self._settle()
         for member in members:
             # The actions for a lost worker answer a batch that its successor never showed.
-            self._send(member, (lambda ids: []) if member.lost else calls.__getitem__)
+            own = [] if member.lost else member.shards
+            self._send(member, [Call(ids.start, "act", (shares[ids],)) for ids in own])
         self.stepping += members
 
     def finish_step(self, min_workers: int | None) -> VecObs:
@@ -128,7 +130,7 @@ class WorkerBackend(Backend):
 
         members = self.active()
         for member in members:
-            self._send(member, calls_for)
+            self._send_for_each_shard(member, calls_for)
             kept = [range(ids.start, min(ids.stop, num_games)) for ids in member.shards]
             member.shards = list(filter(None, kept))
         for by_shard in (self._last_batches, self._unsent_seeds):
@@ -154,17 +156,17 @@ class WorkerBackend(Backend):
     def close(self) -> None:
         self.pool.close()
 
-    def _send(self, member: Member, calls_for: _CallsFor) -> None:
+    def _send(self, member: Member, calls: list[Call]) -> None:
         """First the worker catches up with the filter and, if it is new, resets its shards."""
-        calls = []
-        if member.filter is not self._filter:
-            calls.append(Call(0, "keep_filter", (self._filter.space,)))
         if member.needs_reset:
-            calls += [Call(ids.start, "reset") for ids in member.shards]
-        for ids in member.shards:
-            calls += calls_for(ids)
+            calls = [*(Call(ids.start, "reset") for ids in member.shards), *calls]
+        if member.filter is not self._filter:
+            calls = [Call(0, "keep_filter", (self._filter.space,)), *calls]
         self.pool.send(member, calls)
         member.filter, member.needs_reset = self._filter, False
+
+    def _send_for_each_shard(self, member: Member, calls_for: _CallsFor) -> None:
+        self._send(member, [call for ids in member.shards for call in calls_for(ids)])
 
     def _wait(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Call a method of the pool, which closes if it loses a worker that it may not replace."""
@@ -182,11 +184,11 @@ class WorkerBackend(Backend):
         self._settle()
         members = self.active()
         for member in members:
-            self._send(member, calls_for)
+            self._send_for_each_shard(member, calls_for)
         return self._wait(self.pool.collect, members)
 
     def _call_new_worker(self, member: Member, calls_for: _CallsFor) -> Any:
-        self._send(member, calls_for)
+        self._send_for_each_shard(member, calls_for)
         return self._wait(self.pool.collect, [member], may_restart=False)[member]
 
     def _ask(self, method: str, *arguments: Any) -> list[Any]:

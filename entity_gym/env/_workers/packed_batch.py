@@ -1,7 +1,8 @@
 """A batch on its way from a worker to the parent."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import TypeAlias
 
 from entity_gym._ipc import Packed, pack, unpack
 from entity_gym.env._vec_obs import (
@@ -12,12 +13,11 @@ from entity_gym.env._vec_obs import (
     unflatten_batch,
 )
 
-
-class PackedBatch(NamedTuple):
-    fields: Packed
-    #: The count, sum, minimum and maximum of each metric.
-    metrics: dict[str, tuple[int, float, float, float]]
-    final: "PackedBatch | None"
+#: The fields, the count, sum, minimum and maximum of each metric, and `final`. Like `Packed`, it is
+#: a plain tuple for speed.
+PackedBatch: TypeAlias = tuple[
+    Packed, dict[str, tuple[int, float, float, float]], "PackedBatch | None"
+]
 
 
 def pack_batch(batch: VecObs) -> PackedBatch:
@@ -26,20 +26,20 @@ def pack_batch(batch: VecObs) -> PackedBatch:
         for name, each in batch.metrics.items()
     }
     final = None if batch.final is None else pack_batch(batch.final)
-    return PackedBatch(pack(flatten_fields(batch)), metrics, final)
+    return pack(flatten_fields(batch)), metrics, final
 
 
 def unpack_batch(parts: Sequence[PackedBatch]) -> VecObs:
     """One new batch with the slots of all parts."""
-    fields = [part.fields for part in parts]
-    if len({each.layout for each in fields}) == 1:
+    fields, metrics, finals = zip(*parts, strict=True)
+    if len({layout for layout, _, _ in fields}) == 1:
         batch = unflatten_batch(unpack(*fields))
     else:  # Only some of the parts have certain flags.
         batch = unflatten_batch(join_fields(list(map(unpack, fields))))
-    for name in {name: None for part in parts for name in part.metrics}:
-        summaries = [part.metrics[name] for part in parts if name in part.metrics]
+    for name in dict.fromkeys(chain(*metrics)):
+        summaries = [each[name] for each in metrics if name in each]
         counts, sums, smallest, largest = zip(*summaries, strict=True)
         batch.metrics[name] = Metric(sum(counts), sum(sums), min(smallest), max(largest))
-    if finals := [part.final for part in parts if part.final is not None]:
-        batch.final = unpack_batch(finals)
+    if any(finals):
+        batch.final = unpack_batch(list(filter(None, finals)))
     return batch

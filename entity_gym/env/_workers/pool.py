@@ -148,7 +148,7 @@ class WorkerPool:
 
     def send(self, member: Member, calls: list[Call]) -> None:
         member.deadline = self._deadline(self._timeout)
-        member.worker.send(calls)
+        member.worker.send(list(map(tuple, calls)))  # Plain tuples pickle several times as fast.
 
     def collect(
         self,
@@ -159,18 +159,21 @@ class WorkerPool:
     ) -> Replies:
         """Wait for `enough` of these workers, by default all, and take all replies that are in."""
         replies: Replies = {}
-        waiting = list(members)
+        waiting = {member.worker: member for member in members}
         while waiting and len(replies) < (enough or len(members)):
-            left = min(member.deadline for member in waiting) - time.monotonic()
-            workers = [member.worker for member in waiting]
-            ready = workers[0].wait(workers, None if left == float("inf") else max(left, 0.0))
+            timeout = None
+            if self._timeout is not None:
+                timeout = max(0, min(each.deadline for each in waiting.values()) - time.monotonic())
+            workers = list(waiting)
+            ready = workers[0].wait(workers, timeout, needs_all=enough is None)
             now = time.monotonic()
-            for member in [p for p in waiting if p.worker in ready or p.deadline <= now]:
-                waiting.remove(member)
+            late = [each for each in workers if waiting[each].deadline <= now and each not in ready]
+            for worker in ready + late:
+                member = waiting.pop(worker)
                 try:
-                    if member.worker not in ready:
+                    if worker in late:
                         raise WorkerLost(f"did not answer in time (timeout={self._timeout})")
-                    results = member.worker.take_reply()
+                    results = worker.take_reply()
                 except WorkerLost as loss:
                     self._recover(member, f"{member} {loss}", may_restart)
                     replies[member] = None

@@ -163,7 +163,7 @@ def test_ctrl_c_during_act(program):
 
 def test_an_interruption_within_a_message_never_gives_a_stale_reply(monkeypatch):
     def half_a_message(channel):
-        os.read(channel.pipe.fileno(), 5)
+        os.read(channel.incoming.fileno(), 5)
         raise KeyboardInterrupt
 
     with ParallelEnvList(Fragile, 2, 2) as vec:
