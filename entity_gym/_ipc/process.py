@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.util import register_after_fork
 from typing import Any
 
-from entity_gym._ipc import arena, placement
+from entity_gym._ipc import arena, scheduling
 from entity_gym._ipc.channel import Channel
 from entity_gym._ipc.worker import Worker, WorkerLost
 
@@ -27,14 +27,11 @@ _IF_LOST = suppress(ConnectionError)
 
 class ProcessWorker(Worker):
     """
-    :param core: Which of the usable cores to wake up on, counting round and round.
     :param spin: Let the worker poll briefly for its next request before it sleeps, which saves the
         time to wake it. Only for workers that have a core each.
     """
 
-    def __init__(
-        self, context: Any, create_handler: Callable[[], Any], core: int, spin: bool
-    ) -> None:
+    def __init__(self, context: Any, create_handler: Callable[[], Any], spin: bool) -> None:
         # Two pipes, since a duplex one is a socket, which takes twice as long for each message.
         replies, their_replies = context.Pipe(duplex=False)
         their_requests, requests = context.Pipe(duplex=False)
@@ -50,7 +47,7 @@ class ProcessWorker(Worker):
             register_after_fork(end, type(end).close)
         self.process = context.Process(
             target=_serve,
-            args=(their_requests, their_replies, arena_file, create_handler, core, spin),
+            args=(their_requests, their_replies, arena_file, create_handler, spin),
             daemon=True,
         )
         with closing(their_requests), closing(their_replies):
@@ -155,22 +152,19 @@ def _serve(
     replies: Connection,
     arena_file: Connection | None,
     create_handler: Callable[[], Any],
-    core: int,
     spin: bool,
 ) -> None:
     # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    placement.let_the_waker_finish()
+    scheduling.let_the_waker_finish()
     channel = Channel(requests, replies, arena_file)
     # The handler answers for the errors of its own work, so these mean that the parent hung up.
     with closing(create_handler()) as handle, suppress(EOFError, OSError):
         while True:
             if spin:
                 _spin_until_readable(requests)
-            with placement.asleep_on_core(core):
-                request = channel.receive()
-            channel.send(handle(request))
+            channel.send(handle(channel.receive()))
 
 
 def _spin_until_readable(pipe: Connection) -> None:

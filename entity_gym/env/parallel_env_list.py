@@ -49,11 +49,8 @@ class ParallelEnvList(ShardedVectorizer):
             raise InvalidArgument(f"start_method must be one of {methods}, got {start_method!r}")
         context = multiprocessing.get_context(start_method)
         spin = hasattr(os, "sched_yield") and num_processes <= usable_cores()
-        first_core = os.getpid()  # So that several programs do not all start at core 0.
         super().__init__(
-            lambda number, factory: ProcessWorker(
-                context, partial(ShardHost, factory), first_core + number, spin
-            ),
+            lambda number, factory: ProcessWorker(context, partial(ShardHost, factory), spin),
             create_env,
             num_envs,
             num_processes,

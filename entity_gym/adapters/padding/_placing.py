@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -228,7 +227,6 @@ def as_items(rows: Array) -> Array:
     return rows.reshape(-1).view(_bytes_type(rows.shape[-1] * rows.itemsize))
 
 
-@cache
 def _bytes_type(size: int) -> np.dtype[Any]:
     return np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
 
@@ -239,15 +237,7 @@ def _largest(counts: Ints) -> int:
 
 def _leading_flags(counts: Ints, size: int) -> Bools:
     """One row of `size` flags per count, of which the first `count` are true."""
-    if size <= 64:
-        return _staircase(size).take(counts, axis=0)
     return np.arange(size) < counts[:, None]
-
-
-@cache
-def _staircase(size: int) -> Bools:
-    """Looking short rows up is faster than comparing."""
-    return np.arange(size) < np.arange(size + 1)[:, None]
 
 
 def _cells_after_choices(

@@ -1,9 +1,9 @@
 """Turn one field of many observations into one array, with a single conversion."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, compress, starmap
-from struct import Struct
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,13 @@ class Irregular(Exception):
     """Some observation is wrong or in a rare form. Checking them one by one tells which."""
 
 
-@lru_cache(maxsize=1024)
-def _packer(count: int, code: str) -> Callable[..., bytes]:
-    return Struct(f"{count}{code}").pack
-
-
 def int_array(values: Sequence[int]) -> Ints:
     """The result is read-only, like that of `int_column`."""
-    return np.frombuffer(_packer(len(values), "q")(*values), _INT64)
+    return np.frombuffer(pack(f"{len(values)}q", *values), _INT64)
 
 
 def int_column(values: Sequence[int]) -> Ints:
-    return np.ndarray((len(values), 1), _INT64, _packer(len(values), "q")(*values))
+    return np.ndarray((len(values), 1), _INT64, pack(f"{len(values)}q", *values))
 
 
 @lru_cache(maxsize=256)
@@ -51,7 +46,7 @@ def float_array(values: Sequence[Any]) -> Floats:
 
 
 def bool_array(values: Sequence[Any]) -> Bools:
-    return np.ndarray(len(values), _BOOL, bytearray(_packer(len(values), "?")(*values)))
+    return np.ndarray(len(values), _BOOL, bytearray(pack(f"{len(values)}?", *values)))
 
 
 def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:

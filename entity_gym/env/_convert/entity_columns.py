@@ -128,19 +128,14 @@ class EntityColumns:
         counts = list(map(sum, zip(*columns)))
         return Selection(counts, int_array(counts), indices, ids)
 
-    def _whole_type(self, entity: EntityName, ids: list[EntityID] | None = None) -> Selection:
-        counts, firsts = self._counts[entity], self.firsts(entity)
-        indices = int_column(firsts) if counts.count(1) == self._size else _runs(firsts, counts)
-        ids = ids or list(_flatten(self._ids_of(entity)))
-        return Selection(counts, self._lengths[entity], indices, ids)
+    def _whole_type(self, entity: EntityName) -> Selection:
+        counts, ids = self._counts[entity], list(_flatten(self._ids_of(entity)))
+        return Selection(counts, self._lengths[entity], _runs(self.firsts(entity), counts), ids)
 
     def _by_ids(self, wanted: list[Sequence[EntityID]]) -> Selection:
         counts, all_ids = list(map(len, wanted)), list(_flatten(wanted))
         if not all_ids:
             return self._whole_types([])
-        for name, type_counts in self._counts.items():
-            if type_counts == counts and self._are_the_ids_of(name, all_ids):
-                return self._whole_type(name, all_ids)
         pairs = zip(self._index_by_id(), wanted)
         try:
             indices = [index_of[entity_id] for index_of, ids in pairs for entity_id in ids]
@@ -149,16 +144,6 @@ class EntityColumns:
         if self._repeated_ids:
             self._warn_if_ambiguous(wanted)
         return Selection(counts, int_array(counts), int_column(indices), all_ids)
-
-    def _are_the_ids_of(self, entity: EntityName, wanted: list[EntityID]) -> bool:
-        """Whether the masks list one whole type and nothing else, so that no map is needed."""
-        column = [ids.get(entity, ()) for ids in self._ids]
-        if list(map(len, column)) != self._counts[entity] or _differ([*_flatten(column)], wanted):
-            return False
-        others = [
-            ids.get(name, ()) for name in self._types_with_ids - {entity} for ids in self._ids
-        ]
-        return not others or set(wanted).isdisjoint(_flatten(others))
 
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:

@@ -26,7 +26,6 @@ from entity_gym.ragged._internal import (
 #: One buffer per action, with a row per actor: an int64 index, or float32 continuous values.
 VecActions: TypeAlias = Mapping[ActionName, RaggedBufferI64 | RaggedBufferF32]
 _UINT64 = np.dtype(np.uint64)
-_FEW_ROWS = 16
 
 
 @dataclass(slots=True)
@@ -77,7 +76,6 @@ class _Action:
     def __init__(self, name: str, space: ActionSpace) -> None:
         self._name = name
         self._labels: list[str] = getattr(space, "index_to_label", [])
-        self._choices = frozenset(range(len(self._labels)))
         self._bounds = None
         self._dtype: np.dtype[Any] = np.dtype(np.int64)
         self._width = 1
@@ -104,10 +102,8 @@ class _Action:
         if self._bounds is not None:
             return self._clipped(values, self._bounds, request, env_ids)
         indices = values.ravel()
-        if rows := len(indices):
-            # For a few values, a set beats the fixed cost of NumPy.
-            if rows > _FEW_ROWS or not self._choices.issuperset(indices.tolist()):
-                self._check_range(indices, request, env_ids)
+        if len(indices):
+            self._check_range(indices, request, env_ids)
             if request.allowed is not None:
                 self._check_mask(indices, request.allowed, request, env_ids)
         return indices
@@ -133,8 +129,8 @@ class _Action:
     def _check_range(self, indices: Ints, request: Request, env_ids: Ints) -> None:
         unsigned = indices.view(_UINT64)  # A negative index becomes a huge one.
         if request.actees is None:
-            row, limit = int(unsigned.argmax()), len(self._labels)
-            if unsigned.item(row) < limit:
+            limit = len(self._labels)
+            if unsigned.item(unsigned.argmax()) < limit:
                 return
             row, options = int((unsigned >= limit).argmax()), "choice"
         else:
