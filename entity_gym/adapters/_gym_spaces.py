@@ -1,4 +1,4 @@
-"""Padded batches in terms of Gymnasium's spaces, which all the adapters on top of it share."""
+"""Padded batches in Gymnasium's spaces, for the Gymnasium, SB3 and PettingZoo adapters."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +23,7 @@ def bounded(space: Any, *rows: int) -> spaces.Box:
 
 
 def observation_arrays(padded: PaddedBatch) -> dict[str, Array]:
-    """Flat, since Stable-Baselines3 and most wrappers take no nested dicts."""
+    """The arrays of `padded` in one flat dict, since SB3 and most wrappers take no nested dicts."""
     arrays = {f"features/{name}": values for name, values in padded.features.items()}
     arrays["global_features"] = padded.global_features
     for field, by_name in (
@@ -37,7 +37,7 @@ def observation_arrays(padded: PaddedBatch) -> dict[str, Array]:
 
 
 class View:
-    """One environment's spaces. A lone action stands for itself; several form a Dict."""
+    """The Gymnasium spaces of one slot. Several actions form a Dict; a lone action does not."""
 
     observation_space: spaces.Dict
 
@@ -75,11 +75,13 @@ class View:
         return masks if len(masks) > 1 else masks.popitem()[1]
 
     def batched(self, action: Any, padded: PaddedBatch) -> dict[str, Array]:
-        """The action of one environment as that of a batch of one."""
+        """One slot's action as arrays by name, each with a leading batch axis of length 1."""
         return {name: np.asarray(values)[None] for name, values in self.by_name(action).items()}
 
 
 class FixedView(View):
+    """A `View` whose arrays have fixed shapes, set by `max_entities`."""
+
     def __init__(
         self,
         obs_space: ObsSpace,

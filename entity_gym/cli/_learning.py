@@ -1,4 +1,4 @@
-"""What the commands that make or use a trained policy share. Only their bodies load torch."""
+"""What the commands that make or use a trained policy share. Importing it loads no torch."""
 
 from __future__ import annotations
 
@@ -82,11 +82,11 @@ def start_torch(threads: int = 1) -> None:
     import torch
 
     torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # A confident policy has many, and they are slow.
+    torch.set_flush_denormal(True)  # A confident policy makes many slow denormal floats.
 
 
 def names_a_run(source: str) -> bool:
-    """As opposed to the class of an agent."""
+    """Whether `source` names the folder of a run, rather than the class of an agent."""
     return Path(source).is_dir()
 
 
@@ -100,7 +100,7 @@ def load_run(folder: str, threads: int = 1) -> Checkpoint:
 def environment_of(
     run: Checkpoint, name: str | None, kwargs: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
-    """The run's environment and arguments, as far as `--env` and `--kwargs` leave them open."""
+    """The name and arguments of the environment: the run's own, unless options override them."""
     source_of = click.get_current_context().get_parameter_source
     if name is None or source_of("name") is ParameterSource.DEFAULT:
         name = _stored_name(run)

@@ -18,7 +18,7 @@ append_option = click.option(
 
 
 class _ViewAsGame(Environment):
-    """One player's view. It keeps the last observation, which a vectorizer changes at the end."""
+    """One player's view as a game. `last` is its newest observation, untouched by `EnvList`."""
 
     last: Observation
 

@@ -34,7 +34,7 @@ def _spread(metric: Metric) -> dict[str, float] | None:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """`value` with None for each NaN and infinity, which JSON cannot hold."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):

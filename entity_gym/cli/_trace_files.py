@@ -33,7 +33,7 @@ def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> 
 
 
 class TraceCommand(Command):
-    """Also shows warnings, and errors about the files that it was given, as messages."""
+    """A `Command` that also shows warnings, and OS errors on its file arguments, as messages."""
 
     def invoke(self, ctx: click.Context) -> Any:
         files = [

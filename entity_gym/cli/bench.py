@@ -39,10 +39,10 @@ class _Stopwatch:
 
 
 def _watch_games(vec: VecEnv) -> _Stopwatch | None:
-    """None for a vectorizer of the user's own, in which the games cannot be told apart."""
+    """Start timing the game's own code in `vec`. None for an unknown class of vectorizer."""
     stopwatch = _Stopwatch()
     if isinstance(vec, EnvList):
-        # The loops over the games: a timer around each call would slow small ones.
+        # Time the loops over all games, since a timer around each call would slow small games.
         stopwatch.watch(vec._games, "act_all", "start")
     elif isinstance(vec, BatchEnv):
         stopwatch.watch(vec, "reset_games", "step_games", "observe_games")
@@ -74,7 +74,7 @@ def _time_on_host(recipe: Recipe, num_envs: int, seed: int | None, seconds: floa
 
 
 def _time_on_device(recipe: Recipe, num_envs: int, seed: int | None, seconds: float) -> _Timing:
-    """The batches stay on the device. Each step is timed until the device has finished it."""
+    """Time each step until the device has finished it. The batches stay on the device."""
     with recipe.on_device(num_envs, seed=seed) as env:
         env.reset()
         total, steps = 0.0, 0

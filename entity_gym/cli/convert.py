@@ -55,7 +55,7 @@ def convert(source: str, target: str, version: int, recover: bool) -> None:
 
 
 def _copy(trace: Trace, path: str, version: int) -> Counter[str]:
-    """Returns the counts of what version 1 leaves out."""
+    """Write `trace` to `path`. Returns the counts of what version 1 would leave out."""
     lost: Counter[str] = Counter()
     sample: Sample | None = None
     with (
@@ -84,7 +84,7 @@ def _copy(trace: Trace, path: str, version: int) -> Counter[str]:
 
 
 def _run_by_run(trace: Trace, recorder: SampleRecorder) -> Iterator[Sample]:
-    """The samples. Before those of an appended run, the recorder gets its name and seed."""
+    """Yield the samples, and give `recorder` each appended run's header before its samples."""
     assert isinstance(trace.samples, StoredSamples)
     reader = trace.samples._reader
     for run, span in enumerate(pairwise([*reader.run_starts, len(trace.samples)])):

@@ -34,7 +34,7 @@ def list_envs() -> None:
 
 
 def _describe(parameter: inspect.Parameter) -> str | None:
-    """Only what `--kwargs` can set."""
+    """A parameter as `name=default`, or None if its default is not a simple JSON value."""
     if parameter.default is parameter.empty:
         return parameter.name
     if isinstance(parameter.default, int | float | str | None):

@@ -152,7 +152,7 @@ def _step_through(
 
 
 def _describe_actions(trace: Trace, episode: Episode, frame: int) -> Iterator[tuple[str, str]]:
-    """For each actor, its type and a line."""
+    """For each actor in a frame, its type and a line of text that shows its choice."""
     entities = [
         (entity, row)
         for entity, buffer in episode.entities.items()

@@ -26,7 +26,7 @@ from entity_gym.ragged._internal import Bools, lengths_of, wrap_f32
 class PolicyAgent(Agent):
     """Wraps a policy as an ``Agent``, so that ``CliRunner`` can let it play or advise.
 
-    Its actions carry their probabilities, and it predicts the return.
+    ``act`` returns the actions with their probabilities, and the predicted return.
 
     :param greedy: Take the likeliest action instead of drawing one.
     """

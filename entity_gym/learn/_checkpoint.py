@@ -37,7 +37,7 @@ _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 def load_policy(run: str | os.PathLike[str], env: Any = None, *, device: str = "cpu") -> Policy:
     """The policy that ``train`` or ``clone`` saved in a folder.
 
-    :param env: An environment or a vectorizer. Other spaces than the policy's are refused.
+    :param env: An environment or a vectorizer. Its spaces must be the same as the policy's.
     """
     policy = Checkpoint.load(run).policy
     if env is not None:
@@ -47,6 +47,8 @@ def load_policy(run: str | os.PathLike[str], env: Any = None, *, device: str = "
 
 @dataclass
 class Checkpoint:
+    """The state of a run: the policy, the optimizer, the progress and the environment's name."""
+
     policy: Policy
     #: "ppo" or "cloning".
     method: str
@@ -58,7 +60,10 @@ class Checkpoint:
     _optimizer: torch.optim.Optimizer | None = None
 
     def make_optimizer(self) -> torch.optim.Optimizer:
-        """Call it once the policy is on its device. Later snapshots hold its state."""
+        """Build Adam from the saved state. Call it once the policy is on its device.
+
+        Later snapshots include the optimizer's state.
+        """
         named = list(self.policy.named_parameters())
         fused = named[0][1].device.type in ("cpu", "cuda")
         optimizer = torch.optim.Adam(
@@ -77,6 +82,7 @@ class Checkpoint:
     def continued(
         self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace], config: Config | None
     ) -> Checkpoint:
+        """Check that the run can resume with these spaces, adopt `config`, and return `self`."""
         if self.method != "ppo":
             raise InvalidArgument(f"only a PPO run can resume; this one is from {self.method}")
         require_same_spaces(self.policy, obs_space, action_space)
@@ -89,7 +95,7 @@ class Checkpoint:
         return self
 
     def snapshot(self) -> dict[str, Array]:
-        """The file's arrays. Further training leaves them alone."""
+        """The arrays of the checkpoint file, as copies that further training does not change."""
         policy = self.policy
         header = Header(policy.action_space, policy.obs_space)
         spaces = header_as_map(header)
@@ -170,7 +176,7 @@ class Checkpoint:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once all of it is on the disk."""
+    """Open a temporary file that replaces `path` once it is completely on the disk."""
     partial = path.with_name(f"{path.name}.partial")
     try:
         with partial.open("wb") as file:

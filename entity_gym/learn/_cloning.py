@@ -44,9 +44,9 @@ def clone(
     device: str = "cpu",
     progress_bar: bool = False,
 ) -> tuple[Policy, dict[str, float]]:
-    """Train a policy to act as a trace does. The file is read as it goes.
+    """Train a policy to act as a trace does. The trace is streamed from its file.
 
-    It learns an actor's logits where the trace has them, and otherwise its action. Returns the
+    The target is an actor's recorded logits if there are any, and otherwise its action. Returns the
     policy and the last row of metrics, such as ``held_out_accuracy``.
 
     :param config: By default, ``Config.for_env`` of the trace's environment. Of the training
@@ -99,7 +99,7 @@ def clone(
 
 @dataclass
 class Part:
-    """The frames of some episodes in which somebody acts."""
+    """One side of the split: the frames of `episodes` that have at least one actor."""
 
     trace: Trace
     min_return: float | None
@@ -107,7 +107,7 @@ class Part:
     frames: int
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Sample]:
-        """Each has up to `size` frames. With `rng` they are shuffled."""
+        """Yield the frames in samples of up to `size`, shuffled if `rng` is given."""
         if not self.frames:
             return
         seed = None if rng is None else int(rng.integers(2**62))
@@ -123,7 +123,7 @@ class Part:
 def split(
     trace: Trace, held_out: float, min_return: float | None, rng: np.random.Generator
 ) -> tuple[Part, Part]:
-    """The episodes to learn from, and those to test on. Each side gets one if it can."""
+    """Split the episodes into `(training, testing)`. Each side gets at least one if possible."""
     frames: Counter[int] = Counter()
     for sample in trace.batches(4096, shuffle=False, min_return=min_return):
         frames.update(np.array(sample.episode)[_somebody_acts(sample)].tolist())
@@ -176,7 +176,7 @@ def _losses(sample: Sample, name: str, distribution: Distribution) -> Tensor:
         rows = tensor(ranges(starts_of(actors), given), taken.device)
         logits = tensor(values_of(sample.logits[name]), taken.device)
         columns, missing = logits.shape[1], log_probs.shape[1] - logits.shape[1]
-        # Those of a select-entity action may be padded to any width.
+        # The logits of a select-entity action may be padded to any width.
         selects = isinstance(sample.obs.action_masks[name], VecSelectEntityActionMask)
         if allowed[rows, columns:].any() if selects else missing:
             raise InvalidArgument(
@@ -209,7 +209,7 @@ def _test(policy: Policy, part: Part) -> dict[str, float]:
 
 
 def _findable(env_name: str | None) -> str | None:
-    """A trace keeps a file's name as it was typed, which holds only in one directory."""
+    """`env_name` with an absolute path if it names a file. A trace stores the path as typed."""
     if env_name is None:
         return None
     file = env_name if is_native(env_name) else env_name.rpartition(":")[0]

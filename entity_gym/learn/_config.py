@@ -8,7 +8,7 @@ from entity_gym._util import at_least
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry._internal import suggest
 
-# A trained policy keeps these for life.
+# These settings define the network, so a resumed run cannot change them.
 NETWORK_SETTINGS = ("width", "layers", "heads", "relative_to", "position_features")
 
 
@@ -53,7 +53,7 @@ class Config:
     entropy_weight: float = 0.01
     #: The weight of the value loss, which is measured in standard deviations of the return.
     value_weight: float = 0.25
-    #: The time between checkpoints, which is the most that a kill can lose, plus one update.
+    #: The time between checkpoints. A killed run loses at most this much, plus one update.
     checkpoint_seconds: float = 10.0
 
     def __post_init__(self) -> None:
@@ -79,7 +79,7 @@ class Config:
 
     @classmethod
     def for_env(cls, name: str, /, **changes: Any) -> "Config":
-        """The settings shipped for an example, or else the defaults; then ``changes``."""
+        """The settings for the example ``name``, or else the defaults, with ``changes`` applied."""
         shipped = {known.casefold(): settings for known, settings in _EXAMPLES.items()}
         return changed(cls(**shipped.get(name.strip().casefold(), {})), changes)
 

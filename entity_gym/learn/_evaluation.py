@@ -51,7 +51,7 @@ def evaluate(
     """Play exactly ``episodes`` episodes. This resets ``vec``, and leaves it open.
 
     Each game plays a number of episodes that is fixed beforehand. Taking the first ones to end
-    would favour the short.
+    would favour short episodes.
 
     :param seed: Seeds the actions and ``vec``.
     :param greedy: Take the likeliest action instead of drawing one.

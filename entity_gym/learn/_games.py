@@ -14,16 +14,16 @@ class RunningGames:
     """Resets `vec`, and from then on restarts each game as soon as it is over."""
 
     def __init__(self, vec: VecEnv, seed: int | None) -> None:
-        self._vec = vec = VecEnvWrapper(vec)  # It passes the filter that those for 0.1.10 need.
+        self._vec = vec = VecEnvWrapper(vec)  # Passes the filter that 0.1.10 vectorizers need.
         if seed is not None:
             with suppress(NotImplementedError):
                 vec.reseed(seed)
-        #: What the next actions must answer.
+        #: The batch that the next actions must answer.
         self.batch = vec.reset()
         self.episodes = EpisodeTracker(len(vec), vec.num_players, vec.autoreset)
 
     def step(self, actions: VecActions) -> tuple[VecObs, Progress]:
-        """What `act` returned, and what that did to the episodes."""
+        """Step all games. Returns the batch from `act`, and the progress of each slot's episode."""
         self.batch = result = self._vec.act(actions)
         if not np.isfinite(result.reward).all():
             slot = np.isfinite(result.reward).argmin()

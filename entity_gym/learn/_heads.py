@@ -16,7 +16,7 @@ from entity_gym.errors import InvalidObservation
 from entity_gym.learn._network import Layout
 from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, values_of
 
-# Its probability is exactly 0. Unlike -inf, it gives no NaN in the entropy or in a gradient.
+# The logit of a masked choice. Its probability is exactly 0, without the NaNs that -inf causes.
 FORBIDDEN = -1e9
 
 
@@ -64,7 +64,7 @@ class SelectEntityHead(nn.Module):
 
 
 class ContinuousHead(nn.Module):
-    """A normal distribution in each dimension, in units of half its range. The game clips."""
+    """A normal distribution in each dimension, in units of half its range. Not clipped here."""
 
     middle: Tensor
     unit: Tensor
@@ -99,7 +99,7 @@ def draw(distribution: Distribution, rng: np.random.Generator | None) -> Tensor:
 
 
 def _near_zero(inputs: int, outputs: int) -> nn.Linear:
-    """So that a new policy tries everything equally often."""
+    """A linear layer with outputs near 0, so that a new policy tries all choices equally often."""
     layer = nn.Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=0.01)
     nn.init.zeros_(layer.bias)

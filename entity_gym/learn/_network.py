@@ -48,7 +48,7 @@ class Normalizer(nn.Module):
 
 
 class Embedding(nn.Module):
-    """For one type. It may have no features, which `nn.Linear` warns of."""
+    """Embeds the entities of one type. `nn.Linear` would warn about a type with no features."""
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class Block(nn.Module):
 
     The normalized tokens themselves are the keys and the values of all heads. Projecting them
     would add nothing that `query` and `mix` cannot learn, and with two heads this has as many
-    weights. A token that nobody asks about then costs almost nothing.
+    weights. A token outside `wanted` then costs almost nothing.
     """
 
     def __init__(self, width: int, heads: int) -> None:
@@ -123,7 +123,7 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, tokens: Tokens, wanted: Ints) -> tuple[Tensor, Tensor]:
-        """A row for each wanted token; and one for every token, from before the last block."""
+        """The outputs of the `wanted` tokens, and the last block's inputs for all tokens."""
         device, slots = self.norm.weight.device, len(tokens.summaries)
         embedded = [
             self.embedding_of[name](tensor(rows, device)) for name, rows in tokens.features.items()

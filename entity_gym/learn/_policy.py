@@ -24,10 +24,10 @@ from entity_gym.ragged._internal import Ints
 class Policy(nn.Module):
     """A transformer over each slot's entities, with a head for each action and one for the value.
 
-    Hidden entities are removed before anything is computed for the actions. One that is an actor
-    or an actee is stood in for by the summary of what is visible.
+    Hidden entities are removed before anything is computed for the actions. A hidden actor or
+    actee is represented by its slot's summary of the visible entities.
 
-    :param config: Its network settings and its seed are used.
+    :param config: Gives the size of the network, and the seed of its weights.
     """
 
     def __init__(
@@ -85,12 +85,12 @@ class Policy(nn.Module):
         return distributions, self._value_of(encoded[-len(batch) :])
 
     def value(self, batch: VecObs) -> Tensor:
-        """The discounted return that it expects in each slot. This sees hidden entities too."""
+        """The expected discounted return of each slot. The value function sees hidden entities."""
         tokens = self._tokenize(batch, with_hidden=True)
         return self._value_of(self._encoder(tokens, tokens.summaries)[0])
 
     def act(self, batch: VecObs, rng: np.random.Generator | None = None) -> VecActions:
-        """The argument of ``VecEnv.act``: drawn with ``rng``, or without it the likeliest."""
+        """Actions for ``VecEnv.act``: sampled with ``rng``, or the likeliest if it is ``None``."""
         with torch.no_grad():
             distributions, _ = self(batch, with_value=False)
             return ragged_actions(batch, {n: draw(d, rng) for n, d in distributions.items()})
@@ -101,7 +101,7 @@ class Policy(nn.Module):
             self._encoder.embedding_of[name].normalizer.update(rows)
 
     def _scale_unseen_types(self, batch: VecObs) -> None:
-        """The value function needs a scale for the types that have only ever been hidden."""
+        """Scale the types that were never visible by their hidden rows, for the value function."""
         normalizers = {name: self._encoder.embedding_of[name].normalizer for name in batch.visible}
         if unseen := {name: each for name, each in normalizers.items() if not each.count}:
             features = self._tokenize(batch, with_hidden=True).features

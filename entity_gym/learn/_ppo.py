@@ -47,8 +47,8 @@ def train(
     :param config: By default ``Config()``, or with ``resume`` the run's own.
     :param out: A folder for the checkpoint, the metrics and the learning curve. Whatever stops the
         training, the last whole update is saved.
-    :param resume: Continue the run in ``out``. Without this, a run that is there is refused.
-    :param env_name: With ``env_kwargs``, how the commands can build the environment.
+    :param resume: Continue the run in ``out``. Otherwise ``out`` must not hold a run.
+    :param env_name: Saved with ``env_kwargs``, so that the commands can build the environment.
     """
     spaces = vec.obs_space(), vec.action_space()
     with Run(out, resume, progress_bar) as run:
@@ -65,7 +65,7 @@ def train(
         seed = derive_seed(config.seed, f"step {state.steps}")
         rng, games = np.random.default_rng(seed), RunningGames(vec, seed)
         if not state.steps:
-            # A rollout just for the scale of the features, which must hold still during the next.
+            # An extra rollout sets the scale of the features, which cannot change during a rollout.
             _rescale(policy, collect(policy, games, config, rng).frames)
             games = RunningGames(vec, None)
         run.start(state, config.steps)
@@ -83,10 +83,10 @@ def train(
 
 @dataclass
 class Rollout:
-    """A frame is one slot on one step. `actions` and `log_probs` have a row for each actor."""
+    """The frames of one rollout, step by step. `actions` and `log_probs` have a row per actor."""
 
     frames: VecObs
-    #: By action, the number in each frame.
+    #: By action, the number of actors in each frame.
     actors: dict[str, Ints]
     actions: dict[str, Tensor]
     log_probs: dict[str, Tensor]
@@ -129,7 +129,7 @@ def collect(
         merge_metrics(metrics, result.metrics)
 
     next_values = np.vstack([values[1:], policy.value(games.batch).cpu().numpy()])
-    # After an end the slot shows another episode. What follows is worth 0, unless it was cut off.
+    # A slot that ended shows a new episode. Use 0, or the final observation's value if truncated.
     next_values[ended] = final_values[ended]
     advantages = gae(rewards, values, next_values, ended, config.gamma, config.gae_lambda)
 
@@ -234,13 +234,13 @@ def loss_terms(
 
 
 def _pieces(minibatch: Ints, entities: Ints) -> list[Ints]:
-    """Frames of like size, which need little padding. Their gradients add up to the same."""
+    """Split a minibatch into pieces of bounded size. Like-sized frames go together, to pad less."""
     count = min(-(-entities[minibatch].sum() // _ENTITIES_PER_PIECE), len(minibatch))
     return np.array_split(minibatch[entities[minibatch].argsort(kind="stable")], count)
 
 
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> Tensor:
-    """Clip the gradient and take a step. Returns the norm from before."""
+    """Clip the gradient and take a step. Returns the gradient's norm before clipping."""
     parameters = optimizer.param_groups[0]["params"]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
     optimizer.step()

@@ -26,7 +26,10 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 class Run:
-    """Without a folder it writes nothing. Leaving the `with` block saves the last `record`."""
+    """Saves and shows a run's progress. On exit it saves the last state given to `record`.
+
+    With `out=None`, it writes no files.
+    """
 
     def __init__(self, out: str | os.PathLike[str] | None, resume: bool, shown: bool) -> None:
         if out is None and resume:
@@ -48,7 +51,7 @@ class Run:
         return self
 
     def start(self, state: Checkpoint, total_steps: int) -> None:
-        """The first write, so that a mistake in the setup leaves no run behind."""
+        """Create or reopen the run's files. Call it after the setup, so a mistake leaves no run."""
         self._total, self._started = total_steps, monotonic() - state.seconds
         self._saved_at = self._printed_at = monotonic()
         if self._writes:
@@ -57,7 +60,7 @@ class Run:
                 self._keep_metrics_up_to(state.steps)
             else:
                 self._make_folder()
-            if state.method == "ppo":  # A clone cannot resume, so this would only block the folder.
+            if state.method == "ppo":  # Cloning cannot resume, so an early save is of no use.
                 self._unsaved = snapshot
                 self._save()
         if self._shown and sys.stderr.isatty():
@@ -65,7 +68,7 @@ class Run:
             self._bar = self._cleanup.enter_context(bar)
 
     def record(self, state: Checkpoint, metrics: dict[str, float]) -> None:
-        """Call it after each whole update."""
+        """Log the metrics, and save a checkpoint if one is due. Call it after each whole update."""
         state.seconds = monotonic() - self._started
         row = {"steps": state.steps, "seconds": round(state.seconds, 3), **metrics}
         if self._writes:
@@ -100,7 +103,7 @@ class Run:
         self._require_no_run()
 
     def _lock(self) -> None:
-        if sys.platform == "win32":  # It cannot open a folder.
+        if sys.platform == "win32":  # Windows cannot open a folder to lock it.
             return
         descriptor = os.open(self.folder, os.O_RDONLY)
         self._cleanup.callback(os.close, descriptor)
@@ -115,7 +118,7 @@ class Run:
             self._unsaved, self._saved_at = None, monotonic()
 
     def _keep_metrics_up_to(self, steps: int) -> None:
-        """A kill leaves rows from after the checkpoint, and perhaps half of one."""
+        """Drop the rows after `steps`, and any partial row, that a killed run left in the file."""
         path = self.folder / METRICS
         if not path.exists():
             return

@@ -45,7 +45,7 @@ class Tokens:
     features: dict[str, Floats]
     slot_of_token: Ints
     summaries: Ints
-    #: By entity number. An entity that was left out has its slot's summary.
+    #: Indexed as in `numbering`. A hidden entity that was left out maps to its slot's summary.
     token_of_entity: Ints
     numbering: Numbering
     left_some_out: bool
@@ -56,6 +56,8 @@ class Tokens:
 
 
 class Tokenizer:
+    """Checks a batch against the policy's observation space, and turns it into `Tokens`."""
+
     def __init__(self, obs_space: ObsSpace, config: Config) -> None:
         types = {name: list(entity.features) for name, entity in entity_types(obs_space).items()}
         self._types = list(types)
@@ -71,7 +73,7 @@ class Tokenizer:
                 f'relative_to="{origin}" must be a type with the position_features '
                 f"{list(config.position_features)}; the types are {self._columns}"
             )
-        #: The features of each type of token. A summary also has the number of entities of each
+        #: The width of each type of token. A summary also has the number of entities of each
         #: type, which attention averages away, and the position that the others are relative to.
         self.widths = {name: len(columns) for name, columns in self._columns.items()}
         self.widths[GLOBAL_ENTITY] += len(types) + len(config.position_features) * bool(origin)
@@ -115,7 +117,7 @@ class Tokenizer:
     def _make_relative(
         self, features: dict[str, Floats], slots: dict[str, Ints], size: int
     ) -> Floats:
-        """Returns each slot's origin, which is 0 where it has no entity of the chosen type."""
+        """Subtract each slot's origin from its positions. Returns the origins, 0 where absent."""
         assert self._origin is not None
         origins = np.zeros((size, len(self._positions[self._origin])), np.float32)
         if self._origin in features:

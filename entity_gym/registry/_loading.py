@@ -24,11 +24,12 @@ def suggest(name: str, known: list[str]) -> str:
 
 
 def is_native(source: str) -> bool:
-    """Whether it is the path of a C file or of a shared library."""
+    """Whether `source` is the path of a C file or of a shared library."""
     return source.endswith((".c", ".so", ".dylib", ".dll")) and ".py:" not in source
 
 
 def absolute(source: str) -> str:
+    """`source` with its file path made absolute. Any other name is returned unchanged."""
     if is_native(source):
         return str(Path(source).expanduser().resolve())
     module_or_file, _, attribute = source.rpartition(":")

@@ -99,13 +99,15 @@ def registered_names() -> list[str]:
 
 
 def backends_of(name: str) -> list[str]:
-    """The backends that :func:`make_vec` has for an environment, slowest first. One that has
-    ``"c"`` can also run on ``"cuda"``, which is not listed."""
+    """The backends that :func:`make_vec` has for an environment, slowest first.
+
+    An environment with ``"c"`` can also run on ``"cuda"``, which is not listed.
+    """
     return list(_sources_of(name))
 
 
 def make(name: str, /, **kwargs: Any) -> Environment:
-    """Build an environment. If it has only a vectorized backend, this wraps one game of that.
+    """Build an environment. If it has only vectorized backends, a batch of one is wrapped.
 
     :param name: A registered name in any letter case, ``package.module:Class``,
         ``file.py:Class``, or the path of a C file or shared library.
@@ -133,8 +135,8 @@ def make_vec(
     :param backend: ``"python"``, ``"numpy"`` or ``"c"``. The default is ``"python"``, or the
         next that the environment has. ``"cuda"`` runs the C backend on a GPU, and takes the
         arguments of :class:`~entity_gym.device.DeviceEnv` too.
-    :param kwargs: The arguments of its constructor. ``seed``, ``autoreset`` and ``strict`` go to
-        the vectorizer.
+    :param kwargs: The arguments of the environment's constructor. ``seed``, ``autoreset`` and
+        ``strict`` go to the vectorizer.
     """
     recipe = recipe_for(name, backend, kwargs)
     return recipe.vectorize(num_envs, processes, seed=seed, autoreset=autoreset, strict=strict)
@@ -156,7 +158,7 @@ def recipe_for(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe
 
 
 def fastest_backend(name: str, kwargs: dict[str, Any]) -> str:
-    """The fastest that builds on this machine with these arguments, or else the slowest."""
+    """The fastest backend that builds on this machine with `kwargs`, or else the slowest."""
     slowest, *others = backends_of(name)
     for backend in reversed(others):
         with suppress(InvalidArgument, MissingCompiler):
@@ -179,6 +181,7 @@ def _is_import_path(name: str) -> bool:
 
 
 def by_backend(entry: dict[str, Factory | str]) -> dict[str, Factory | str]:
+    """A registry entry's factories, slowest first. It imports any whose backend is unknown."""
     sources = {backend_of(s) if kind == _UNKNOWN else kind: s for kind, s in entry.items()}
     return {backend: sources[backend] for backend in BACKENDS if backend in sources}
 

@@ -14,7 +14,7 @@ from entity_gym.registry._single_game import single_game
 
 #: Slowest first.
 BACKENDS = ("python", "numpy", "c")
-#: Not a way to write a game, but another place to run its C backend.
+#: Runs a game's C backend on a GPU, so it is not among the `BACKENDS` that can be registered.
 CUDA = "cuda"
 #: Among a game's arguments, those that go to `DeviceEnv`.
 _DEVICE_OPTIONS = ("device", "max_entities", "actor_types")
@@ -24,7 +24,7 @@ _PASS_ON = "take **options, and pass them on as in super().__init__(num_envs, **
 
 
 def backend_of(source: Factory | str) -> str:
-    """Only a class shows its backend. A function is taken to build an `Environment`."""
+    """The backend that a factory implements. A function always counts as "python"."""
     if isinstance(source, str) and is_native(source):
         return "c"
     factory = load(source)
@@ -41,7 +41,7 @@ def factory_of(source: Factory | str) -> Factory:
 
 @dataclass
 class Recipe:
-    """It holds where the factory is, so another process can load it."""
+    """How to build a game, alone or vectorized. Another process can load `source` for itself."""
 
     name: str
     backend: str
@@ -63,7 +63,7 @@ class Recipe:
         return env
 
     def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:
-        """`options` are keywords of every vectorizer."""
+        """Build a vectorizer of `num_envs` games. `options` are among `VECTORIZER_OPTIONS`."""
         if at_least(0, "processes", processes):
             return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
         if self.backend == "python":
@@ -80,7 +80,7 @@ class Recipe:
         return vec
 
     def on_device(self, num_envs: int, **options: Any) -> Any:
-        """A `DeviceEnv`. Like a backend of the registry, that is imported only when it is used."""
+        """Build a `DeviceEnv`. Its module is imported only now, like a registered backend."""
         options |= {key: self.kwargs[key] for key in _DEVICE_OPTIONS if key in self.kwargs}
         in_c = replace(self, backend="c", kwargs=self.game_kwargs)
         return load("entity_gym.device:DeviceEnv")(in_c, num_envs, **options)
@@ -126,7 +126,7 @@ def own_parameters(factory: Factory, backend: str) -> list[inspect.Parameter]:
 
 
 def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
-    """Those that a constructor took but kept from its base class, as far as that shows."""
+    """The options in `given` that the constructor of `vec` visibly failed to pass to its base."""
     if not isinstance(vec, Vectorizer):
         return {}
     actual = {
@@ -142,7 +142,7 @@ def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unknown_keywords(factory: Factory, kwargs: dict[str, Any]) -> list[str]:
-    """Follows `**options` up the base classes, to the first constructor that has none."""
+    """The names in `kwargs` that no constructor takes, following `**options` up the bases."""
     unknown = list(kwargs)
     for base in factory.__mro__[:-1] if inspect.isclass(factory) else ():
         if "__init__" in vars(base):

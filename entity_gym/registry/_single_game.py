@@ -19,7 +19,7 @@ from entity_gym.env.vec_env import VecEnv, VecObs
 
 
 def single_game(vec: VecEnv, name: str) -> Environment:
-    """`vec` holds one game, with `autoreset=False`."""
+    """Wrap `vec`, which holds one game and has `autoreset=False`, as an `Environment`."""
     # Messages call an environment by the name of its class.
     named = type(name, (_OnePlayerGame if vec.num_players == 1 else _ManyPlayerGame,), {})
     game: Environment = named(vec)
@@ -62,7 +62,8 @@ class _Game(Environment):
             just_ended = batch.final.env_ids.tolist()
             for row, slot in enumerate(just_ended):
                 self._shown[slot] = observation_at(batch.final, row, spaces)
-        # A batch cannot tell whose metrics it holds, and those of a player who is out are ignored.
+        # A batch merges all players' metrics. Give them to a player who took part in this step,
+        # since a vectorizer ignores the metrics of a player who is out.
         owner = just_ended[0] if just_ended else int(batch.done.argmin())
         self._shown[owner].metrics = {name: metric.mean for name, metric in batch.metrics.items()}
         return list(self._shown)

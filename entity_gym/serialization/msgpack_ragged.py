@@ -1,6 +1,6 @@
 """msgpack hooks for the values of trace version 1.
 
-They handle NumPy arrays too, so plain ``msgpack`` is enough. Use that for data from others:
+They handle NumPy arrays too, so plain ``msgpack`` is enough. Prefer it for untrusted data:
 ``msgpack_numpy`` unpickles arrays of object dtype before any hook sees them.
 """
 
@@ -56,7 +56,7 @@ _CLASSES = {cls.__name__: cls for cls in _FIELDS}
 
 
 def ragged_buffer_encode(obj: Any) -> Any:
-    """A ``default`` hook. It returns what it does not know unchanged."""
+    """A ``default`` hook. An object of an unknown class is returned unchanged."""
     if isinstance(obj, RaggedBufferF32 | RaggedBufferI64 | RaggedBufferBool):
         return {"__flattened__": obj.as_array(), "__lengths__": obj.size1()}
     if isinstance(obj, np.ndarray | np.generic):

@@ -37,10 +37,10 @@ __all__ = ["Episode", "MergedSamples", "Trace"]
 class Trace:
     """Recorded samples, and what they were recorded from.
 
-    :param samples: Those of a file are read on demand, each time as a new object. To keep a
-        change to one, assign it back; like any change to the sequence, that reads all into memory.
+    :param samples: A file's samples are read on demand, as a new object on each access. To keep a
+        change to a sample, assign the sample back. Any edit of the sequence loads the whole file.
     :param subsample: One frame in this many was kept.
-    :param env_name: Like ``env_kwargs`` and ``seed``, what the recorder was told, or ``None``.
+    :param env_name: As given to the recorder, or ``None``. So are ``env_kwargs`` and ``seed``.
     """
 
     action_space: dict[str, ActionSpace]
@@ -55,7 +55,7 @@ class Trace:
     def load(
         cls, path: str | os.PathLike[str], progress_bar: bool = False, recover: bool = False
     ) -> "Trace":
-        """Open a file of any version. This checks it in one pass, and keeps only an index.
+        """Open a trace of any version. The file is checked in one pass, and only an index is kept.
 
         A file that was cut short loads up to its last whole record, with a warning. A damaged one
         raises :class:`~entity_gym.errors.TraceFormatError`.
@@ -99,7 +99,7 @@ class Trace:
     ) -> list[Episode]:
         """All episodes, in memory and sorted by number.
 
-        :param include_incomplete: Also those whose end the trace does not show.
+        :param include_incomplete: Also return the episodes whose end the trace does not show.
         :param min_return: With ``max_return``, inclusive bounds on ``total_reward``.
         """
         wanted = episode_filter(include_incomplete, min_return, max_return)
@@ -140,7 +140,7 @@ class Trace:
         :param seed: Makes the order repeatable.
         :param min_return: With this or ``max_return``, only the frames of complete episodes whose
             total reward is within the bounds.
-        :param buffer_size: The frames to mix at a time. Memory grows with it, not with the file.
+        :param buffer_size: The frames to mix at a time. Memory depends on this, not on the file.
         """
         batch_size = at_least(1, "batch_size", batch_size)
         buffer_size = at_least(1, "buffer_size", buffer_size)

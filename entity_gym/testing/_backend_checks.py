@@ -33,7 +33,7 @@ _ADVICE = {
 
 
 def run_backend_checks(create: Callable[..., VecEnv], seed: int, max_steps: int) -> Iterator[str]:
-    """For the factory of a vectorized backend. Yields a line for each check as it passes."""
+    """Check the vectorizers that `create` builds. Yields a line for each check as it passes."""
     with create(_GAMES, seed=seed) as vec:
         check_vec_env(vec, seed=seed, max_steps=max_steps)
     yield f"batches: {_GAMES} games at once"
@@ -63,6 +63,7 @@ def _explained(name: str, trial: str) -> Iterator[None]:
 
 
 def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps: int) -> None:
+    """Give the game in `one` and its twin in `many` the same actions, and compare their batches."""
     rng, spaces = np.random.default_rng(seed), many.action_space()
     batch, alone = many.reset(), one.reset()
     slots = alone.env_ids.copy()
@@ -89,7 +90,10 @@ def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps:
 
 
 def _all_masks(batch: VecObs, vec: VecEnv) -> VecObs:
-    """Without metrics, and with the all-true masks and flags that other games can bring about."""
+    """The batch without metrics, and with absent masks and `visible` flags filled in as all true.
+
+    Whether a batch has those buffers depends on its other games, so it must not count.
+    """
     batch = batch[:]
     for name, buffer in batch.features.items():
         batch.visible[name] = batch.visible.pop(name, all_true(buffer.size1()))

@@ -8,7 +8,7 @@ import numpy as np
 
 
 def first_difference(left: Any, right: Any, path: str = "batch") -> str | None:
-    """Such as `batch.features['Mine']: [[1.0]] and [[2.0]]`, or None if they are equal."""
+    """Describe the first difference, as in `batch.reward: [1.] and [2.]`. None if there is none."""
     parts: list[tuple[Any, Any, str]]
     if type(left) is type(right) and is_dataclass(left):
         names = [field.name for field in fields(left)]

@@ -60,7 +60,7 @@ def check_env(
 def run_env_checks(
     source: Environment | Callable[[], Environment], seed: int, max_steps: int, determinism: bool
 ) -> Iterator[str]:
-    """Yields a line for each check as it passes."""
+    """Run the checks of `check_env`, and yield a line for each as it passes."""
     with ExitStack() as built:
 
         def build() -> Environment:

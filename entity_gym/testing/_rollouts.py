@@ -42,6 +42,6 @@ def first_divergence(expected: Sequence[VecObs], actual: Iterator[VecObs]) -> st
 
 
 def _without_metrics(batch: VecObs) -> VecObs:
-    """Metrics may hold timings, which no seed repeats."""
+    """The batch without its metrics, which may hold timings that no seed repeats."""
     final = None if batch.final is None else _without_metrics(batch.final)
     return replace(batch, metrics={}, final=final)

@@ -25,7 +25,7 @@ from entity_gym.errors import InvalidArgument, InvalidObservation
 
 
 def from_gymnasium(env: gymnasium.Env[Any, Any]) -> Environment:
-    """A ``gymnasium.Env`` as an environment, whose ``close`` closes it.
+    """Wrap a ``gymnasium.Env`` as an environment. Closing the wrapper closes ``env``.
 
     The observation becomes global features, with discrete parts one-hot. The action becomes the
     global action ``"action"`` or, from a ``MultiDiscrete``, one for each of its entries.
@@ -106,7 +106,7 @@ class _FromGymnasium(Environment):
 
 
 def _feature_names(path: str, space: spaces.Space[Any]) -> list[str]:
-    """In the order of `spaces.flatten`."""
+    """A name for each number that `spaces.flatten` gives, in the same order."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         return [name for key, part in parts for name in _feature_names(f"{path}.{key}", part)]
@@ -121,7 +121,7 @@ def _feature_names(path: str, space: spaces.Space[Any]) -> list[str]:
 
 
 def _require_in_range(path: str, space: spaces.Space[Any], value: Any) -> None:
-    """`spaces.flatten` would set the one-hot feature of some other value."""
+    """Refuse a discrete value out of range: `spaces.flatten` would set the wrong feature for it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         for key, part in parts:

@@ -1,4 +1,4 @@
-"""One environment in Gymnasium's `Sequence` spaces: the padded form, with no empty slots."""
+"""One environment in Gymnasium's `Sequence` spaces: the padded form, with no empty places."""
 
 import warnings
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _ANY_SLOT = 2**31 - 1
 
 
 class _Rows(spaces.Sequence):
-    """Also samples with a list of masks, one for each row. `Sequence` takes one mask for all."""
+    """A `Sequence` whose `sample` also takes a list of masks, one for each row."""
 
     def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(mask, list):
@@ -82,7 +82,7 @@ class SequenceView(View):
     def _fitted(
         self, name: str, row: spaces.Space[Any], given: Array, padded: PaddedBatch
     ) -> Array:
-        """Gymnasium requires that `step` accept all of the space, so any length and any slot."""
+        """Fit `given` to this step's rows and places: Gymnasium may pass any value of the space."""
         rows = padded.actors[name].shape[1]
         if not len(given):
             given = np.empty((0, *(row.shape or ())), row.dtype)

@@ -22,11 +22,11 @@ def to_gymnasium(
     render_mode: str | None = None,
     **padding: Any,
 ) -> gymnasium.Env[_Observation, Any]:
-    """An environment as a ``gymnasium.Env``, whose ``close`` closes it.
+    """Wrap an environment as a ``gymnasium.Env``. Closing the wrapper closes ``env``.
 
     ``info["action_mask"]`` is a mask for ``action_space.sample``.
 
-    :param max_entities: The number of slots of each type. Without it the spaces are ``Sequence``.
+    :param max_entities: The number of places of each type. Without it the spaces are ``Sequence``.
     :param render_mode: ``"rgb_array"`` or ``None``.
     :param padding: The keywords of :class:`~entity_gym.adapters.padding.Padding`.
     """

@@ -28,10 +28,10 @@ def to_gymnasium_vector(
     render_mode: str | None = None,
     **padding: Any,
 ) -> VectorEnv[_Observations, Any, Array]:
-    """A vectorizer as a ``gymnasium.vector.VectorEnv``, whose ``close`` closes it.
+    """Wrap a vectorizer as a ``gymnasium.vector.VectorEnv``. Closing the wrapper closes ``vec``.
 
     :param autoreset_mode: By default same-step, or next-step if ``vec`` has ``autoreset=False``.
-        Only such a vectorizer can have another mode than same-step.
+        Every mode but same-step needs ``autoreset=False``.
     :param render_mode: ``"rgb_array"`` or ``None``.
     :param padding: The keywords of :class:`~entity_gym.adapters.padding.Padding`.
     """
@@ -112,7 +112,7 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
                 batch = self._restart(waiting)
             observations, infos = self._show(batch), {}
             if result.final is not None:
-                # Unlike the finished slots, these show the actors, as a value function expects.
+                # A value function expects actors, which `final` has and a finished slot lacks.
                 for key, rows in self._view.observations(self._pad(result.final)).items():
                     observations[key][ended] = rows
         truncated = ended & result.truncated

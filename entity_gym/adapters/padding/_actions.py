@@ -38,7 +38,10 @@ def places_of_rows(sizes: Mapping[str, int], actor_types: Sequence[str] | None) 
 
 
 class PaddedAction:
-    """A cell is `environment * rows + row`. `_cells` holds one for each actor, in batch order."""
+    """One action's padded actors and mask. `pad` and `unpad` convert the action's values.
+
+    `_cells` holds `slot * rows + row` for each actor, in batch order.
+    """
 
     mask: Bools | None = None
 
@@ -94,11 +97,14 @@ class PaddedAction:
         return padded if continuous else padded[..., 0]
 
     def actor_order(self) -> Array:
-        """For each environment, the rows of its actors in the batch's order, then -1."""
+        """For each slot, the rows of its actors in the batch's order, padded with -1."""
         return _orders(self._cells, self._lengths, self._shape[1])
 
     def actee_order(self) -> Array | None:
-        """Likewise the places of its actees, if the action has such and none was dropped."""
+        """For each slot, the places of its actees, padded with -1. None unless select-entity.
+
+        Every actee must have a place.
+        """
         return None
 
     def _picks(self, values: Array) -> Array:
@@ -151,7 +157,7 @@ class PaddedAction:
 
 
 class _PaddedSelection(PaddedAction):
-    """The choices are the places of all types."""
+    """A padded select-entity action. Its choices are the places of all types."""
 
     __setstate__ = renaming_attributes(_num_slots="_num_places", _actee_of_slot="_actee_of_place")
 
@@ -167,7 +173,7 @@ class _PaddedSelection(PaddedAction):
         self._num_places = placement.num_places
         self._stranded: Bools | None = None
         if not len(self._cells):
-            self._actee_cells, self._actee_counts = self._cells, self._lengths  # None of either.
+            self._actee_cells, self._actee_counts = self._cells, self._lengths  # No actees either.
             self._set_mask(self._num_places, None)
             return
         self._envs = sequence_of_rows(self._lengths)
@@ -257,6 +263,6 @@ def _orders(cells: Ints, lengths: Ints, width: int) -> Array:
 def pad_action(
     name: str, space: ActionSpace, mask: Any, placement: Placement, places: Ints | None
 ) -> PaddedAction:
-    """`places` holds the place of each row, or is None if every place has a row."""
+    """Pad one action. `places` holds the place of each row, or is None if each place has a row."""
     kind = _PaddedSelection if isinstance(space, SelectEntityActionSpace) else PaddedAction
     return kind(name, space, mask, placement, places)

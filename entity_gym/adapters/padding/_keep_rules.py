@@ -44,7 +44,7 @@ def _squared_distances(
     anchors = _positions(batch, obs_space, to, features)
     anchor_counts = lengths_of(batch.features[to])
     if to in batch.visible:
-        # Or the choice of entities would tell the policy where a hidden one is.
+        # Ignore hidden anchors, or the choice of entities would tell the policy where they are.
         visible = values_of(batch.visible[to])[:, 0]
         anchors, anchor_counts = anchors[:, visible], sum_by_sequence(visible, anchor_counts)
     lengths = lengths_of(batch.features[entity_type])
@@ -63,7 +63,7 @@ def _squared_norms(coordinates: Iterable[Array]) -> Array:
 
 
 def _positions(batch: VecObs, obs_space: ObsSpace, name: str, wanted: Sequence[str]) -> Array:
-    """One row per coordinate: NumPy is slow on many short rows."""
+    """A type's positions, as coordinates x entities, since NumPy is slow on many short rows."""
     if name == GLOBAL_ENTITY:
         features = obs_space.global_features
     elif name in obs_space.entities:

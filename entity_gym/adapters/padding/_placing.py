@@ -32,12 +32,14 @@ _LARGEST_SCORE = np.finfo(np.float64).max
 
 @dataclass(slots=True)
 class Placement:
+    """One batch's padded features, and the place that each entity got."""
+
     features: dict[str, Floats]
     present: dict[str, Bools]
     sizes: dict[str, int]
     num_places: int
     numbering: Numbering
-    #: By entity number: `environment * num_places + place`, or -1 for an entity with no place.
+    #: Indexed as in `numbering`: `slot * num_places + place`, or -1 for an entity with no place.
     cells: Ints
     drops_entities: bool
 
@@ -56,6 +58,8 @@ class _Choice(NamedTuple):
 
 
 class Placer:
+    """Decides which entities of a batch get a place, and pads their features."""
+
     def __init__(
         self,
         obs_space: ObsSpace,
@@ -109,7 +113,7 @@ class Placer:
     def _choose(
         self, batch: VecObs, lengths: Mapping[str, Ints], numbering: Numbering
     ) -> dict[str, _Choice]:
-        """For the types in which some entity is hidden or does not fit."""
+        """Choose the entities that get places, for each type with hidden or too many entities."""
         choices, roles = {}, None
         for name, counts in lengths.items():
             visible = self._visible_if_some_hide(batch, name)

@@ -22,7 +22,7 @@ _ByAgent = dict[str, Any]
 def to_pettingzoo(
     env: Environment, max_entities: MaxEntities, *, render_mode: str | None = None, **padding: Any
 ) -> "ParallelEnv[str, dict[str, Array], Any]":
-    """A multi-agent game as a ``ParallelEnv``, whose ``close`` closes it.
+    """Wrap a multi-agent game as a ``ParallelEnv``. Closing the wrapper closes ``env``.
 
     The agents are ``player_0``, ``player_1`` and so on. Each has the spaces and the
     ``info["action_mask"]`` that :func:`~entity_gym.adapters.gymnasium.to_gymnasium` would give.

@@ -19,7 +19,7 @@ class EntityExtractor(BaseFeaturesExtractor):
     asked for and the size of its type. The result joins the global features with the mean and the
     maximum of each type's embeddings.
 
-    :param observation_space: That of :func:`to_sb3`.
+    :param observation_space: The observation space of the result of :func:`to_sb3`.
     :param width: The size of an entity's embedding.
     """
 
@@ -57,7 +57,7 @@ class EntityExtractor(BaseFeaturesExtractor):
         ):
             present = observations[f"present/{name}"].unsqueeze(2)
             count = present.sum(dim=1)
-            # The mean and the maximum alone say nothing of how many there are.
+            # The mean and the maximum alone say nothing of the number of entities.
             inputs = [present, count.log1p().unsqueeze(1) * present, acts]
             if f"features/{name}" in observations:
                 inputs.append(observations[f"features/{name}"] * present)
@@ -68,7 +68,7 @@ class EntityExtractor(BaseFeaturesExtractor):
         return torch.cat(pooled, dim=1), embeddings
 
     def _acting_flags(self, observations: Mapping[str, Tensor]) -> list[Tensor]:
-        """For each type, environments x places x actions."""
+        """For each type, flags of slots x places x actions: the entity takes that action."""
         sizes, any_input = list(self._sizes.values()), next(iter(observations.values()))
         flags = any_input.new_zeros(len(any_input), sum(sizes), len(self._row_slots))
         for column, (name, places) in enumerate(self._row_slots.items()):

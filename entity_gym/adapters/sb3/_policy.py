@@ -69,7 +69,7 @@ class EntityPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        # The base class leaves it out, and a saved policy would load with one extractor for two.
+        # The base class omits this setting, so separate extractors would load as a shared one.
         shared = {"share_features_extractor": self.share_features_extractor}
         return super()._get_constructor_parameters() | shared
 
@@ -94,7 +94,7 @@ class _ActionHeads(nn.Module):
         super().__init__()
         self._row_slots, self._scale = space.row_slots, width**-0.5
         self.own, self.context = nn.Linear(width, width), nn.Linear(latent_width, width)
-        # One for each action. That of a select-entity action gives a query.
+        # A layer for each action. It gives logits or, for a select-entity action, a query.
         self.outputs = nn.ModuleList(
             nn.Linear(latent_width if places is None else width, space.choices.get(name, width))
             for name, places in space.row_slots.items()

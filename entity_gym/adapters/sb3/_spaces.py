@@ -19,14 +19,14 @@ from entity_gym.ragged._internal import Array
 
 
 class EntitySpace(spaces.Dict):
-    """Also tells a policy which entity each entry of the action belongs to."""
+    """An observation space that also tells a policy which place each action entry belongs to."""
 
     #: The number of places of each type that has any.
     sizes: dict[str, int]
-    #: By action, the place of each row, or None if the action is global. Saved models
-    #: fix its name.
+    #: By action, the place of each row, or None if the action is global. The name says
+    #: "slots" for places, and must stay because saved models hold it.
     row_slots: dict[str, list[int] | None]
-    #: By categorical action. Select-entity and continuous actions are not in it.
+    #: The number of choices of each categorical action.
     choices: dict[str, int]
 
     def __eq__(self, other: object) -> bool:

@@ -22,7 +22,7 @@ from entity_gym.ragged._internal import Array, Bools
 def to_sb3(
     vec: VecEnv, max_entities: MaxEntities, *, render_mode: str | None = None, **padding: Any
 ) -> vec_env.VecEnv:
-    """A vectorizer as a ``VecEnv`` of Stable-Baselines3, whose ``close`` closes it.
+    """Wrap a vectorizer as a ``VecEnv`` of Stable-Baselines3. Closing the wrapper closes ``vec``.
 
     It reports episode statistics as ``Monitor`` does, and has ``action_masks`` for sb3-contrib.
 

@@ -42,7 +42,7 @@ class SampleTensors(NamedTuple):
 
 
 class TraceDataset(IterableDataset[Any]):
-    """The frames of a trace, each once per pass, in minibatches. It reads the file as it goes.
+    """The frames of a trace, each once per pass, in minibatches. The file is streamed.
 
     Use it with ``DataLoader(dataset, batch_size=None)``. Workers share out the file's records, and
     the last minibatch of each may be smaller.
@@ -88,7 +88,7 @@ class TraceDataset(IterableDataset[Any]):
 
 
 class _Share:
-    """Some of the chunks. They keep the numbers that they have in the whole trace."""
+    """One worker's share of the chunks. They keep the numbers that they have in the whole trace."""
 
     def __init__(self, chunks: Chunks, numbers: range) -> None:
         self._chunks, self._numbers = chunks, numbers

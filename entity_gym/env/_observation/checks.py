@@ -53,7 +53,7 @@ _NOT_NUMBERS = (struct.error, TypeError, ValueError, OverflowError)
 
 @lru_cache(maxsize=1024)
 def float_packer(count: int) -> Callable[..., bytes]:
-    """Packs exactly `count` numbers. It beats NumPy on lists, and refuses None and strings."""
+    """A function that packs `count` floats. It is faster than NumPy, and refuses None and text."""
     return struct.Struct(f"{count}f").pack
 
 

@@ -39,8 +39,8 @@ def filter_of(wanted: ObsSpace, declared: ObsSpace) -> Filter:
 class ObsFilter:
     """A filter, compiled against the space that it narrows.
 
-    It works in two stages, so that a batch can do the second once for all environments:
-    `keep_types` on each observation, then a choice of `columns`.
+    It works in two stages: `keep_types` on each observation, and then a choice of `columns`,
+    which a vectorizer can apply once to a whole batch.
     """
 
     def __init__(
@@ -119,12 +119,12 @@ class ObsFilter:
         try:
             return {name: self._retarget(obs, name, mask) for name, mask in obs.actions.items()}
         except InvalidObservation:
-            if obs.done:  # Nobody acts on it, so its masks are not worth an error.
+            if obs.done:  # Nobody acts on a final observation, so its masks need not be valid.
                 return {}
             raise
 
     def _retarget(self, obs: Observation, action: str, mask: Any) -> Any:
-        """The same actors and the remaining actees, in the same order, without dropped types."""
+        """`mask` for the filtered observation: the same actors and the kept actees, in order."""
         if not hasattr(mask, "actor_types"):
             return mask
         original, mask = mask, copy(mask)
@@ -156,7 +156,7 @@ class ObsFilter:
 
 
 def as_self_filtered(space: ObsSpace, wanted: ObsSpace) -> ObsSpace:
-    """What an environment that filters itself may show: `wanted`, and types that it leaves out."""
+    """The space that a self-filtering environment may show: `wanted`, then the dropped types."""
     types = entity_types(wanted)
     types |= {name: entity for name, entity in entity_types(space).items() if name not in types}
     return ObsSpace(wanted.global_features, types)

@@ -82,7 +82,7 @@ class Observation:
         return 0 if rows is None else len(rows)
 
     def id_to_index(self, obs_space: ObsSpace) -> dict[EntityID, int]:
-        """The index of each entity that has an id, counting all types in space order."""
+        """The entity index of each id: its entity's position, counting all types in space order."""
         ids = self.index_to_id(obs_space)
         return {entity_id: index for index, entity_id in enumerate(ids) if entity_id is not None}
 
@@ -152,7 +152,7 @@ def _split_entities(
 
 
 def _is_rows(first: Any) -> bool:
-    """Tell the rows of `(rows, ids)` from the first of two rows, which holds plain numbers."""
+    """Whether a pair that starts with `first` is `(rows, ids)`, and not two rows of numbers."""
     try:
         return hasattr(first[0], "__len__")
     except IndexError:

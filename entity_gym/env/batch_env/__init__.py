@@ -40,7 +40,7 @@ class BatchEnv(Vectorizer[LocalBackend]):
 
     A subclass writes the two spaces, :meth:`reset_games`, :meth:`step_games` and
     :meth:`observe_games`. Its constructor sets whatever the spaces need, and ``num_players`` if
-    there are several, then calls this one, and then makes its state with :meth:`per_game`.
+    there are several, then calls ``super().__init__``, then makes its state with :meth:`per_game`.
 
     The arguments are those of :class:`EnvList`. In all methods, ``games`` holds int64 indices from
     0 to ``num_envs - 1``, in rising order, and is never empty.
@@ -76,7 +76,7 @@ class BatchEnv(Vectorizer[LocalBackend]):
     def reset_games(self, games: Ints) -> Mapping[str, Any] | None:
         """Start a new episode in these games.
 
-        It may return their metrics, as in :class:`BatchOutcome`. Automatic resets drop them.
+        It may return metrics, as in :class:`BatchOutcome`. An automatic reset drops those metrics.
         """
 
     @abstractmethod
@@ -84,10 +84,10 @@ class BatchEnv(Vectorizer[LocalBackend]):
         """Step all games.
 
         :param actions: For each action that the last observation of all games asked for, an array
-            in the layout of its :class:`Actors`, or a list of them if it gave a list. A categorical
-            action has int64 choices, with -1 where nobody acted. A continuous one has a last axis
-            of float32 values, with 0 there. A select-entity action is a dict with an array for each
-            actee type: the place (dense) or row (ragged) selected, or -1.
+            in the layout of its :class:`Actors`, or a list of arrays for a list of ``Actors``. A
+            categorical action has int64 choices, with -1 where nobody acted. A continuous action
+            has a last axis of float32 values, with 0 where nobody acted. A select-entity action is
+            a dict of arrays by actee type: the place (dense) or row (ragged) selected, or -1.
         """
 
     @abstractmethod
@@ -99,13 +99,13 @@ class BatchEnv(Vectorizer[LocalBackend]):
         raise NotImplementedError(f"{type(self).__name__} has no render_game method")
 
     def close_games(self, games: Ints) -> None:
-        """Release what these games hold: ``resize`` is about to drop them, or ``close`` all."""
+        """Release what these games hold. ``resize`` and ``close`` call it before dropping games."""
 
     def per_game(self, initial: Any, order: Literal["C", "F"] = "C") -> Any:
         """An array with a copy of ``initial`` for each game. Assign it to an attribute.
 
-        That attribute then follows ``resize``, and its rows stand still while their games wait
-        for ``reset_where``. A new array for it must have the same shape, or come from here.
+        ``resize`` then resizes that attribute, and a game's row is preserved while the game waits
+        for ``reset_where``. A replacement array must have the same shape, or be from ``per_game``.
 
         :param initial: One game's value: a number, an array or a tensor, whose dtype is kept.
         :param order: ``"F"`` lays an array out with the games adjacent in memory. NumPy is much

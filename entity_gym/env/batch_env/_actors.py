@@ -35,12 +35,12 @@ class ActionContext(NamedTuple):
 
     slots: Shape
     layouts: dict[str, Layout]
-    #: For each type that the filter keeps, the index of its first entity in each slot.
+    #: For each type that the filter keeps, the entity index of its first entity in each slot.
     firsts: dict[str, Ints]
     #: The slots that may have actors; None for all.
     active: Bools | None
     env_ids: Ints
-    #: Nobody will act on it.
+    #: This is an episode's final observation, so nobody will act on it.
     final: bool
 
 
@@ -56,7 +56,7 @@ class _Part(NamedTuple):
 
 
 class _Group:
-    """Parts, interleaved so that each slot has those of the first, then of the second..."""
+    """The entities of several types, ordered by slot and, within a slot, by part."""
 
     def __init__(self, parts: list[_Part]) -> None:
         self.parts, self.lengths = parts, parts[0].lengths
@@ -85,7 +85,7 @@ class _Group:
 
 @dataclass(slots=True)
 class Route:
-    """Takes the values of one action to where its actors are."""
+    """Converts one action's values from a row per actor to the layout of the game's arrays."""
 
     actors: _Group
     actees: _Group | None
@@ -104,6 +104,7 @@ class Route:
 def read_actors(
     given: Any, name: str, space: ActionSpace, context: ActionContext
 ) -> tuple[VecActionMask, Route | None]:
+    """Check one action's `Actors`. Returns its mask, and its route or None if it was left out."""
     listed = isinstance(given, list | tuple)
     if given is None or (listed and not given):
         return _no_actors(space, len(context.env_ids)), None
@@ -212,13 +213,14 @@ def _actees(
 def _choose(
     type_: str, where: Any, field: str, context: ActionContext, active: Bools | None
 ) -> _Part:
+    """The entities of one type that `where` flags, in the slots that are `active`."""
     layout = context.layouts[type_]
     cells, lengths = layout.cells, layout.lengths
     keep = None if where is None else rows_at(read_flags(where, field, layout.shape), cells)
     if active is not None and not active.any():
         return _nobody(type_, layout)
     slots = layout.slot_of_rows()
-    indices = context.firsts.get(type_, lengths)  # Those of a dropped type are never used.
+    indices = context.firsts.get(type_, lengths)  # A dropped type's indices are never used.
     if layout.places != 1 or cells is not None:
         indices = _count_from(indices, lengths, slots)
     if active is not None:
@@ -235,7 +237,7 @@ def _nobody(type_: str, layout: Layout) -> _Part:
 
 
 def _count_from(firsts: Ints, lengths: Ints, slots: Ints) -> Ints:
-    """`ranges`, but faster for knowing the slot of each row."""
+    """The same as `ranges(firsts, lengths)`, but faster, given the slot of each row in `slots`."""
     numbers = rows_at(firsts - starts_of(lengths), slots)
     numbers += np.arange(len(slots))
     return numbers
@@ -250,6 +252,7 @@ def _table(mask: Any, field: str, actors: _Part, width: int) -> Bools:
 def _allowed_pairs(
     entries: Sequence[Actors], fields: list[str], actors: _Group, actees: _Group
 ) -> Bools:
+    """A flag for each pair of an actor and an actee in one slot, actor by actor."""
     widths: list[int] = []
     columns = []
     for part in actees.parts:
@@ -266,7 +269,7 @@ def _allowed_pairs(
         for target, width in zip(actees.parts, widths, strict=True):
             mask, name = masks.get(target.type), f'{field}.mask["{target.type}"]'
             if mask is not None and target.layout.places is None:
-                mask = np.atleast_1d(read(mask, name, FLAGS))[..., :width]  # It may have spares.
+                mask = np.atleast_1d(read(mask, name, FLAGS))[..., :width]  # Drop spare columns.
             blocks.append(_table(mask, name, part, width))
         tables.append(np.concatenate(blocks, axis=1))
     options = actees.lengths.repeat(actors.lengths)
@@ -283,6 +286,7 @@ def _own_indices(part: _Part) -> Ints:
 
 
 def _spread(actors: _Part, values: Array) -> Array:
+    """Put the actors' values in the game's layout. Other entities get -1, or 0 if continuous."""
     shape, tail = actors.layout.shape, values.shape[1:]
     if actors.cells is not None:
         spread = np.full((prod(shape), *tail), 0 if tail else -1, values.dtype)

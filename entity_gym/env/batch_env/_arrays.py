@@ -17,7 +17,7 @@ _EXPECTED = {NUMBERS: "numbers", INTEGERS: "integers", FLAGS: "bool"}
 
 
 def read(value: Any, field: str, kinds: str) -> Array:
-    """`value` as an array, which may share its memory."""
+    """`value` as an array with a dtype kind in `kinds`. It may share memory with `value`."""
     array = value
     if type(value) is not np.ndarray:
         try:
@@ -33,7 +33,10 @@ def read(value: Any, field: str, kinds: str) -> Array:
 
 
 def fit(array: Array, field: str, layout: Shape, tail: Shape = ()) -> Array:
-    """`array` with one row per cell of `layout`. Only the layout's later axes may be broadcast."""
+    """Check `array` against `layout + tail`, and flatten it to one row per cell of `layout`.
+
+    An axis of `layout` other than the first may have length 1, and is then broadcast.
+    """
     shape = layout + tail
     if array.shape != shape:
         given, rank = array.shape, len(layout)

@@ -41,7 +41,7 @@ class Layout:
     #: The flat index into `shape` of each row; None if every cell is a row.
     cells: Ints | None
     lengths: Ints
-    #: The places of a slot; None for a ragged type.
+    #: The number of places in a slot; None for a ragged type.
     places: int | None
 
     def slot_of_rows(self) -> Ints:
@@ -52,7 +52,7 @@ class Layout:
 
 
 def read_entities(given: Any, name: str, features: list[str], slots: Shape) -> tuple[Rows, Layout]:
-    """`slots` is `(games,)` or `(games, players)`."""
+    """Check and pack one type's entities. `slots` is the shape `(games,)` or `(games, players)`."""
     field = f'entities["{name}"]'
     if given is None:
         lengths = np.zeros(prod(slots), np.int64)
@@ -84,7 +84,7 @@ def read_globals(given: Any, features: list[str], slots: Shape) -> tuple[Rows, L
 
 
 def with_held_rows(fresh: Rows, before: Rows, held: Ints) -> Rows:
-    """`fresh`, except that the slots in `held` show what they did in `before`."""
+    """The rows of `fresh`, except that the slots in `held` keep their rows from `before`."""
     lengths, starts = fresh.lengths.copy(), starts_of(fresh.lengths)
     lengths[held] = before.lengths[held]
     starts[held] = starts_of(before.lengths)[held] + len(fresh.values)

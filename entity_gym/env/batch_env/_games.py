@@ -22,7 +22,7 @@ from entity_gym.ragged._internal import Array, Bools, Ints
 
 class ArrayGames(Games):
     def __init__(self, env: Any, spaces: Spaces, slots: Slots, seed: int | None) -> None:
-        # Weak, since `env` holds this: with a cycle, its arrays would outlive their last user.
+        # A weak reference, since `env` holds this object. A cycle would delay freeing the arrays.
         self._env: Callable[[], Any] = weakref.ref(env)
         self.spaces, self.slots = spaces, slots
         self.seed = random.getrandbits(64) if seed is None else seed
@@ -107,7 +107,7 @@ class ArrayGames(Games):
         observed = self._observe(games.copy(), self.reader.read_final, self.slots.ids[seen])
         if len(seen) == len(slots):
             return observed
-        # Those games also showed players who play on, or who were out before.
+        # `observe_games` showed all players of these games. Keep only the slots that just ended.
         batch = assemble(observed, self.outcome(seen), None)[seen.searchsorted(slots)]
         return Observed(batch.features, batch.visible, batch.action_masks)
 
@@ -166,6 +166,6 @@ class ArrayGames(Games):
         self.stale = resized(self.stale, after)
 
     def _shape(self, games: int | None = None) -> Shape:
-        """The leading axes of the arrays of so many games; by default, of all."""
+        """The leading axes of the arrays for `games` games, or by default for all games."""
         games = self.slots.games if games is None else games
         return (games,) if self.slots.players == 1 else (games, self.slots.players)

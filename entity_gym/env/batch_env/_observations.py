@@ -28,7 +28,7 @@ from entity_gym.ragged._internal import Array, Bools, Ints, wrap_bool, wrap_f32
 
 
 class ObservationReader:
-    """Reads the observations of one pair of spaces, and keeps what the next step needs."""
+    """Checks and converts each `BatchObservation`, and remembers where to deliver its actions."""
 
     def __init__(self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> None:
         self._obs_space, self._action_space = obs_space, action_space
@@ -47,7 +47,7 @@ class ObservationReader:
     def read_all(
         self, observation: Any, slots: Shape, env_ids: Ints, active: Bools | None, held: Ints | None
     ) -> Observed:
-        """Only `active` slots have actors, and `held` ones repeat their last entities."""
+        """Read all games. Only `active` slots get actors; `held` slots repeat their last rows."""
         rows, layouts = self._read_types(observation, slots)
         context = ActionContext(
             slots, layouts, self._firsts(layouts, len(env_ids)), active, env_ids, False
@@ -68,7 +68,7 @@ class ObservationReader:
         return self._observed(observation, rows, context)[0]
 
     def deliver(self, values: Mapping[str, Array]) -> dict[str, Any]:
-        """The checked values that answer the last `read_all`, in the game's own layout."""
+        """Convert checked action values, which answer the last `read_all`, to the game's layout."""
         return {name: route.deliver(values[name]) for name, route in self._routes.items()}
 
     def _read_types(

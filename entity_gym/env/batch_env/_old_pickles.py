@@ -1,4 +1,4 @@
-"""Read the pickled state of a `BatchEnv` from before it held a backend."""
+"""Load old pickles of a `BatchEnv`, which keep the attributes of `ArrayGames` on the env itself."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ Reports: TypeAlias = dict[str, tuple[Array, Bools]]
 def read_outcome(
     given: Any, slots: Shape, env_ids: Ints, active: Bools | None
 ) -> tuple[Outcome, Reports]:
-    """What slots that are not `active` give is ignored."""
+    """Check what `step_games` returned, and flatten it. Only `active` slots report metrics."""
     if not isinstance(given, BatchOutcome):
         raise InvalidObservation(f"expected a BatchOutcome, got {type(given).__name__}")
     reward = fit(read(given.reward, "reward", NUMBERS), "reward", slots).astype(np.float32)

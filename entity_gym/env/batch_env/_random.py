@@ -31,7 +31,7 @@ _EXACT = 2**53
 
 
 def _mix(words: _Words) -> _Words:
-    """In place."""
+    """Apply SplitMix64's output function to `words` in place, and return them."""
     for shift, factor in _ROUNDS:
         words ^= words >> shift
         words *= factor
@@ -91,7 +91,7 @@ class BatchRandom:
             raise InvalidArgument(f"expected count <= below <= 2**53, got {count} and {below}")
         left = np.arange(below, below - count, -1, dtype=np.int64)[:, None]
         drawn = (self._floats(self._indices(games), (count,)).T * left).astype(np.int64)
-        # Each is a rank among the numbers that those before it leave. Undo that from the back.
+        # Each draw is a rank among the numbers not yet drawn. Turn ranks into numbers, last first.
         for index in range(count - 2, -1, -1):
             drawn[index + 1 :] += drawn[index + 1 :] >= drawn[index]
         return drawn.T
@@ -152,7 +152,7 @@ class BatchRandom:
         return indices
 
     def _resize(self, num_envs: int) -> None:
-        """New games need `_seed` before they draw."""
+        """Keep streams for `num_envs` games. New games need `_seed` before they draw."""
         self._counters, self._keys = (np.resize(a, num_envs) for a in (self._counters, self._keys))
 
     def _seed(self, games: Ints, seed: int, first_id: int) -> None:
@@ -162,7 +162,7 @@ class BatchRandom:
 
 
 def _bounds(low: Any, high: Any, result: tuple[int, ...]) -> tuple[Any, Any]:
-    """The start and the span."""
+    """Check that `low` and `high` broadcast to the shape `result`. Returns `(low, high - low)`."""
     bounds = []
     for given in (low, high):
         bound = np.asarray(given)

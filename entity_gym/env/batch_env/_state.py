@@ -10,6 +10,8 @@ from entity_gym.ragged._internal import Ints
 
 
 class _Form(NamedTuple):
+    """How to build an array from `per_game` again, for any number of games."""
+
     initial: Any
     order: str
     shape: tuple[int, ...]
@@ -20,7 +22,7 @@ class _Form(NamedTuple):
 
 
 class GameState:
-    """Knows the arrays by attribute name, since a game may assign a new array on any step."""
+    """Tracks the arrays from `per_game` by attribute name, since a game may assign new arrays."""
 
     def __init__(self) -> None:
         self._forms: dict[str, _Form] = {}
@@ -68,7 +70,7 @@ class GameState:
             )
 
     def require_no_views(self, owner: object) -> None:
-        """A view would be left behind by `resize`, by a copy, and by assigning a new array."""
+        """Refuse views of the state, which go stale after `resize`, a copy or an assignment."""
         memory = {name: _memory(value) for name, value in vars(owner).items()}
         arrays = {name: array for name, array in memory.items() if array is not None}
         for source, view in permutations(arrays, 2):
@@ -120,7 +122,7 @@ def _filled(form: _Form, dtype: Any) -> Any:
 
 
 def _carried_over(rows: Any, form: _Form, dtype: Any) -> Any:
-    """`rows` in a new shape. Places that they lack have the initial value."""
+    """`rows` in the shape of `form`. Entries that `rows` lacks get the initial value."""
     fitted = _filled(form.with_games(len(rows)), dtype)
     if rows.ndim == fitted.ndim:
         common = tuple(map(slice, map(min, rows.shape, fitted.shape)))

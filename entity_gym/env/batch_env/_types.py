@@ -1,7 +1,7 @@
 """What the methods of a `BatchEnv` return.
 
 Shapes start with `games`, the number of games asked for. With several players, a `players` axis
-follows it. An axis of players or places may have length 1, and then holds for all.
+follows it. An axis of players or places may have length 1, and is then broadcast.
 """
 
 from collections.abc import Mapping, Sequence
@@ -88,7 +88,7 @@ class BatchOutcome:
 
     :param reward: What the step paid.
     :param done: The episode ended.
-    :param truncated: It was cut off by a limit; ``done`` must be true there too.
+    :param truncated: A limit cut the episode off; ``done`` must be true there too.
     :param metrics: By name: a value for every game, or a pair of values and flags for the games
         that report one.
     """

@@ -17,7 +17,7 @@ _BATCH_PREFIXES = ("final.", RESULT_FINAL)
 
 
 def check_sample(flat: Flat) -> None:
-    """Each buffer must be whole. Buffers need not agree with each other."""
+    """Check a sample's keys, and each buffer alone. `join_frames` checks that buffers agree."""
     check_outline(flat)
     for key, array in flat.items():
         if lengths := lengths_key(key):
@@ -27,7 +27,7 @@ def check_sample(flat: Flat) -> None:
 
 
 def check_outline(flat: Flat) -> None:
-    """The checks that do not read the values."""
+    """Check that no key is missing and that counters are integers, without reading any values."""
     _check_keys(tuple(flat))
     for key in _INTEGER_KEYS:
         if key in flat and (flat[key].ndim != 1 or flat[key].dtype.kind != "i"):

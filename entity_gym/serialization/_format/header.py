@@ -48,7 +48,7 @@ class Header:
 
 
 def shown_by(space: ObsSpace | None) -> object:
-    """Equal for two spaces whose batches have the same types and columns in the same order."""
+    """A key that is equal for spaces whose batches have the same types and columns, in order."""
     return space and layout_of(ObsSpace(space.global_features, entity_types(space)))
 
 
@@ -85,7 +85,7 @@ def action_space_as_map(name: str, space: ActionSpace) -> dict[str, Any]:
 
 
 def encode_header(header: Header) -> bytes:
-    """Refuses what could not be read back."""
+    """The header as msgpack. Raises `InvalidArgument` if a reader could not decode it."""
     try:
         data: bytes = msgpack.packb(header_as_map(header), default=plain_value)
         decode_header(data)
@@ -132,7 +132,7 @@ def checked_subsample(value: Any) -> int:
 
 
 def names_in(mapping: Any, key: str) -> list[Any]:
-    """Nothing stops an environment from using numbers as labels, so those pass too."""
+    """The list of names in `mapping[key]`. Numbers pass too, since games may use them as labels."""
     names = member(mapping, key, list)
     if not all(isinstance(name, str | int | float) for name in names):
         raise TraceFormatError(f"{key!r} must list strings")

@@ -10,14 +10,14 @@ from entity_gym.errors import TraceFormatError
 
 T = TypeVar("T")
 
-#: For a record as stored, once decompressed, and as arrays.
+#: Limits each of a record's sizes: as stored, decompressed, and decoded into arrays.
 MAX_RECORD_BYTES = 512 << 20
 #: For a header, and for the part of a record that names its arrays.
 MAX_DESCRIPTION_BYTES = 4 << 20
 MAX_DEPTH = 32
 MAX_DIMENSIONS = 4
 MAX_EXTENT = 1 << 26
-#: A row with no columns takes no space, but indexing it does.
+#: What a row with no columns counts toward the limits, since an index of such rows takes memory.
 EMPTY_ROW_BYTES = 8
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -30,7 +30,7 @@ def require_within(limit: int, claimed: int, what: str) -> None:
 
 
 def bytes_claimed(shape: Any, itemsize: int) -> int:
-    """The memory that an array counts for, after a check of its shape."""
+    """Check a shape from a file, and return the bytes that its array counts toward the limits."""
     if type(shape) is not list or not 1 <= len(shape) <= MAX_DIMENSIONS:
         raise TraceFormatError(f"an array's shape must list 1 to {MAX_DIMENSIONS} dimensions")
     for extent in shape:
@@ -82,6 +82,7 @@ def typed(value: Any, kind: type[T], what: str) -> T:
 
 
 def member(mapping: Any, key: str | bytes, kind: type[T]) -> T:
+    """`mapping[key]`. Raises `TraceFormatError` unless it exists and is exactly of type `kind`."""
     try:
         value = mapping[key]
     except (KeyError, TypeError):

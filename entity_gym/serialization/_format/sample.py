@@ -30,12 +30,12 @@ _NOT_IN_VERSION_1 = (RESULT, "final.", "select.mask", "continuous.")
 
 @dataclass(eq=False)
 class StepResult(EqualByValue):
-    """What a step gave each episode that took part, also those whose frame was not kept.
+    """The result of one step for each episode in it, even if subsampling dropped the frame.
 
     :param episode: The number of each episode.
-    :param reward: What its actions paid.
-    :param done: They ended it.
-    :param truncated: A limit cut it off.
+    :param reward: The reward for the episode's actions.
+    :param done: The step ended the episode.
+    :param truncated: A limit cut the episode off.
     :param final: The last observations of the episodes that ended, in order, or ``None``.
     :param abandoned: The episodes that a reset stopped since the step before.
     """
@@ -70,7 +70,7 @@ class Sample:
     result: StepResult | None = None
 
     def serialize(self) -> bytes:
-        """The sample as bytes: those of 0.1.10 if they can hold all of it."""
+        """The sample as bytes, in the format of 0.1.10 if that loses nothing, else in version 2."""
         flat = flatten_sample(self)
         done = flat["done"]
         defaults = {"truncated": np.zeros(len(done), np.bool_), "env_ids": np.arange(len(done))}
@@ -137,7 +137,7 @@ def _integers(values: Any, name: str) -> Ints:
 
 
 def flatten_sample(sample: Sample) -> Flat:
-    """A snapshot: later changes to the sample do not show in it."""
+    """The flat form of a sample. Later changes to the sample do not affect the result."""
     try:
         flat = snapshot_batch(sample.obs)
     except (AttributeError, StopIteration):
@@ -161,7 +161,7 @@ def checked_sample(flat: Flat) -> Sample:
 
 
 def unflatten_sample(flat: Flat) -> Sample:
-    """The sample may keep the arrays, and does not check them."""
+    """Build a `Sample` from its flat form, without checks. It may share the arrays of `flat`."""
     result = None
     if RESULT + "episode" in flat:
         episode, reward, done, truncated, abandoned = (flat[key] for key in RESULT_KEYS)

@@ -63,7 +63,7 @@ def encode_array(array: Any) -> dict[bytes, Any]:
 
 
 def decode_array(fields: Any) -> Array:
-    """A read-only array. That of a scalar has one element."""
+    """Decode an array of msgpack-numpy, maybe as read-only. A scalar gives one element."""
     data = member(fields, b"data", bytes)
     name = fields.get(b"type")
     if fields.get(b"kind") or type(name) is not str or name not in _DTYPES:
@@ -154,7 +154,10 @@ def _decode_action(value: Any) -> ActionSpace:
 
 
 def encode_sample(flat: Flat) -> bytes:
-    """Leaves out `truncated`, `final`, `env_ids` and the result, and refuses other additions."""
+    """Encode a sample without `truncated`, `final`, `env_ids` and its result.
+
+    Raises for continuous actions, and for a select-entity mask that forbids a choice.
+    """
 
     def buffer(field: str, name: str) -> dict[str, Any] | None:
         if f"{field}/{name}" not in flat:

@@ -91,7 +91,7 @@ def decompress(prefix: Prefix, stored: bytes) -> bytes:
 
 
 def size_of(flat: Flat) -> int:
-    """An upper bound on what a sample adds to a record. Refuses one that would not load."""
+    """An upper bound on the bytes that a sample adds to a record. Raises if it is too large."""
     try:
         description = len("".join(flat).encode()) + _COLUMN_ENTRY_BYTES * len(flat)
     except UnicodeEncodeError as error:
@@ -126,7 +126,7 @@ def encode_samples(flats: Sequence[Flat], narrow: bool = True) -> bytes:
         samples.append(parts)
     entries, data = [], []
     for (key, dtype, row_shape), (_, arrays) in columns.items():
-        # Unlike `concatenate`, this keeps the GIL, which a second thread is slow to win back.
+        # `concatenate` would release the GIL, and the writer thread is slow to get the GIL back.
         values = np.frombuffer(b"".join([array.tobytes() for array in arrays]), dtype)
         if narrow and len(values) and dtype.itemsize > 1:
             values = _narrowed(values)
@@ -155,7 +155,7 @@ def _narrowed(values: Array) -> Array:
 
 
 def decode_samples(body: bytes, count: int) -> list[Flat]:
-    """The arrays fit the body. Whether they make a sample is checked where they are used."""
+    """Decode the `count` samples in a record's body. The caller checks their keys and lengths."""
     start = _U32.size + int.from_bytes(body[: _U32.size], "little")
     require_within(MAX_DESCRIPTION_BYTES, start - _U32.size, "its description")
     description = unpack(body[_U32.size : start])
@@ -199,7 +199,7 @@ def _decode_columns(entries: list[Any], body: bytes, start: int) -> tuple[list[s
     columns = []
     with np.errstate(all="ignore"):
         for shape, stored, offset, dtype in plan:
-            # Read as a number, any true byte becomes a 1.
+            # Flags are read as uint8, so that the cast to bool turns any nonzero byte into 1.
             source = np.dtype(np.uint8) if stored.kind == "b" else stored.newbyteorder("<")
             values = np.frombuffer(body, source, prod(shape), offset)
             columns.append(values.astype(dtype).reshape(shape))

@@ -1,4 +1,4 @@
-"""The samples of a trace, in the runs that are read together."""
+"""The samples of a trace, in chunks: consecutive samples that are read together."""
 
 import operator
 from bisect import bisect_right
@@ -17,7 +17,7 @@ _CHUNK_FRAMES = 4096
 class StoredSamples(MutableSequence[Sample]):
     """The samples of a file. Each access decodes a new `Sample`.
 
-    In 0.1.10 they were a list, so a change to the sequence reads them all into one.
+    Code for 0.1.10 may edit the sequence as a list. The first edit reads all samples into memory.
     """
 
     def __init__(self, reader: Reader, in_memory: list[Sample] | None = None) -> None:
@@ -110,6 +110,8 @@ class _ListReader:
 
 
 class Chunks:
+    """Reads samples chunk by chunk, whether they are in a file or in memory."""
+
     def __init__(self, samples: Sequence[Sample], progress_bar: bool) -> None:
         self._reader: Reader | _ListReader
         if isinstance(samples, StoredSamples) and samples._in_memory is None:

@@ -25,7 +25,7 @@ class Episode:
     """The frames of one episode. Each buffer has one sequence per frame.
 
     :param steps: The number of frames. In a subsampled trace, the episode had more.
-    :param logits: Padded with ``-inf`` where their number varies.
+    :param logits: Shorter rows are padded with ``-inf``.
     :param total_reward: The sum of all its rewards, including those of frames that were not kept.
     :param complete: The trace shows its end.
     :param truncated: A limit cut it off.
@@ -57,7 +57,7 @@ class Episode:
 
 
 class _Builder:
-    """Builds episodes from `frames`, which holds those of the ledger's episodes in turn."""
+    """Builds the episodes of `ledger`. `frames` holds their frames, episode by episode."""
 
     def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
         self._ledger, self._frames = ledger, Splitter(frames, ledger.frames, copy)
@@ -92,7 +92,7 @@ class _Builder:
 
 
 def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[Episode]:
-    """`section` is a whole trace. Its episodes share their memory."""
+    """The wanted episodes of `section`, a whole trace. They are views of shared arrays."""
     ledger = wanted(section.over)
     frames = take_frames(join_and_clear(section.frames), ledger.positions)
     finals = join_and_clear(section.finals) if section.finals else None
@@ -109,7 +109,7 @@ def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[E
 def stream_episodes(
     sections: Iterable[Section], wanted: Callable[[Ledger], Ledger]
 ) -> Iterator[Episode]:
-    """Holds the frames of running episodes. Each episode that it gives has memory of its own."""
+    """Yield each wanted episode as it ends, as a copy. Only running episodes stay in memory."""
     running: list[Flat] = []
     held = np.empty(0, np.int64)  # The positions of the frames in `running`.
     frames_seen = finals_seen = 0

@@ -24,10 +24,10 @@ class Events(NamedTuple):
     episode: Ints
     time: Ints
     kind: Array
-    #: Of a result, or the one that a frame's observation shows.
+    #: A result's reward, or the reward in a frame's observation.
     reward: Array
     step: Ints
-    #: Among all frames of the trace; for a result, among all final observations, or -1.
+    #: A frame's position in the trace. For a result, its final observation's position, or -1.
     position: Ints
 
     def has(self, bits: int) -> Bools:
@@ -42,7 +42,7 @@ def join_events(parts: Sequence[Events]) -> Events:
 
 
 def _events(episode: Array, *others: Array | int) -> Events:
-    """A number stands for a column of it."""
+    """Build `Events` from its columns in order. A single number fills its whole column."""
     dtypes = np.int64, np.int64, np.uint8, np.float64, np.int64, np.int64
     columns = zip((episode, *others), dtypes, strict=True)
     with np.errstate(invalid="ignore"):
@@ -59,7 +59,7 @@ class EventReader:
         self._slots: Array = np.empty(0, np.int64)
 
     def read(self, flats: Sequence[Flat], frames: Flat) -> list[Events]:
-        """`frames` joins those of `flats`."""
+        """The events of the next chunk, whose samples are `flats`. `frames` is their join."""
         sizes = np.array(list(map(count_frames, flats)), np.int64)
         bare = np.array([RESULT + "episode" not in flat for flat in flats])
         times = 3 * np.arange(self._samples, self._samples + len(flats))

@@ -32,7 +32,7 @@ def count_frames(frames: Flat) -> int:
 
 
 def join_frames(flats: Sequence[Flat]) -> Flat:
-    """The frames of samples whose outline is checked. Checks that all their buffers agree.
+    """Concatenate the frames of samples that passed `check_outline`. Their buffers must agree.
 
     What a sample lacks is filled in: no entities, no actors, true flags, and logits of -inf.
     """
@@ -50,7 +50,7 @@ def join_frames(flats: Sequence[Flat]) -> Flat:
 
 
 def join_and_clear(parts: list[Flat]) -> Flat:
-    """Joins what `join_frames` gave, and frees the parts."""
+    """Join results of `join_frames` into one, and empty `parts` to free their memory."""
     joined = parts[0] if len(parts) == 1 else join_frames(parts)
     parts.clear()
     return joined
@@ -58,7 +58,11 @@ def join_and_clear(parts: list[Flat]) -> Flat:
 
 @lru_cache(maxsize=16)
 def _buffer_order(layouts: tuple[tuple[str, ...], ...]) -> list[str]:
-    """Types keep their order, on which entity indices depend. Flags follow what they flag."""
+    """The keys of the buffers in `layouts`, in the order in which to join them.
+
+    Types keep their order, since entity indices depend on it. Flags come last, since their
+    lengths are checked against the other buffers.
+    """
     types: list[str] = []
     for layout in layouts:
         names = [key.partition("/")[2] for key in layout if key.startswith("features/")]
@@ -110,7 +114,7 @@ def _stack(key: str, blocks: list[Array]) -> Array:
 
 
 def widened(logits: Array, width: int) -> Array:
-    """More columns, for choices that were not there and so had no chance."""
+    """Pad `logits` to `width` columns with -inf: a missing choice has a probability of 0."""
     wide = np.full((len(logits), width), -np.inf, np.float32)
     wide[:, : logits.shape[1]] = logits
     return wide
@@ -119,6 +123,7 @@ def widened(logits: Array, width: int) -> Array:
 def _with_all_flags(
     key: str, given: Array, lengths: Ints, blocks: list[Array], sizes: list[int], joined: Flat
 ) -> tuple[Array, Ints]:
+    """The values and lengths of a buffer of flags, with true flags for samples that lack it."""
     field, _, name = key.partition("/")
     no_rows = np.zeros_like(lengths)
     expected: Any = prod(joined.get(f"{each}.lengths/{name}", no_rows) for each in FLAGS_FOR[field])
@@ -142,7 +147,7 @@ def _require_modest_padding(key: str, needed: int, present: int) -> None:
 
 
 def take_frames(frames: Flat, chosen: Ints) -> Flat:
-    """Metrics describe a whole batch, and pass unchanged."""
+    """A copy of the frames at the positions `chosen`. Metrics are per batch, and pass unchanged."""
     taken: dict[str, Any] = dict.fromkeys(frames)
     for key, array in frames.items():
         if counts_key := lengths_key(key):

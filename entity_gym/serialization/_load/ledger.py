@@ -29,7 +29,7 @@ from entity_gym.serialization._load.frames import join_frames
 
 @dataclass
 class Ledger:
-    """Episodes as columns. The last three have an entry for each frame of each episode in turn."""
+    """A table of episodes. `positions`, `steps` and `rewards` are by frame, episode by episode."""
 
     number: Ints
     total: Array
@@ -37,10 +37,10 @@ class Ledger:
     length: Ints
     complete: Bools
     truncated: Bools
-    #: The position of its final observation among all those of the trace, or -1.
+    #: The position of the episode's final observation among all those of the trace, or -1.
     final: Ints
     frames: Ints
-    #: Among all frames of the trace.
+    #: The position of each frame among all frames of the trace.
     positions: Ints
     steps: Ints
     rewards: Array
@@ -53,7 +53,7 @@ class Ledger:
 
 
 def _settle(events: Events, at_end: bool, by_number: bool) -> tuple[Ledger, Events]:
-    """The episodes that are over, and the events of the others."""
+    """Split `events` into a ledger of the episodes that are over, and the events of the rest."""
     events = events.take(np.lexsort((events.time, events.episode)))
     is_frame, counts_for = events.has(FRAME), events.has(PAID)
     frames, closes = np.flatnonzero(is_frame), events.has(DONE | ABANDONED)
@@ -109,7 +109,9 @@ class Section(NamedTuple):
 def follow_episodes(
     chunks: Chunks, subsample: int, task: str, at_once: bool = False
 ) -> Iterator[Section]:
-    """Holds the events of running episodes, and a chunk or an eighth more.
+    """Read the chunks in order, and yield their frames with the episodes that have ended.
+
+    Memory holds the events of the running episodes, plus one chunk or an eighth as many again.
 
     :param at_once: Give one section, whose episodes are sorted by number and not by their end.
     """
@@ -127,7 +129,7 @@ def follow_episodes(
         events += added
         new += sum(len(part.time) for part in added)
         at_end = chunk == len(chunks) - 1
-        # Settling copies what is held, so waiting for a share of that keeps the work linear.
+        # `_settle` copies all held events. Waiting for an eighth more keeps the total work linear.
         if at_end or (8 * new >= held and not at_once):
             over, running = _settle(join_events(events), at_end, by_number=at_once)
             events, held, new = [running], len(running.time), 0

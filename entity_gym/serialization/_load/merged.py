@@ -19,7 +19,7 @@ from entity_gym.serialization._load.ledger import Section
 class MergedSamples:
     """Frames from many samples. Each buffer has one sequence per frame.
 
-    :param logits: ``None`` until a sample has some. Padded with ``-inf`` where their number varies.
+    :param logits: ``None`` until a sample has logits. Shorter rows are padded with ``-inf``.
     """
 
     entities: RaggedBatchDict[np.float32]
@@ -60,7 +60,7 @@ class MergedSamples:
         self.frames += added
 
     def _append(self, into: RaggedBatchDict[Any], new: Mapping[str, Any], added: int) -> None:
-        """`extend` cannot tell how many frames a dict with no buffers stands for."""
+        """Like `into.extend(new)`, but a buffer that either side lacks gets empty sequences."""
         for name in new:
             if name not in into.buffers:
                 into.buffers[name] = empty_like(new[name], self.frames)
@@ -69,7 +69,7 @@ class MergedSamples:
 
 
 def _same_widths(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """Widens `old` in place, and returns a widened `new`."""
+    """Pad each action's logits to one width: in place in `old`, and in a returned copy of `new`."""
     new = dict(new)
     for name in old.keys() & new.keys():
         width = max(old[name].size2(), new[name].size2())
@@ -82,7 +82,7 @@ def _same_widths(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 def split_episodes(
     section: Section, test_frac: float, seed: int
 ) -> tuple[MergedSamples, MergedSamples]:
-    """`section` is a whole trace."""
+    """Split `section`, a whole trace, into `(train, test)` by whole episodes chosen at random."""
     frames, ledger = join_and_clear(section.frames), section.over
     order = np.random.default_rng(seed).permutation(np.flatnonzero(ledger.frames))
     sizes = np.concatenate([[0], ledger.frames[order].cumsum()])

@@ -39,7 +39,7 @@ def minibatches(
     buffer_size: int,
     rng: "np.random.Generator | None",
 ) -> Iterator[Sample]:
-    """With `rng`, reads the chunks in random order into a pool, and draws from that at random."""
+    """Yield each frame in `choice` (or all) once. With `rng`, shuffle chunks and pooled frames."""
     order = None if rng is None else map(int, rng.permutation(len(chunks)))
     kept = 0 if rng is None else buffer_size // 2
     pool: list[Flat] = []

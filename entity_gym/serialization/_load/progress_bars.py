@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 
 class _NoBar:
-    """A disabled tqdm bar would still start a thread."""
+    """A progress bar that does nothing. A disabled tqdm bar would still start a thread."""
 
     n = 0
 

@@ -35,7 +35,7 @@ class Damage(NamedTuple):
 
 
 class CutHeader(TraceFormatError):
-    """The file starts like a trace, and ends before it says anything."""
+    """The file starts like a trace, but ends before its header is complete."""
 
 
 class _Cut(Exception):
@@ -43,7 +43,7 @@ class _Cut(Exception):
 
 
 class Reader(ABC):
-    """An index of a file's chunks: runs of samples that are read together.
+    """An index of a file's chunks: consecutive samples that are read together.
 
     :param thorough: Also decode every sample now, so that all damage is found.
     """
@@ -55,7 +55,7 @@ class Reader(ABC):
         self.headers: list[Header] = []
         #: The number of the first sample of each run.
         self.run_starts = [0]
-        #: The number of the first sample of each chunk, and last that of all samples.
+        #: The number of the first sample of each chunk, followed by the total number of samples.
         self.starts = array("q", [0])
         self.damage: Damage | None = None
         self.next_episode = 0
@@ -79,7 +79,7 @@ class Reader(ABC):
                 raise self.located(self.end, error) from None
             self.damage = Damage("corrupt", self.end, str(error))
             if self._only_zeros_follow():
-                # What a file system leaves of a write that a power cut stopped.
+                # After a power cut, a file system may leave zeros in place of the last write.
                 self.damage = Damage("torn", self.end, "only zeros follow")
         if not self.headers:
             raise CutHeader(f"{self.source.name} ends at offset {self.source.size}, in its header")
@@ -186,7 +186,7 @@ class _Version1Reader(Reader):
         if not self.headers:
             self.headers.append(version1.decode_header(data))
             return offset + 8 + size
-        # Decoding refuses every pickle. The search only makes that happen at once.
+        # Decoding always refuses pickles. Searching for the mark only moves the error to load time.
         if self._thorough or version1.PICKLE_MARK in data:
             check_sample(version1.decode_sample(data))
         if not self._offsets or offset - self._offsets[-1] >= _CHUNK_BYTES:
@@ -219,7 +219,7 @@ class _Version1Reader(Reader):
 
 
 def _fingerprint(record: bytes, previous: int) -> int:
-    """Enough to notice that 0.1.10, which writes over old files, has recorded another run."""
+    """A checksum of a record's two ends: enough to notice that 0.1.10 has overwritten the file."""
     return zlib.crc32(record[-1024:], zlib.crc32(record[:1024], previous))
 
 

@@ -21,7 +21,7 @@ class MemorySource:
 
 
 class FileSource:
-    """Keeps the file open, so that it may be renamed. Threads and forked processes may share it."""
+    """A file that stays open, so it may be renamed. Threads and forked processes may share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)

@@ -17,7 +17,7 @@ def _edges_of(sizes: Ints) -> Ints:
 
 
 class Splitter:
-    """Each method gives a value for each of the chosen runs.
+    """Cuts frames into runs. Each method takes the numbers of some runs, and gives a value each.
 
     :param sizes: The number of frames in each run.
     :param copy: Give each run rows of its own, so that keeping one does not keep all.
@@ -33,20 +33,20 @@ class Splitter:
         }
 
     def cut(self, array: Array, runs: Ints, edges: Ints | None = None) -> Iterable[Array]:
-        """By default, `array` has an entry for each frame."""
+        """The slice of `array` for each run, between `edges`. The default edges count frames."""
         edges = self._frame_edges if edges is None else edges
         spans = zip(edges[runs].tolist(), edges[runs + 1].tolist(), strict=True)
         pieces = [array[start:stop] for start, stop in spans]
         return map(np.ndarray.copy, pieces) if self._copy else pieces
 
     def buffers(self, field: str, runs: Ints, into: list[Any] | None = None) -> list[Any]:
-        """A field's dict of buffers by name. `into` has an empty dict for each run."""
+        """For each run, the buffers of `field` by name. `into` may supply the dicts to fill."""
         names = [key.partition("/")[2] for key in self._row_edges if key.startswith(f"{field}/")]
         columns = {name: self._buffer(field, name, runs) for name in names}
         return _fill(into or [{} for _ in range(len(runs))], columns)
 
     def observed(self, runs: Ints) -> dict[str, list[Any]]:
-        """By their attribute of `VecObs`, the fields that hold buffers."""
+        """For each attribute of `VecObs` that holds buffers, a list of its value in each run."""
         found: dict[str, list[Any]] = {}
         for field in BY_NAME:
             into = list(map(visible_flags, found["features"])) if field == "visible" else None

@@ -23,7 +23,7 @@ def set_aside(path: str) -> None:
 
 
 class Output:
-    """Appends, unbuffered. After a failed write it takes no more."""
+    """A locked file, open for unbuffered appends. Once a write fails, all later writes raise."""
 
     def __init__(self, path: str) -> None:
         self.path = path

@@ -34,8 +34,8 @@ class SampleRecorder:
     A sample reaches the operating system within a second. If a write fails, as on a full disk, a
     later call raises :class:`OSError` and the earlier records stay readable.
 
-    :param path: If it holds data, that moves to ``PATH.1`` (or the next free number), with a
-        warning.
+    :param path: A file there that holds data is moved to ``PATH.1`` (or the next free number), with
+        a warning.
     :param subsample: For the header: the caller keeps one frame in this many.
     :param version: 1 writes a file for entity-gym 0.1.10.
     :param append: Continue the file if there is one, even if it was cut short. Version 2 only.
@@ -91,7 +91,7 @@ class SampleRecorder:
         self._close = weakref.finalize(self, _close_in_owner, self._writer, self._process)
 
     def record(self, sample: Sample) -> None:
-        """Add a sample. Changing it afterwards does not change the file."""
+        """Add a sample. Later changes to the sample do not reach the file."""
         self._require_usable()
         self._add(flatten_sample(sample))
 

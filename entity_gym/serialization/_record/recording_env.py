@@ -25,14 +25,14 @@ from entity_gym.serialization._load import take_frames
 from entity_gym.serialization._record.recorder import SampleRecorder
 
 _NO_EPISODES = np.empty(0, np.int64)
-# In place of a number: the slot's next episode has not had a step, and gets its number with that.
+# Stand-ins for an episode number. An episode gets its real number on its first step.
 _AFTER_RESET, _AFTER_END = -1, -2
 
 
 class SampleRecordingVecEnv(VecEnvWrapper):
     """Records each batch, the actions taken on it and their result.
 
-    A reset starts new episodes, and leaves those that it stops incomplete. A slot that waits for a
+    A reset starts new episodes; the interrupted episodes stay incomplete. A slot that waits for a
     reset is not recorded. All slots step together, so ``recv`` takes no ``min_workers``. The filter
     cannot change once a step is recorded.
 
@@ -57,7 +57,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         super().__init__(inner)
         if version == 1 and not self.autoreset:
             raise cannot_hold("the slots that wait when autoreset is off")
-        # A stream of its own, apart from that of an agent with the same seed.
+        # The extra 1 keeps this random stream apart from that of an agent with the same seed.
         self._rng = np.random.default_rng(None if seed is None else [at_least(0, "seed", seed), 1])
         self.out_path = out_path
         self.subsample = subsample
@@ -135,7 +135,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
 
     def record_obs(self, obs: VecObs) -> VecObs:
         """Make ``obs``, as it is now, the batch that the next sample holds, and return it."""
-        # Its `final` is stored once, in the result of the step that gave it.
+        # `obs.final` is already stored, in the result of the step that returned `obs`.
         shown = copy(obs)
         shown.final = None
         self._shown, self.last_obs = snapshot_batch(shown), obs
@@ -166,7 +166,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         return choices
 
     def _sample(self, frames: Flat, batch: VecObs) -> Flat:
-        """Completes `frames` with the step that gave `batch`, and moves every slot on."""
+        """The sample of `frames` and their result, `batch`. Also advances each slot's episode."""
         done, final = np.array(batch.done, np.bool_), batch.final
         episodes, steps = self._episodes.copy(), self._tracker.lengths.copy()
         self._find_hidden_players(frames, batch, done)
@@ -196,8 +196,10 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         return (frames if kept is None else take_frames(frames, kept)) | result
 
     def _find_hidden_players(self, frames: Flat, batch: VecObs, done: Bools) -> None:
-        """A wrapper written for 0.1.10 hides `num_players`, so the tracker cannot know who waits.
-        Such a player was done already, has no actors, and is not in `final` again."""
+        """Tell the tracker which players are out, if a wrapper for 0.1.10 hides `num_players`.
+
+        Such a player was done already, has no actors, and is not in `final` again.
+        """
         self._gives_finals |= batch.final is not None
         looks_single = self.autoreset and self.num_players == 1
         if looks_single and self._gives_finals and np.count_nonzero(done) != len(batch.final or ()):

@@ -10,18 +10,20 @@ from entity_gym.serialization._record.output import Output
 
 # A record is the unit of shuffling and of random access, so it must not grow large.
 _FULL_RECORD_FRAMES = 4096
-# The age of its first sample at which a record is ended by the next sample, or else by the thread.
+# Once a record is due, the next `add` seals it. If none comes, the thread seals it when overdue.
 _DUE_SECONDS, _OVERDUE_SECONDS = 0.4, 0.6
 _MOST_WAITING_RECORDS = 2
 _RECHECK_SECONDS = 0.05
 
 
 class Version2Writer:
+    """Collects samples in `_pending`, and seals them into records that a thread writes."""
+
     def __init__(self, output: Output, next_episode: int) -> None:
         self._output = output
         self._next_episode = next_episode
-        # The caller never enters or waits on the condition. That is Python code, in which Ctrl-C
-        # can leave the lock held, and the thread locked out for ever.
+        # The caller takes `_lock` directly and never waits on `_changed`. `Condition` is written
+        # in Python, so Ctrl-C inside it can leave the lock held and block the thread for ever.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._progress = threading.Lock()  # The thread releases it after each record.
@@ -63,7 +65,7 @@ class Version2Writer:
         self._wait_for(_MOST_WAITING_RECORDS)
 
     def check(self) -> None:
-        """Raise what stopped the thread."""
+        """Raise the error that stopped the thread, if there was one."""
         if self._failure is not None:
             self._reported = True
             raise self._failure
@@ -94,7 +96,8 @@ class Version2Writer:
     def _seal(self) -> None:
         if not (flats := self._pending):
             return
-        # Narrowing gives up the GIL many times, and a busy program returns it only every 5 ms.
+        # The writer thread does not narrow dtypes: that releases the GIL many times, and each
+        # time a busy program keeps the GIL for 5 ms.
         narrow = threading.current_thread() is not self._thread
         body = version2.encode_samples(flats, narrow)
         for flat in flats:
@@ -113,7 +116,7 @@ class Version2Writer:
                     self._output.write(version2.encode_record(version2.SAMPLES, *record))
                     with self._lock:
                         del self._sealed[0]
-                    with suppress(RuntimeError):  # Nobody has waited since the last one.
+                    with suppress(RuntimeError):  # Nobody has waited since the last record.
                         self._progress.release()
                 self._output.write(version2.encode_record(version2.END, b""))
             finally:
