@@ -11,6 +11,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 
+#: Up to this many values, plain Python beats the fixed cost of a call to NumPy.
+FEW_VALUES = 16
+
 
 def starts_of(lengths: Ints) -> Ints:
     """The first row of each sequence."""

@@ -1,6 +1,7 @@
 """What the rest of Entity Gym may use of `ragged`, beside its public names."""
 
 from entity_gym.ragged._arrays import (
+    FEW_VALUES,
     Array,
     Bools,
     Floats,
@@ -25,6 +26,7 @@ from entity_gym.ragged._backend import (
 )
 
 __all__ = [
+    "FEW_VALUES",
     "WRAP_BY_DTYPE",
     "AnyBuffer",
     "Array",

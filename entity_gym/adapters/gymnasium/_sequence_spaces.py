@@ -19,7 +19,7 @@ from entity_gym.env._internal import (
 from entity_gym.errors import InvalidAction
 from entity_gym.ragged._internal import Array
 
-_ANY_SLOT = 2**31 - 1
+_ANY_PLACE = 2**31 - 1
 
 
 class _Rows(spaces.Sequence):
@@ -117,5 +117,5 @@ def _action_space(space: ActionSpace) -> spaces.Space[Any]:
         return global_action_space(space)
     if isinstance(space, CONTINUOUS_SPACES):
         return _Rows(bounded(space), stack=True)
-    choices = _ANY_SLOT if isinstance(space, SelectEntityActionSpace) else len(space)
+    choices = _ANY_PLACE if isinstance(space, SelectEntityActionSpace) else len(space)
     return _Rows(spaces.Discrete(choices), stack=True)

@@ -133,7 +133,7 @@ class Batcher:
                 obs for obs in observations if obs.done or obs.metrics or obs.truncated
             ]:
                 return _eventful_outcome(reward, truncated, observations, eventful)
-            return Outcome(reward, truncated.copy(), {}, truncated)
+            return Outcome(reward, np.zeros(len(rewards), _BOOL), {}, truncated)
         except _SURPRISES:
             _for_each(self._checker.check_outcome, observations, slots, first)
             raise
@@ -168,8 +168,7 @@ class Batcher:
         self, observations: Sequence[Observation]
     ) -> tuple[Observed, dict[str, ActionIds]]:
         by_type, ids = [*map(_FEATURES, observations)], [*map(_IDS, observations)]
-        flags, actions = [*map(_VISIBLE, observations)], [*map(_ACTIONS, observations)]
-        global_rows = [*map(_GLOBAL_FEATURES, observations)]
+        actions, global_rows = [*map(_ACTIONS, observations)], map(_GLOBAL_FEATURES, observations)
         present, named, asked = _union(*by_type), _union(*ids), _union(*actions)
         if not (present <= self._types >= named and asked <= self._actions):
             raise Irregular
@@ -192,7 +191,7 @@ class Batcher:
             counts[name], lengths[name] = rows, sizes
             features[name] = wrap_f32(values, sizes)
         if self._global_width or self._has_global:
-            values = self._global_features(global_rows)
+            values = self._global_features([*global_rows])
             if self._has_global:
                 lengths[GLOBAL_ENTITY] = repeated(1, size)[1]
                 features[GLOBAL_ENTITY] = wrap_f32(values, lengths[GLOBAL_ENTITY])
@@ -201,8 +200,8 @@ class Batcher:
 
         visible = VisibleFlags()
         visible.features = features
-        if any(flags):
-            self._fill_visible(visible, flags, counts, lengths)
+        if any(map(_VISIBLE, observations)):
+            self._fill_visible(visible, [*map(_VISIBLE, observations)], counts, lengths)
 
         entities = EntityColumns(counts, lengths, ids, named)
         if thorough and named:

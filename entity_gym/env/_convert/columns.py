@@ -1,6 +1,6 @@
 """Turn one field of many observations into one array, with a single conversion."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, compress, starmap
 from struct import pack
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env._observation import float_packer
-from entity_gym.ragged._internal import Array, Bools, Floats, Ints
+from entity_gym.ragged._internal import FEW_VALUES, Array, Bools, Floats, Ints
 
 _FLOAT32 = np.dtype(np.float32)
 _BOOL = np.dtype(np.bool_)
 _INT64 = np.dtype(np.int64)
+_ROW_OF_ONE_INT = np.dtype((np.int64, (1,)))
 _join_bytes = bytearray().join
 
 
@@ -22,12 +23,21 @@ class Irregular(Exception):
 
 
 def int_array(values: Sequence[int]) -> Ints:
-    """The result is read-only, like that of `int_column`."""
-    return np.frombuffer(pack(f"{len(values)}q", *values), _INT64)
+    """The result may be shared, so it is read-only."""
+    return (_shared_ints if len(values) <= FEW_VALUES else _ints)(False, *values)
 
 
 def int_column(values: Sequence[int]) -> Ints:
-    return np.ndarray((len(values), 1), _INT64, pack(f"{len(values)}q", *values))
+    return (_shared_ints if len(values) <= FEW_VALUES else _ints)(True, *values)
+
+
+def _ints(as_column: bool, *values: int) -> Ints:
+    dtype = _ROW_OF_ONE_INT if as_column else _INT64
+    return np.frombuffer(pack(f"{len(values)}q", *values), dtype)
+
+
+# Small batches repeat their counts and indices.
+_shared_ints = lru_cache(maxsize=4096)(_ints)
 
 
 @lru_cache(maxsize=256)
@@ -42,11 +52,11 @@ def no_rows(width: int) -> Floats:
 
 
 def float_array(values: Sequence[Any]) -> Floats:
-    return np.ndarray(len(values), _FLOAT32, bytearray(float_packer(len(values))(*values)))
+    return np.frombuffer(bytearray(pack(f"{len(values)}f", *values)), _FLOAT32)
 
 
 def bool_array(values: Sequence[Any]) -> Bools:
-    return np.ndarray(len(values), _BOOL, bytearray(pack(f"{len(values)}?", *values)))
+    return np.frombuffer(bytearray(pack(f"{len(values)}?", *values)), _BOOL)
 
 
 def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
@@ -57,7 +67,10 @@ def join_blocks(blocks: list[Any], counts: list[int], width: int) -> Floats:
     if 0 in counts:
         blocks = list(compress(blocks, counts))
     if type(blocks[0]) is not np.ndarray:
-        return _pack_rows(chain.from_iterable(blocks), total, width)
+        packed = _join_bytes(starmap(float_packer(width), chain.from_iterable(blocks)))
+        if len(packed) != total * width * 4:
+            raise Irregular
+        return np.ndarray((total, width), _FLOAT32, packed)
     if not width and [getattr(block, "shape", ())[1:] for block in blocks] == [(0,)] * len(blocks):
         return np.empty((total, 0), _FLOAT32)
     values: Floats = np.concatenate(blocks, dtype=_FLOAT32)
@@ -71,7 +84,7 @@ def stack_rows(rows: Sequence[Any], width: int) -> Floats:
     if rows and type(rows[0]) is np.ndarray:
         stacked = np.array(rows).astype(_FLOAT32, casting="same_kind", copy=False)
         return _of_shape(stacked, (len(rows), width))
-    return _pack_rows(rows, len(rows), width)
+    return join_blocks([rows], [len(rows)], width)
 
 
 def join_vectors(vectors: list[Any], total: int) -> Floats:
@@ -79,13 +92,6 @@ def join_vectors(vectors: list[Any], total: int) -> Floats:
     if vectors and type(vectors[0]) is np.ndarray:
         return _of_shape(np.concatenate(vectors, dtype=_FLOAT32), (total,))[:, None]
     return _of_shape(float_array([*chain.from_iterable(vectors)]), (total,))[:, None]
-
-
-def _pack_rows(rows: Iterable[Any], count: int, width: int) -> Floats:
-    packed = _join_bytes(starmap(float_packer(width), rows))
-    if len(packed) != count * width * 4:
-        raise Irregular
-    return np.ndarray((count, width), _FLOAT32, packed)
 
 
 def _of_shape(values: Array, shape: tuple[int, ...]) -> Array:

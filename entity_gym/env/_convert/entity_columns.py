@@ -16,14 +16,12 @@ import numpy as np
 
 from entity_gym.env._convert.columns import Irregular, int_array, int_column, repeated
 from entity_gym.env.common import EntityID, EntityName
-from entity_gym.ragged._internal import Ints, ranges
+from entity_gym.ragged._internal import FEW_VALUES, Ints, ranges
 
 _union = set().union
 _flatten = chain.from_iterable
 _NONES = repeat(None)
 _COMPARABLE = {list, tuple, range}
-# Up to this many runs of indices, Python's ranges beat the fixed cost of NumPy's arithmetic.
-_FEW_RUNS = 16
 
 NO_INDICES = np.empty((0, 1), np.int64)
 
@@ -227,7 +225,9 @@ class EntityColumns:
 
 def _runs(firsts: list[int], counts: list[int]) -> Ints:
     """A column of `count` indices from each `first` on."""
-    if len(counts) > _FEW_RUNS:
+    if counts.count(1) == len(counts):
+        return int_column(firsts)
+    if len(counts) > FEW_VALUES:
         return ranges(int_array(firsts), int_array(counts))[:, None]
     return int_column([*_flatten(map(range, firsts, map(add, firsts, counts)))])
 

@@ -13,6 +13,7 @@ from entity_gym.env.common import ActionName
 from entity_gym.errors import InvalidAction
 from entity_gym.ragged import RaggedBufferF32, RaggedBufferI64
 from entity_gym.ragged._internal import (
+    FEW_VALUES,
     Array,
     Bools,
     Floats,
@@ -76,6 +77,7 @@ class _Action:
     def __init__(self, name: str, space: ActionSpace) -> None:
         self._name = name
         self._labels: list[str] = getattr(space, "index_to_label", [])
+        self._choices = frozenset(range(len(self._labels)))
         self._bounds = None
         self._dtype: np.dtype[Any] = np.dtype(np.int64)
         self._width = 1
@@ -103,7 +105,8 @@ class _Action:
             return self._clipped(values, self._bounds, request, env_ids)
         indices = values.ravel()
         if len(indices):
-            self._check_range(indices, request, env_ids)
+            if len(indices) > FEW_VALUES or not self._choices.issuperset(indices.tolist()):
+                self._check_range(indices, request, env_ids)
             if request.allowed is not None:
                 self._check_mask(indices, request.allowed, request, env_ids)
         return indices

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._observation import Filter
 from entity_gym.env._vec_obs import (
     Outcome,
     Request,
@@ -19,17 +18,20 @@ from entity_gym.env._vec_obs import (
     row_edges,
     whole_games,
 )
-from entity_gym.env._vectorizer.backend import Backend
 from entity_gym.env._vectorizer.games import Games
 from entity_gym.ragged._internal import Array, Ints
 
 
-class LocalBackend(Backend):
-    """Steps, restarts and batches `games`, one block of adjacent slots after another."""
+class LocalBackend:
+    """The `Backend` that steps, restarts and batches `games`, one block of slots at a time."""
 
     def __init__(self, games: Games) -> None:
         self.games, self._slots = games, games.slots
         self.spaces, self.num_players = games.spaces, games.slots.players
+        self.env_ids = games.slots.ids
+        # The reset rule has no part in these.
+        self.apply_edits, self.set_filter = games.apply_edits, games.set_filter
+        self.reseed, self.close = games.reseed, games.close
 
     def step(
         self, values: dict[str, Array], requests: dict[str, Request], autoreset: bool
@@ -46,15 +48,15 @@ class LocalBackend(Backend):
         return join_batches(batches)
 
     def _step_block(self, block: range, values: dict[str, Array], autoreset: bool) -> VecObs:
-        games, slots = self.games, self._slots
+        games, slots, own = self.games, self._slots, slice(block.start, block.stop)
         outcome = games.step(block, values)
         just_ended = outcome.done
         if slots.any_finished:
             self._show_as_finished(block, outcome)
-            just_ended = outcome.done & ~slots.finished[block.start : block.stop]
+            just_ended = outcome.done & ~slots.finished[own]
         rows = just_ended.nonzero()[0]
         if not len(rows):
-            return self._batch(block, outcome)
+            return assemble(games.observe(block), outcome, slots.ids[own].copy())
 
         # `final` comes before any restart, which may overwrite the arrays that a game has shown.
         ended = rows + block.start if block.start else rows
@@ -73,9 +75,10 @@ class LocalBackend(Backend):
                 over = whole_games(outcome.done, slots.players).nonzero()[0] + block.start
                 slots.set_finished(over, False)
                 games.start(over, reseed=False)
-        return self._batch(block, outcome, final)
+        return assemble(games.observe(block), outcome, slots.ids[own].copy(), final)
 
     def reset(self) -> VecObs:
+        self.env_ids = self._slots.ids  # The caller may have added or removed games.
         self._slots.set_finished(slice(None), False)
         batches = []
         for block in self._slots.blocks:
@@ -95,11 +98,12 @@ class LocalBackend(Backend):
     def resize(self, num_games: int) -> VecObs:
         added = np.arange(len(self._slots.ids), num_games * self.num_players, dtype=np.int64)
         self.games.resize(num_games)
+        self.env_ids = self._slots.ids
         return self.reset_where(added)
 
-    def _batch(self, block: range, outcome: Outcome, final: VecObs | None = None) -> VecObs:
+    def _batch(self, block: range, outcome: Outcome) -> VecObs:
         env_ids = self._slots.ids[block.start : block.stop].copy()
-        return assemble(self.games.observe(block), outcome, env_ids, final)
+        return assemble(self.games.observe(block), outcome, env_ids)
 
     def _batch_without_step(self, block: range) -> VecObs:
         flags = np.zeros(len(block), np.bool_)
@@ -115,23 +119,5 @@ class LocalBackend(Backend):
         np.copyto(outcome.done, True, where=finished)
         np.copyto(outcome.truncated, self._slots.truncated[own], where=finished)
 
-    # The reset rule has no part in the rest.
-
-    @property
-    def env_ids(self) -> Ints:  # type: ignore[override]
-        return self._slots.ids
-
-    def apply_edits(self, resetting: bool) -> bool:
-        return self.games.apply_edits(resetting)
-
-    def set_filter(self, wanted: Filter, resetting: bool) -> None:
-        self.games.set_filter(wanted, resetting)
-
-    def reseed(self, seed: int) -> None:
-        self.games.reseed(seed)
-
     def render(self, options: Mapping[str, Any]) -> NDArray[np.uint8]:
         return np.stack(self.games.render(options)).repeat(self.num_players, axis=0)
-
-    def close(self) -> None:
-        self.games.close()

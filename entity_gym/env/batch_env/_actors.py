@@ -33,7 +33,7 @@ _NOBODY = np.empty(0, np.int64)
 class ActionContext(NamedTuple):
     """The entities that the actions of one observation refer to."""
 
-    slots: Shape
+    slot_shape: Shape
     layouts: dict[str, Layout]
     #: For each type that the filter keeps, the entity index of its first entity in each slot.
     firsts: dict[str, Ints]
@@ -176,7 +176,7 @@ def _actors(
     entry: Actors, field: str, type_: str, action: str, context: ActionContext, active: Bools | None
 ) -> _Part:
     if entry.when is not None:
-        when = read_flags(entry.when, f"{field}.when", context.slots)
+        when = read_flags(entry.when, f"{field}.when", context.slot_shape)
         active = when if active is None else when & active
     part = _choose(type_, entry.where, f"{field}.where", context, active)
     if type_ in context.firsts or not len(part.slots):

@@ -51,11 +51,13 @@ class Layout:
         return slots if self.places == 1 else slots.repeat(self.lengths)
 
 
-def read_entities(given: Any, name: str, features: list[str], slots: Shape) -> tuple[Rows, Layout]:
-    """Check and pack one type's entities. `slots` is the shape `(games,)` or `(games, players)`."""
+def read_entities(
+    given: Any, name: str, features: list[str], slot_shape: Shape
+) -> tuple[Rows, Layout]:
+    """Check and pack one type's entities. `slot_shape` is `(games,)` or `(games, players)`."""
     field = f'entities["{name}"]'
     if given is None:
-        lengths = np.zeros(prod(slots), np.int64)
+        lengths = np.zeros(prod(slot_shape), np.int64)
         rows = Rows(np.empty((0, len(features)), np.float32), lengths, None)
         return rows, Layout((0,), None, lengths, None)
     if not isinstance(given, DenseEntities | RaggedEntities):
@@ -64,9 +66,9 @@ def read_entities(given: Any, name: str, features: list[str], slots: Shape) -> t
         )
     table = _read_table(given.features, f"{field}.features", features)
     if isinstance(given, DenseEntities):
-        layout = _dense_layout(given.alive, field, table, slots)
+        layout = _dense_layout(given.alive, field, table, slot_shape)
     else:
-        layout = _ragged_layout(given.lengths, field, table, slots)
+        layout = _ragged_layout(given.lengths, field, table, slot_shape)
     visible = given.visible
     if visible is not None:
         visible = rows_at(read_flags(visible, f"{field}.visible", layout.shape), layout.cells)
@@ -74,11 +76,11 @@ def read_entities(given: Any, name: str, features: list[str], slots: Shape) -> t
     return Rows(values, layout.lengths, visible), layout
 
 
-def read_globals(given: Any, features: list[str], slots: Shape) -> tuple[Rows, Layout]:
+def read_globals(given: Any, features: list[str], slot_shape: Shape) -> tuple[Rows, Layout]:
     if given is None and features:
         raise InvalidObservation(f"global_features is missing; expected {features}")
     table = _read_table({} if given is None else given, "global_features", features)
-    layout = Layout(slots, None, np.ones(prod(slots), np.int64), 1)
+    layout = Layout(slot_shape, None, np.ones(prod(slot_shape), np.int64), 1)
     values = _gather(table, "global_features", len(features), layout)
     return Rows(values, layout.lengths, None), layout
 
@@ -108,8 +110,10 @@ def _read_table(given: Any, field: str, features: list[str]) -> Array | dict[str
     return {name: read(given[name], f'{field}["{name}"]', NUMBERS) for name in features}
 
 
-def _dense_layout(alive: Any, field: str, table: Array | dict[str, Array], slots: Shape) -> Layout:
-    rank, count = len(slots), prod(slots)
+def _dense_layout(
+    alive: Any, field: str, table: Array | dict[str, Array], slot_shape: Shape
+) -> Layout:
+    rank, count = len(slot_shape), prod(slot_shape)
     arrays = list(table.values()) if isinstance(table, dict) else [table]
     if alive is not None:
         alive = read(alive, f"{field}.alive", FLAGS)
@@ -117,13 +121,13 @@ def _dense_layout(alive: Any, field: str, table: Array | dict[str, Array], slots
     if not arrays:
         raise InvalidObservation(f"{field} has no features, so it needs alive to show its places")
     if not isinstance(table, dict) and table.ndim != rank + 2:
-        expected = ", ".join(map(str, [*slots, "places", "features"]))
+        expected = ", ".join(map(str, [*slot_shape, "places", "features"]))
         raise InvalidObservation(
             f"{field}.features must have the shape ({expected}), got {table.shape}"
         )
     sizes = [array.shape[rank] for array in arrays if array.ndim > rank]
     places = next((size for size in sizes if size != 1), 1)
-    shape = (*slots, places)
+    shape = (*slot_shape, places)
     if alive is None:
         return Layout(shape, None, np.full(count, places, np.int64), places)
     flags = read_flags(alive, f"{field}.alive", shape)
@@ -137,9 +141,11 @@ def _dense_layout(alive: Any, field: str, table: Array | dict[str, Array], slots
     return Layout(shape, cells, lengths, places)
 
 
-def _ragged_layout(given: Any, field: str, table: Array | dict[str, Array], slots: Shape) -> Layout:
+def _ragged_layout(
+    given: Any, field: str, table: Array | dict[str, Array], slot_shape: Shape
+) -> Layout:
     name = f"{field}.lengths"
-    lengths = fit(read(given, name, INTEGERS), name, slots).astype(np.int64)
+    lengths = fit(read(given, name, INTEGERS), name, slot_shape).astype(np.int64)
     if lengths.min() < 0:
         raise InvalidObservation(f"{name} must not be negative, got {lengths.min()}")
     total = int(lengths.sum())

@@ -45,12 +45,17 @@ class ObservationReader:
             self._kept.append(GLOBAL_ENTITY)
 
     def read_all(
-        self, observation: Any, slots: Shape, env_ids: Ints, active: Bools | None, held: Ints | None
+        self,
+        observation: Any,
+        slot_shape: Shape,
+        env_ids: Ints,
+        active: Bools | None,
+        held: Ints | None,
     ) -> Observed:
         """Read all games. Only `active` slots get actors; `held` slots repeat their last rows."""
-        rows, layouts = self._read_types(observation, slots)
+        rows, layouts = self._read_types(observation, slot_shape)
         context = ActionContext(
-            slots, layouts, self._firsts(layouts, len(env_ids)), active, env_ids, False
+            slot_shape, layouts, self._firsts(layouts, len(env_ids)), active, env_ids, False
         )
         if held is not None:
             rows = {name: with_held_rows(rows[name], self._last_rows[name], held) for name in rows}
@@ -60,10 +65,10 @@ class ObservationReader:
             self._last_rows = deepcopy(rows)
         return observed
 
-    def read_final(self, observation: Any, slots: Shape, env_ids: Ints) -> Observed:
-        rows, layouts = self._read_types(observation, slots)
+    def read_final(self, observation: Any, slot_shape: Shape, env_ids: Ints) -> Observed:
+        rows, layouts = self._read_types(observation, slot_shape)
         context = ActionContext(
-            slots, layouts, self._firsts(layouts, len(env_ids)), None, env_ids, True
+            slot_shape, layouts, self._firsts(layouts, len(env_ids)), None, env_ids, True
         )
         return self._observed(observation, rows, context)[0]
 
@@ -72,7 +77,7 @@ class ObservationReader:
         return {name: route.deliver(values[name]) for name, route in self._routes.items()}
 
     def _read_types(
-        self, observation: Any, slots: Shape
+        self, observation: Any, slot_shape: Shape
     ) -> tuple[dict[str, Rows], dict[str, Layout]]:
         if not isinstance(observation, BatchObservation):
             raise InvalidObservation(
@@ -81,10 +86,10 @@ class ObservationReader:
         given = by_name(observation.entities, "entities", self._features)
         rows, layouts = {}, {}
         for name, features in self._features.items():
-            rows[name], layouts[name] = read_entities(given.get(name), name, features, slots)
+            rows[name], layouts[name] = read_entities(given.get(name), name, features, slot_shape)
         if self._has_global or observation.global_features is not None:
             read = read_globals(
-                observation.global_features, list(self._obs_space.global_features), slots
+                observation.global_features, list(self._obs_space.global_features), slot_shape
             )
             if self._has_global:
                 rows[GLOBAL_ENTITY], layouts[GLOBAL_ENTITY] = read

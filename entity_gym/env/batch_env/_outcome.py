@@ -15,27 +15,27 @@ Reports: TypeAlias = dict[str, tuple[Array, Bools]]
 
 
 def read_outcome(
-    given: Any, slots: Shape, env_ids: Ints, active: Bools | None
+    given: Any, slot_shape: Shape, env_ids: Ints, active: Bools | None
 ) -> tuple[Outcome, Reports]:
     """Check what `step_games` returned, and flatten it. Only `active` slots report metrics."""
     if not isinstance(given, BatchOutcome):
         raise InvalidObservation(f"expected a BatchOutcome, got {type(given).__name__}")
-    reward = fit(read(given.reward, "reward", NUMBERS), "reward", slots).astype(np.float32)
-    done = read_flags(given.done, "done", slots).copy()
+    reward = fit(read(given.reward, "reward", NUMBERS), "reward", slot_shape).astype(np.float32)
+    done = read_flags(given.done, "done", slot_shape).copy()
     if given.truncated is None:
         truncated = np.zeros(len(done), np.bool_)
     else:
-        truncated = read_flags(given.truncated, "truncated", slots).copy()
+        truncated = read_flags(given.truncated, "truncated", slot_shape).copy()
         unended = truncated > done if active is None else (truncated > done) & active
         if unended.any():
             raise InvalidObservation(
                 f"env {env_ids[unended.argmax()]}: truncated=True needs done=True, got done=False"
             )
-    reports = read_reports(given.metrics, slots, active)
+    reports = read_reports(given.metrics, slot_shape, active)
     return Outcome(reward, done, summarize(reports), truncated), reports
 
 
-def read_reports(metrics: Any, slots: Shape, active: Bools | None = None) -> Reports:
+def read_reports(metrics: Any, slot_shape: Shape, active: Bools | None = None) -> Reports:
     reports = {}
     for name, values in by_name(metrics, "metrics").items():
         field, where = f'metrics["{name}"]', None
@@ -44,8 +44,8 @@ def read_reports(metrics: Any, slots: Shape, active: Bools | None = None) -> Rep
                 raise InvalidObservation(
                     f"{field} must be values or (values, flags), got a tuple of {len(values)}"
                 )
-            values, where = values[0], read_flags(values[1], f"the flags of {field}", slots)
-        values = fit(read(values, field, NUMBERS), field, slots).astype(np.float64)
+            values, where = values[0], read_flags(values[1], f"the flags of {field}", slot_shape)
+        values = fit(read(values, field, NUMBERS), field, slot_shape).astype(np.float64)
         where = np.ones(len(values), np.bool_) if where is None else where.copy()
         reports[name] = values, where if active is None else where & active
     return reports

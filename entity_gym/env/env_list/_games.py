@@ -76,7 +76,8 @@ class PythonGames(Games):
             raise
 
     def start(self, slots: Ints, reseed: bool) -> None:
-        games, obs_filter, results = self._games, self._filter_for_games, self._results()
+        games, obs_filter = self._games, self._filter_for_games
+        results: Any = self.observations if self._players is None else _PlayerSlots(self)
         chosen, game = self.slots.games_of(slots).tolist(), 0
         try:
             if reseed:
@@ -97,15 +98,25 @@ class PythonGames(Games):
     def step(self, block: range, values: dict[str, Array]) -> Outcome:
         if block.start == 0:
             self.endings = []
-        decoded = decode_actions(
+        decoded: Iterator[Any] = decode_actions(
             self.spaces.actions, values, self.action_ids[block.start], len(block)
         )
-        self.act_all(self._turns(block, decoded))
+        players = self.slots.players
+        if self._players is not None:
+            decoded = map(list, zip(*[decoded] * players))
+        first, end = block.start // players, block.stop // players
+        turns: Iterable[Any] = zip(range(first, end), self._games[first:end], decoded)
+        if self.slots.any_finished:
+            over = whole_games(self.slots.finished[block.start : block.stop], players)
+            turns = compress(turns, (~over[::players]).tolist())
+        self.act_all(turns)
         observations = self.observations[block.start : block.stop]
         return self._batcher.outcome(observations, block, self._first_slot)
 
     def act_all(self, turns: Iterable[tuple[int, Any, Any]]) -> None:
-        obs_filter, results, game = self._filter_for_games, self._results(), 0
+        """Each turn is the index of a game, its environment and its actions."""
+        obs_filter, game = self._filter_for_games, 0
+        results: Any = self.observations if self._players is None else _PlayerSlots(self)
         try:
             if obs_filter is None:
                 for game, env, actions in turns:
@@ -262,22 +273,6 @@ class PythonGames(Games):
         self._games, self._known_envs = games, list(self.envs)
         size = len(self.slots.ids)
         self.observations = [*self.observations, *[Observation.empty()] * size][:size]
-
-    def _turns(self, block: range, decoded: Iterator[Any]) -> Iterable[tuple[int, Any, Any]]:
-        """The index, the environment and the actions of each game of a block that plays on."""
-        players = self.slots.players
-        first, end = block.start // players, block.stop // players
-        if self._players is not None:
-            decoded = map(list, zip(*[decoded] * players))
-        turns = zip(range(first, end), self._games[first:end], decoded)
-        if self.slots.any_finished:
-            over = whole_games(self.slots.finished[block.start : block.stop], players)
-            return compress(turns, (~over[::players]).tolist())
-        return turns
-
-    def _results(self) -> Any:
-        """Where to store what a game returns, by its index."""
-        return self.observations if self._players is None else _PlayerSlots(self)
 
     def _blame(self, game: int, error: Exception) -> None:
         env_id = self._first_id + game

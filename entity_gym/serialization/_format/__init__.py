@@ -15,9 +15,9 @@ from entity_gym.serialization._format.header import (
     decode_header,
     encode_header,
     header_as_map,
+    layout_key,
     obs_space_from_map,
     plain_value,
-    shown_by,
 )
 from entity_gym.serialization._format.keys import (
     CHOICES,
@@ -48,7 +48,7 @@ from entity_gym.serialization._format.version1 import (
     encode_array,
     tagged,
 )
-from entity_gym.serialization._format.version2 import size_of
+from entity_gym.serialization._format.version2 import checked_size
 
 __all__ = [
     "CHOICES",
@@ -68,6 +68,7 @@ __all__ = [
     "check_outline",
     "check_sample",
     "checked_sample",
+    "checked_size",
     "decode_array",
     "decode_header",
     "encode_array",
@@ -75,13 +76,12 @@ __all__ = [
     "flatten_sample",
     "header_as_map",
     "is_metric",
+    "layout_key",
     "lengths_key",
     "member",
     "obs_space_from_map",
     "plain_value",
     "require_within",
-    "shown_by",
-    "size_of",
     "snapshot_batch",
     "snapshot_choices",
     "tagged",

@@ -47,7 +47,7 @@ class Header:
     seed: int | None = None
 
 
-def shown_by(space: ObsSpace | None) -> object:
+def layout_key(space: ObsSpace | None) -> object:
     """A key that is equal for spaces whose batches have the same types and columns, in order."""
     return space and layout_of(ObsSpace(space.global_features, entity_types(space)))
 

@@ -79,7 +79,7 @@ class Sample:
             for key, default in defaults.items()
         ):
             return version1.encode_sample(flat)
-        version2.size_of(flat)
+        version2.checked_size(flat)
         body = version2.encode_samples([flat])
         return version2.MAGIC + version2.encode_record(version2.SAMPLES, body, samples=1)
 

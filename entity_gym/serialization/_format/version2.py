@@ -90,7 +90,7 @@ def decompress(prefix: Prefix, stored: bytes) -> bytes:
     return body
 
 
-def size_of(flat: Flat) -> int:
+def checked_size(flat: Flat) -> int:
     """An upper bound on the bytes that a sample adds to a record. Raises if it is too large."""
     try:
         description = len("".join(flat).encode()) + _COLUMN_ENTRY_BYTES * len(flat)

@@ -60,7 +60,7 @@ class _Builder:
     """Builds the episodes of `ledger`. `frames` holds their frames, episode by episode."""
 
     def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
-        self._ledger, self._frames = ledger, Splitter(frames, ledger.frames, copy)
+        self._ledger, self._frames = ledger, Splitter(frames, ledger.frame_count, copy)
         self._finals = None
         if finals is not None:
             self._finals = Splitter(finals, np.ones(count_frames(finals), np.int64), copy)
@@ -74,7 +74,7 @@ class _Builder:
         finals = iter(self._finals.batches(ends[ends >= 0]) if self._finals else ())
         columns: dict[str, Iterable[Any]] = {
             "number": ledger.number[rows].tolist(),
-            "steps": ledger.frames[rows].tolist(),
+            "steps": ledger.frame_count[rows].tolist(),
             "entities": observed["features"],
             "visible": observed["visible"],
             "actions": frames.buffers("actions", rows),

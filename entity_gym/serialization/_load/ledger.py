@@ -39,7 +39,7 @@ class Ledger:
     truncated: Bools
     #: The position of the episode's final observation among all those of the trace, or -1.
     final: Ints
-    frames: Ints
+    frame_count: Ints
     #: The position of each frame among all frames of the trace.
     positions: Ints
     steps: Ints
@@ -47,7 +47,7 @@ class Ledger:
 
     def __getitem__(self, chosen: Array) -> "Ledger":
         *by_episode, positions, steps, rewards = vars(self).values()
-        rows = ranges(starts_of(self.frames)[chosen], self.frames[chosen])
+        rows = ranges(starts_of(self.frame_count)[chosen], self.frame_count[chosen])
         by_frame = positions[rows], steps[rows], rewards[rows]
         return Ledger(*[*(column[chosen] for column in by_episode), *by_frame])
 
@@ -92,7 +92,7 @@ def _settle(events: Events, at_end: bool, by_number: bool) -> tuple[Ledger, Even
         rewards[frames],
     )
     over = closes[last] | same_number[last + 1] | at_end
-    chosen = np.flatnonzero(over & ((ledger.frames > 0) | (ledger.length > 0)))
+    chosen = np.flatnonzero(over & ((ledger.frame_count > 0) | (ledger.length > 0)))
     if not by_number:
         chosen = chosen[events.time[last[chosen]].argsort(kind="stable")]
     return ledger[chosen], events.take(np.flatnonzero(~over[episode]))

@@ -84,8 +84,8 @@ def split_episodes(
 ) -> tuple[MergedSamples, MergedSamples]:
     """Split `section`, a whole trace, into `(train, test)` by whole episodes chosen at random."""
     frames, ledger = join_and_clear(section.frames), section.over
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(ledger.frames))
-    sizes = np.concatenate([[0], ledger.frames[order].cumsum()])
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(ledger.frame_count))
+    sizes = np.concatenate([[0], ledger.frame_count[order].cumsum()])
     in_test = int(abs(sizes - test_frac * sizes[-1]).argmin())
     if 0 < test_frac < 1 and len(order) > 1:
         in_test = min(max(in_test, 1), len(order) - 1)

@@ -18,7 +18,7 @@ from entity_gym.serialization._format import (
     decode_header,
     encode_header,
     flatten_sample,
-    shown_by,
+    layout_key,
 )
 from entity_gym.serialization._load import CutHeader, FileSource, Reader, open_reader
 from entity_gym.serialization._record.output import Output, holds_data, set_aside
@@ -132,7 +132,7 @@ class SampleRecorder:
 
         :param final: A batch is waiting to be recorded, so the header can no longer change.
         """
-        if shown_by(obs_filter) == shown_by(self._header.obs_space):
+        if layout_key(obs_filter) == layout_key(self._header.obs_space):
             return
         if final or not self._is_blank:
             raise InvalidArgument(
@@ -161,7 +161,7 @@ class SampleRecorder:
             new.obs_space = old.obs_space
         for name in ("action_space", "obs_space", "subsample"):
             theirs, mine = getattr(old, name), getattr(new, name)
-            if shown_by(theirs) != shown_by(mine) if name == "obs_space" else theirs != mine:
+            if layout_key(theirs) != layout_key(mine) if name == "obs_space" else theirs != mine:
                 raise InvalidArgument(
                     f"cannot append to {self._name}: its {name} is {theirs}, not {mine}"
                 )

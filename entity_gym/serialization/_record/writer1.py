@@ -3,7 +3,7 @@
 import numpy as np
 
 from entity_gym.env._internal import Flat
-from entity_gym.serialization._format import RESULT, Header, size_of, version1
+from entity_gym.serialization._format import RESULT, Header, checked_size, version1
 from entity_gym.serialization._record.output import Output
 
 
@@ -24,7 +24,7 @@ class Version1Writer:
         return (1).to_bytes(8, "little") + _record(version1.encode_header(header))
 
     def add(self, flat: Flat) -> None:
-        size_of(flat)
+        checked_size(flat)
         if RESULT + "episode" in flat and not len(flat["episode"]):
             return
         if self._keeps_slots and RESULT + "episode" in self._previous:

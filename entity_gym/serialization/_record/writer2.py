@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from time import monotonic
+from typing import NamedTuple
 
 from entity_gym.env._internal import Flat
 from entity_gym.serialization._format import RESULT, Header, encode_header, version2
@@ -14,6 +15,14 @@ _FULL_RECORD_FRAMES = 4096
 _DUE_SECONDS, _OVERDUE_SECONDS = 0.4, 0.6
 _MOST_WAITING_RECORDS = 2
 _RECHECK_SECONDS = 0.05
+
+
+class _Sealed(NamedTuple):
+    """A record that waits to be compressed and written."""
+
+    body: bytes
+    samples: int
+    next_episode: int
 
 
 class Version2Writer:
@@ -30,7 +39,7 @@ class Version2Writer:
         self._pending: list[Flat] = []
         self._pending_bytes = self._pending_frames = 0
         self._pending_since = 0.0
-        self._sealed: list[tuple[bytes, int, int]] = []
+        self._sealed: list[_Sealed] = []
         self._closing = False
         self._failure: BaseException | None = None
         self._reported = False
@@ -46,7 +55,7 @@ class Version2Writer:
         return version2.encode_record(version2.HEADER, encode_header(header))
 
     def add(self, flat: Flat) -> None:
-        size = version2.size_of(flat)
+        size = version2.checked_size(flat)
         with self._lock:
             self.check()
             if not self._pending:
@@ -105,8 +114,9 @@ class Version2Writer:
                 if len(numbers):
                     after = min(numbers.item(numbers.argmax()) + 1, 2**63 - 1)
                     self._next_episode = max(self._next_episode, after)
+        record = _Sealed(body, len(flats), self._next_episode)
         # In one statement and last, so that Ctrl-C neither loses samples nor repeats them.
-        self._sealed, self._pending = [*self._sealed, (body, len(flats), self._next_episode)], []
+        self._sealed, self._pending = [*self._sealed, record], []
         self._changed.notify_all()
 
     def _run(self) -> None:
@@ -124,7 +134,7 @@ class Version2Writer:
         except BaseException as error:
             self._failure = error
 
-    def _next_record(self) -> tuple[bytes, int, int] | None:
+    def _next_record(self) -> _Sealed | None:
         with self._lock:
             while not self._sealed:
                 left = self._pending_since + _OVERDUE_SECONDS - monotonic()
