@@ -4,14 +4,3 @@ from entity_gym._ipc.packing import Packed, pack, pack_parts, unpack
 from entity_gym._ipc.process import ProcessWorker
 from entity_gym._ipc.scheduling import usable_cores
 from entity_gym._ipc.worker import Worker, WorkerLost
-
-__all__ = [
-    "Packed",
-    "ProcessWorker",
-    "Worker",
-    "WorkerLost",
-    "pack",
-    "pack_parts",
-    "unpack",
-    "usable_cores",
-]

@@ -10,19 +10,3 @@ from entity_gym._play.players import (
     Versus,
 )
 from entity_gym._play.prompts import Quit, ask_for_actions, quit_if_asked, read_answer
-
-__all__ = [
-    "Agent",
-    "AgentsPlayer",
-    "BatchPlayer",
-    "Decision",
-    "FunctionPlayer",
-    "PlayerView",
-    "Quit",
-    "RandomAgent",
-    "RandomPlayer",
-    "Versus",
-    "ask_for_actions",
-    "quit_if_asked",
-    "read_answer",
-]

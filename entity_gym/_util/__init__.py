@@ -4,5 +4,3 @@ from entity_gym._util.arguments import at_least, counted
 from entity_gym._util.equality import EqualByValue
 from entity_gym._util.extras import needs_extra
 from entity_gym._util.locks import try_lock
-
-__all__ = ["EqualByValue", "at_least", "counted", "needs_extra", "try_lock"]

@@ -3,5 +3,3 @@
 from entity_gym.learn._agent import PolicyPlayer
 from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, usable_device
 from entity_gym.learn._config import changed
-
-__all__ = ["CHECKPOINT", "Checkpoint", "PolicyPlayer", "changed", "usable_device"]

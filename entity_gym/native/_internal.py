@@ -14,28 +14,3 @@ from entity_gym.native._compiler import (
 from entity_gym.native._description import Description
 from entity_gym.native._library import BAD_ACTIONS, ERRORS, Handle
 from entity_gym.native._saved_state import seal, unseal_each
-
-__all__ = [
-    "BAD_ACTIONS",
-    "DIALECT",
-    "ERRORS",
-    "INCLUDE",
-    "Build",
-    "Description",
-    "Handle",
-    "build_of",
-    "cache_folder",
-    "cached",
-    "digest_of",
-    "find_compiler",
-    "game_index",
-    "games_and_first_id",
-    "header_seed",
-    "portable_builds",
-    "run_compiler",
-    "seal",
-    "seed_or_random",
-    "sources_and_text_options",
-    "unseal_each",
-    "zig_folder",
-]

@@ -24,26 +24,3 @@ from entity_gym.ragged._backend import (
     wrap_f32,
     wrap_i64,
 )
-
-__all__ = [
-    "FEW_VALUES",
-    "WRAP_BY_DTYPE",
-    "AnyBuffer",
-    "Array",
-    "Bools",
-    "Floats",
-    "Ints",
-    "empty_like",
-    "has_nan",
-    "lengths_of",
-    "position_of_rows",
-    "ranges",
-    "sequence_of_rows",
-    "starts_of",
-    "sum_by_sequence",
-    "values_of",
-    "wrap",
-    "wrap_bool",
-    "wrap_f32",
-    "wrap_i64",
-]

@@ -3,19 +3,3 @@
 from entity_gym.registry._loading import absolute, is_native, load, suggest
 from entity_gym.registry._names import all_entries, by_backend, fastest_backend, recipe_for
 from entity_gym.registry._recipe import BACKENDS, CUDA, Recipe, factory_of, own_parameters
-
-__all__ = [
-    "BACKENDS",
-    "CUDA",
-    "Recipe",
-    "absolute",
-    "all_entries",
-    "by_backend",
-    "factory_of",
-    "fastest_backend",
-    "is_native",
-    "load",
-    "own_parameters",
-    "recipe_for",
-    "suggest",
-]

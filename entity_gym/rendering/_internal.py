@@ -16,18 +16,3 @@ from entity_gym.rendering._text import (
     number,
     table,
 )
-
-__all__ = [
-    "bounds_around",
-    "describe_dimensions",
-    "describe_entities",
-    "describe_spaces",
-    "describe_styles",
-    "features_by_type",
-    "is_visible",
-    "named_numbers",
-    "number",
-    "table",
-    "visible_sprites",
-    "widened",
-]

@@ -23,25 +23,3 @@ from entity_gym.serialization._load import (
     progress,
 )
 from entity_gym.serialization._record import set_aside
-
-__all__ = [
-    "Chunks",
-    "FileSource",
-    "FrameChoice",
-    "Header",
-    "Ledger",
-    "Reader",
-    "StoredSamples",
-    "action_space_as_map",
-    "action_space_from_map",
-    "count_frames",
-    "episode_filter",
-    "follow_episodes",
-    "header_as_map",
-    "minibatches",
-    "obs_space_from_map",
-    "open_reader",
-    "plain_value",
-    "progress",
-    "set_aside",
-]

@@ -45,7 +45,7 @@ class DenseBatch(NamedTuple):
     truncated: Tensor
     #: It ended in this very step, so ``final`` has its last observation.
     ended: Tensor
-    #: The last observations, with a place for every environment. They have a meaning only where
+    #: The last observations, with a slot for every environment. They have a meaning only where
     #: ``ended`` is true. Its own ``final`` is ``None``.
     final: DenseBatch | None
     #: By name, the count, sum, minimum and maximum over all environments; float64.

@@ -2,5 +2,3 @@
 
 from entity_gym.tensors._batch import check_before_reading
 from entity_gym.tensors._unpadding import ActorCells
-
-__all__ = ["ActorCells", "check_before_reading"]

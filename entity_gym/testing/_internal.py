@@ -3,11 +3,3 @@
 from entity_gym.testing._backend_checks import run_backend_checks
 from entity_gym.testing._env_checks import run_env_checks
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
-
-__all__ = [
-    "DEFAULT_MAX_STEPS",
-    "first_divergence",
-    "play_randomly",
-    "run_backend_checks",
-    "run_env_checks",
-]

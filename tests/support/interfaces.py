@@ -1,7 +1,6 @@
 """A contract for import-linter: nobody reaches past a package's interface."""
 
 import ast
-import re
 from pathlib import Path
 
 from importlinter import Contract, ContractCheck, output
@@ -14,15 +13,20 @@ def may_import(importer, imported):
     for depth, child in enumerate(parts[1:], 1):
         package = ".".join(parts[:depth])
         hidden = "._" in package or (child.startswith("_") and child != "_internal")
-        if hidden and not f"{importer}.".startswith(f"{package}.") and child not in _all(package):
+        if (
+            hidden
+            and not f"{importer}.".startswith(f"{package}.")
+            and child not in _offered(package)
+        ):
             return False
     return True
 
 
-def _all(package):
-    source = Path(*package.split("."), "__init__.py").read_text("utf-8")
-    listed = re.search(r"^__all__ = (\[.*?\])", source, re.DOTALL | re.MULTILINE)
-    return ast.literal_eval(listed[1]) if listed else []
+def _offered(package):
+    """The modules that a package's `__init__` imports from itself, to offer them whole."""
+    tree = ast.parse(Path(*package.split("."), "__init__.py").read_text("utf-8"))
+    own = [node for node in tree.body if getattr(node, "module", None) == package]
+    return [alias.name for node in own for alias in node.names]
 
 
 class Interfaces(Contract):

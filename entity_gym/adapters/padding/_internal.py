@@ -2,5 +2,3 @@
 
 from entity_gym.adapters.padding._actions import places_of_rows
 from entity_gym.adapters.padding._placing import spread_rows
-
-__all__ = ["places_of_rows", "spread_rows"]

@@ -7,14 +7,3 @@ from entity_gym.env._convert.encoding import encode_actions
 from entity_gym.env._convert.mask_batching import ActionIds
 from entity_gym.env._convert.single_decoding import action_index_to_actions
 from entity_gym.env._convert.unbatching import observation_at
-
-__all__ = [
-    "ActionIds",
-    "Batcher",
-    "action_index_to_actions",
-    "decode_actions",
-    "encode_actions",
-    "float_array",
-    "in_env",
-    "observation_at",
-]

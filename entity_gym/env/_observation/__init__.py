@@ -19,25 +19,3 @@ from entity_gym.env._observation.observation import (
     given_ids,
     replaced,
 )
-
-__all__ = [
-    "TWO_EMPTY_TUPLES",
-    "EntityRef",  # Old pickles look for it here.
-    "Filter",
-    "ObsFilter",
-    "Observation",
-    "ObservationChecker",
-    "_TwoEmptyTuples",
-    "as_self_filtered",
-    "check_spaces",
-    "filter_of",
-    "float_packer",
-    "for_each_player",
-    "given_ids",
-    "mask_class",
-    "one_per_player",
-    "replaced",
-    "select",
-    "single_row",
-    "single_value",
-]

@@ -6,19 +6,3 @@ from entity_gym.env._vectorizer.games import Games, Slots
 from entity_gym.env._vectorizer.old_pickles import is_old_state, take_controller
 from entity_gym.env._vectorizer.reset_rule import LocalBackend
 from entity_gym.env._vectorizer.vectorizer import Vectorizer
-
-__all__ = [
-    "CLOSED",
-    "INTERRUPTED",
-    "SENT",
-    "Backend",
-    "CallOrder",
-    "Games",
-    "LocalBackend",
-    "Slots",
-    "Spaces",
-    "Vectorizer",
-    "is_old_state",
-    "private_spaces",
-    "take_controller",
-]

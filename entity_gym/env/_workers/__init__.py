@@ -2,5 +2,3 @@
 
 from entity_gym.env._workers.host import Shard, ShardHost
 from entity_gym.env._workers.sharded import ShardedVectorizer
-
-__all__ = ["Shard", "ShardHost", "ShardedVectorizer"]

@@ -144,7 +144,7 @@ EG__API int eg_num_actors(eg_game *game, int player, int action);
 EG__API int eg_choice(eg_game *game, int player, int action, int actor);
 /* Clipped to the bounds. */
 EG__API float eg_value(eg_game *game, int player, int action, int actor, int dimension);
-/* The actee that was selected, by its place in the last observation. */
+/* The actee that was selected, by its type and row in the last observation. */
 EG__API eg_entity eg_target(eg_game *game, int player, int action, int actor);
 
 /* ---- In step: the results. Those for a player who was already out are ignored. ---- */

@@ -9,27 +9,3 @@ from entity_gym.serialization._load.minibatching import FrameChoice, minibatches
 from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.reader import CutHeader, Reader, open_reader
 from entity_gym.serialization._load.source import FileSource, MemorySource, Source
-
-__all__ = [
-    "Chunks",
-    "CutHeader",
-    "Episode",
-    "FileSource",
-    "FrameChoice",
-    "Ledger",
-    "MemorySource",
-    "MergedSamples",
-    "Reader",
-    "Source",
-    "StoredSamples",
-    "all_episodes",
-    "count_frames",
-    "episode_filter",
-    "follow_episodes",
-    "minibatches",
-    "open_reader",
-    "progress",
-    "split_episodes",
-    "stream_episodes",
-    "take_frames",
-]

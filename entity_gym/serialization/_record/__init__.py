@@ -3,5 +3,3 @@
 from entity_gym.serialization._record.output import set_aside
 from entity_gym.serialization._record.recorder import SampleRecorder
 from entity_gym.serialization._record.recording_env import SampleRecordingVecEnv
-
-__all__ = ["SampleRecorder", "SampleRecordingVecEnv", "set_aside"]
