@@ -7,6 +7,7 @@ import pytest
 from entity_gym import random_actions
 from entity_gym.env import (
     CategoricalActionMask,
+    CategoricalActionSpace,
     ContinuousActionMask,
     ContinuousActionSpace,
     Entity,
@@ -14,6 +15,7 @@ from entity_gym.env import (
     GlobalCategoricalAction,
     GlobalCategoricalActionMask,
     Metric,
+    Observation,
     ObsSpace,
     SelectEntityActionMask,
     VecObs,
@@ -170,3 +172,16 @@ def test_extend_refuses_other_orders_and_kinds():
         with pytest.raises(InvalidArgument, match=message):
             batch.extend(batch_obs([obs(1)], *spaces))
         assert batch == batch_obs([obs(1)], SPACE, MOVE)
+
+
+def test_a_mask_that_lists_a_whole_type_means_each_entity_even_if_ids_repeat():
+    space = ObsSpace(entities={"Unit": Entity(["x"])})
+    observation = Observation(
+        features={"Unit": [[0], [1], [2]]},
+        ids={"Unit": ["a", "a", "b"]},
+        actions={"move": CategoricalActionMask(actor_ids=["a", "a", "b"])},
+        done=False,
+        reward=0,
+    )
+    batch = batch_obs([observation], space, {"move": CategoricalActionSpace(["up", "down"])})
+    assert batch.action_masks["move"].actors.as_array().ravel().tolist() == [0, 1, 2]

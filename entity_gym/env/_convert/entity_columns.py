@@ -140,8 +140,19 @@ class EntityColumns:
         except KeyError:
             return self._one_by_one(wanted, [None] * self._size)
         if self._repeated_ids:
+            for name, type_counts in self._counts.items():
+                if type_counts == counts and self._are_the_ids_of(name, all_ids):
+                    return self._whole_type(name)
             self._warn_if_ambiguous(wanted)
         return Selection(counts, int_array(counts), int_column(indices), all_ids)
+
+    def _are_the_ids_of(self, entity: EntityName, wanted: list[EntityID]) -> bool:
+        """Whether the masks list one whole type in order, and no other. They then mean each of its
+        entities, even if some share an id."""
+        if _differ([*_flatten(self._aligned_ids(entity))], wanted):
+            return False
+        others = self._types_with_ids - {entity}
+        return set(wanted).isdisjoint(_flatten(ids.get(n, ()) for n in others for ids in self._ids))
 
     def _index_by_id(self) -> list[dict[EntityID, int]]:
         if self._index_maps is None:
