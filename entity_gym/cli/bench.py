@@ -43,7 +43,7 @@ def _watch_games(vec: VecEnv) -> _Stopwatch | None:
     stopwatch = _Stopwatch()
     if isinstance(vec, EnvList):
         # Time the loops over all games, since a timer around each call would slow small games.
-        stopwatch.watch(vec._games, "act_all", "start")
+        stopwatch.watch(vec._entity_gym.backend.games, "act_all", "start")
     elif isinstance(vec, BatchEnv):
         stopwatch.watch(vec, "reset_games", "step_games", "observe_games")
     elif isinstance(vec, NativeEnv):

@@ -78,7 +78,7 @@ def record(
         else:  # An Agent answers one observation at a time.
             games = stack.enter_context(EnvList(recipe, num_envs, seed))
         player = _player(games, agent, seed)
-        episodes = EpisodeTracker(len(games), games.num_players, games.autoreset)
+        episodes = EpisodeTracker(len(games), games.num_players)
         with (
             SampleRecordingVecEnv(games, file, subsample, append=append, **header) as vec,
             suppress(KeyboardInterrupt),
@@ -88,7 +88,7 @@ def record(
             while played < steps:
                 actions, log_probs, logits = player.decide(batch, episodes.starting)
                 batch = vec.act(actions, None, log_probs, logits)
-                episodes.step(batch)
+                episodes.step(batch, vec.autoreset)
                 played += 1
                 bar.update(1)
     click.echo(

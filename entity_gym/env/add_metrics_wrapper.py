@@ -1,6 +1,6 @@
 """Episode and entity statistics for every batch."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from entity_gym.env._vec_obs import EpisodeTracker, Progress, metric_of_array, r
 from entity_gym.env.vec_env import VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._internal import Array, Bools, Ints, lengths_of
+from entity_gym.ragged._internal import Bools, Ints, lengths_of
 
 __all__ = ["AddMetricsWrapper"]
 
@@ -32,7 +32,9 @@ class AddMetricsWrapper(VecEnvWrapper):
         self.filter: Bools = np.ones(size, np.bool_) if filter is None else np.array(filter, bool)
         if self.filter.shape != (size,):
             raise InvalidArgument(f"filter needs shape ({size},), got {self.filter.shape}")
-        self._episodes = EpisodeTracker(size, self.num_players, self.autoreset)
+        self.total_reward = np.zeros(size, np.float64)
+        self.total_steps = np.zeros(size, np.int64)
+        self._entity_gym_episodes = EpisodeTracker(size, self.num_players)
         # What the batch on its way to `track_metrics` is the result of.
         self._restarted: Ints | None = None
         self._stepped: Ints | None = None
@@ -40,29 +42,13 @@ class AddMetricsWrapper(VecEnvWrapper):
         if self.has_global_entity():
             self.entity_types.append(GLOBAL_ENTITY)
 
-    @property
-    def total_reward(self) -> Array:
-        """The return so far of the episode in each slot."""
-        return self._episodes.returns
-
-    @total_reward.setter
-    def total_reward(self, returns: Array) -> None:
-        self._episodes.returns = returns
-
-    @property
-    def total_steps(self) -> Ints:
-        """The steps so far of the episode in each slot."""
-        return self._episodes.lengths
-
-    @total_steps.setter
-    def total_steps(self, lengths: Ints) -> None:
-        self._episodes.lengths = lengths
-
     def after_reset(self, batch: VecObs, slots: Ints) -> VecObs:
         size = len(batch.done)
         if size != len(self.filter):
+            self._entity_gym_episodes.resize(size)
             self.filter = resized(self.filter, size, True)
-            self._episodes.resize(size)
+            self.total_reward = resized(self.total_reward, size)
+            self.total_steps = resized(self.total_steps, size)
         self._restarted = slots
         return self.track_metrics(batch)
 
@@ -74,24 +60,26 @@ class AddMetricsWrapper(VecEnvWrapper):
         """Add the metrics to a batch. Every batch passes through here; override it to add more."""
         restarted, stepped = self._restarted, self._stepped
         self._restarted = self._stepped = None
+        # The tracker updates the public arrays, which the caller may have replaced.
+        episodes = self._entity_gym_episodes
+        episodes.returns, episodes.lengths = self.total_reward, self.total_steps
         if restarted is None:
             slots = slice(None) if stepped is None else stepped
-            _add_metrics(obs, self._episodes.step(obs, slots), self.filter[slots])
+            _add_metrics(obs, episodes.step(obs, self.autoreset, slots), self.filter[slots])
         else:
-            self._episodes.restart(restarted)
+            episodes.restart(restarted)
             fresh, nobody = np.zeros((2, len(self.filter)), np.bool_)
             fresh[restarted] = True
             progress = Progress(fresh, nobody, self.total_reward, self.total_steps)
             _add_metrics(obs, progress, self.filter)
         return obs
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_episodes" not in state:  # An old pickle holds the tracker's arrays directly.
-            self._episodes = EpisodeTracker(len(self.filter), self.num_players, self.autoreset)
-            self._episodes.waiting = ~vars(self).pop("_running")
-            self.total_reward = vars(self).pop("total_reward")
-            self.total_steps = vars(self).pop("total_steps")
+    @cached_property
+    def _entity_gym_episodes(self) -> EpisodeTracker:
+        """Only an old pickle gets here. It has flags instead of a tracker."""
+        episodes = EpisodeTracker(len(self.filter), self.num_players)
+        episodes.waiting = ~vars(self).pop("_running")
+        return episodes
 
 
 def _add_metrics(batch: VecObs, progress: Progress, wanted: Bools) -> None:

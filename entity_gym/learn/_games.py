@@ -20,7 +20,7 @@ class RunningGames:
                 vec.reseed(seed)
         #: The batch that the next actions must answer.
         self.batch = vec.reset()
-        self.episodes = EpisodeTracker(len(vec), vec.num_players, vec.autoreset)
+        self.episodes = EpisodeTracker(len(vec), vec.num_players)
 
     def step(self, actions: VecActions) -> tuple[VecObs, Progress]:
         """Step all games. Returns the batch from `act`, and the progress of each slot's episode."""
@@ -31,7 +31,7 @@ class RunningGames:
                 f"env {result.env_ids[slot]}: the reward is {result.reward[slot]}; "
                 "it must be finite"
             )
-        progress = self.episodes.step(result)
+        progress = self.episodes.step(result, self._vec.autoreset)
         if (over := whole_games(self.episodes.waiting, self._vec.num_players)).any():
             self.restart(over.copy())
         return result, progress

@@ -111,8 +111,8 @@ def collect(
 
     for t in range(config.rollout_steps):
         batch = games.batch
-        scene = batch.features, batch.visible, batch.action_masks
-        frames.append(VecObs(*scene, batch.reward, batch.done, {}))
+        observed = batch.features, batch.visible, batch.action_masks
+        frames.append(VecObs(*observed, batch.reward, batch.done, {}))
         distributions, value = policy(batch)
         chosen = {name: draw(each, rng) for name, each in distributions.items()}
         for name, each in distributions.items():

@@ -137,7 +137,7 @@ def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
     if given.get("strict"):  # A game may choose to be strict always.
         actual["strict"] = vec._entity_gym.strict
     if given.get("seed") is not None and isinstance(vec, BatchEnv):
-        actual["seed"] = vec._entity_gym_games.seed
+        actual["seed"] = vec._entity_gym.backend.games.seed
     return {name: given[name] for name, value in actual.items() if given.get(name, value) != value}
 
 

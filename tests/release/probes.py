@@ -27,6 +27,7 @@ from entity_gym.env import (
     ValidatingEnv,
 )
 from entity_gym.errors import MissingExtra
+from entity_gym.examples import batched
 from entity_gym.native import compile_library
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.registry import backends_of, registered_names
@@ -126,7 +127,8 @@ def _described(value):
         return {}
     if inspect.isclass(value):
         members = [name for name in dir(value) if name[0] != "_" or name == "__init__"]
-        return {name: _described(inspect.getattr_static(value, name)) for name in members}
+        members += [name for name in getattr(value, "__dataclass_fields__", ()) if name[0] != "_"]
+        return {name: _described(inspect.getattr_static(value, name, None)) for name in members}
     function = getattr(value, "__func__", value)
     if not inspect.isfunction(function):
         return {}
@@ -154,6 +156,27 @@ def _with_a_replaced_observation(vec):
     vec.reset()
     vec.last_obs[1] = vec.envs[1].reset()
     return vec, None
+
+
+class RestoresItself:
+    """The release had no `__setstate__` for a subclass to call."""
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+
+class OwnList(RestoresItself, EnvList):
+    pass
+
+
+class OwnBatch(RestoresItself, batched.MineSweeper):
+    pass
+
+
+def _adapted(adapter):
+    adapter.reset()
+    adapter.step(np.zeros(3, np.int64))
+    return adapter
 
 
 def _started(env):
@@ -199,6 +222,8 @@ def _objects():
         "restart with metrics": _stepped(
             AddMetricsWrapper(make_vec("MineSweeper", 8, seed=0, autoreset=False))
         ),
+        "restart of a list that restores itself": _stepped(OwnList(examples.Xor, 2, seed=0)),
+        "restart of arrays that restore themselves": _stepped(OwnBatch(2, seed=0)),
         "unpad": padding.pad(batch),
         "value spaces": spaces,
         "value batch": batch,
@@ -215,7 +240,12 @@ def _objects():
 
         found["module policy"] = Policy(*spaces, Config(seed=1))
     if find_spec("sb3_contrib"):
-        from entity_gym.adapters.sb3 import EntityExtractor, EntityPolicy
+        from entity_gym.adapters.gymnasium import to_gymnasium_vector
+        from entity_gym.adapters.sb3 import EntityExtractor, EntityPolicy, to_sb3
+
+        waiting = make_vec("Xor", 3, seed=0, autoreset=False)
+        found["adapter for Gymnasium"] = _adapted(to_gymnasium_vector(waiting, 2))
+        found["adapter for SB3"] = _adapted(to_sb3(make_vec("Xor", 3, seed=0), 2))
 
         # Stable-Baselines3 pickles these into each model that it saves.
         found["class of policy"], found["class of extractor"] = EntityPolicy, EntityExtractor
@@ -231,6 +261,8 @@ def use(name, value):
         return plain(play(*value))
     if kind == "restart":
         return plain(play(value[0], value[0].reset_where([0]), 3))
+    if kind == "adapter":
+        return plain([value.step(np.zeros(3, np.int64))[:3] for _ in range(3)])
     if kind == "unpad":
         return plain(value.unpad({name: m.argmax(axis=2) for name, m in value.masks.items()}))
     if kind == "padding":

@@ -1,6 +1,7 @@
 """Programs for the release keep working, and what it stored keeps opening."""
 
 import pickle
+import sys
 
 import pytest
 
@@ -38,7 +39,8 @@ def test_a_seed_gives_the_same_games(in_release):
     assert differences(before, probes.seeded_games()) == []
 
 
-def test_its_pickles_load_and_go_on_as_they_would_have(in_release):
+def test_its_pickles_load_and_go_on_as_they_would_have(in_release, monkeypatch):
+    monkeypatch.setitem(sys.modules, "probes", probes)  # Some pickles name its classes.
     pickles = in_release(probes.pickles)
     assert len(pickles) > 40
     for name, (data, expected) in pickles.items():

@@ -75,7 +75,7 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
         self.observation_space = batch_space(view.observation_space, len(vec))
         self.action_space = batch_space(view.action_space, len(vec))
         self._awaiting_actions: PaddedBatch | None = None
-        self._episodes = EpisodeTracker(len(vec), 1, vec.autoreset)
+        self._episodes = EpisodeTracker(len(vec), players=1)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -102,7 +102,7 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
         ragged = self._awaiting_actions.unpad(self._view.by_name(actions))
         result = batch = self._vec.act(ragged, self._space)
         self._awaiting_actions = None
-        ended = self._episodes.step(result).ended
+        ended = self._episodes.step(result, self._vec.autoreset).ended
         if self._mode is AutoresetMode.SAME_STEP:
             if not self._vec.autoreset and ended.any():
                 batch = self._restart(ended)
@@ -123,6 +123,12 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._vec.close()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_episodes" not in state:  # An old pickle holds only the tracker's flags.
+            self._episodes = EpisodeTracker(self.num_envs, players=1)
+            self._episodes.waiting = vars(self).pop("_finished")
 
     def _restart(self, slots: Bools) -> VecObs:
         batch = self._vec.reset_where(slots)

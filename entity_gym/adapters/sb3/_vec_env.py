@@ -50,7 +50,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
         self._view = FixedView(self._space, actions, max_entities, padding, with_masks=False)
         self._flat = FlatActions(self._view.actions)
         self._awaiting_actions: PaddedBatch | None = None
-        self._episodes = EpisodeTracker(len(vec), vec.num_players, autoreset=True)
+        self._episodes = EpisodeTracker(len(vec), vec.num_players)
         self._start_time = perf_counter()
         self.render_mode = render_mode
         observation_space = entity_space(self._view, actions, padding.get("actor_types") or {})
@@ -70,7 +70,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         batch = self._vec.recv()
         observations = self._show(batch)
-        progress = self._episodes.step(batch)
+        progress = self._episodes.step(batch, autoreset=True)
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
         if progress.ended.any():
             self._report_endings(batch, progress, infos)
@@ -119,6 +119,13 @@ class _Sb3VecEnv(vec_env.VecEnv):
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         # This is how `evaluate_policy` asks whether the infos hold episode statistics.
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_episodes" not in state:  # An old pickle holds the tracker's arrays directly.
+            self._episodes = EpisodeTracker(0, self._vec.num_players)
+            for name in ("returns", "lengths", "waiting"):
+                setattr(self._episodes, name, vars(self).pop(f"_{name}"))
 
     def _has_masks(self) -> bool:
         return self._view.actions.keys() <= self._view.blank.masks.keys()

@@ -43,6 +43,6 @@ from entity_gym.env._vec_obs.masks import (
 )
 from entity_gym.env._vec_obs.metric import Metric, merge_metrics, metric_of, metric_of_array
 from entity_gym.env._vec_obs.numbering import Numbering, first_indices
-from entity_gym.env._vec_obs.parts import Observed, Outcome, assemble
+from entity_gym.env._vec_obs.parts import Observed, Outcome, assemble, observed_of
 from entity_gym.env._vec_obs.random_play import random_actions
 from entity_gym.env._vec_obs.slots import chosen_slots, resized, slot_ids, whole_games

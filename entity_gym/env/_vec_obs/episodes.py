@@ -25,8 +25,8 @@ class EpisodeTracker:
     """Tells which episodes a step has ended. `done` alone does not, because a slot stays done while
     it waits for the other players of its game, or for `reset_where`."""
 
-    def __init__(self, slots: int, players: int, autoreset: bool) -> None:
-        self._players, self._autoreset = players, autoreset
+    def __init__(self, slots: int, players: int) -> None:
+        self._players = players
         #: The totals so far of the episode in each slot.
         self.returns, self.lengths = np.zeros(slots, np.float64), np.zeros(slots, np.int64)
         #: The slot's episode is over, and its next one has not started.
@@ -46,12 +46,12 @@ class EpisodeTracker:
         self.returns, self.lengths = resized(self.returns, slots), resized(self.lengths, slots)
         self.waiting = resized(self.waiting, slots)
 
-    def step(self, batch: VecObs, slots: Ints | slice = slice(None)) -> Progress:
+    def step(self, batch: VecObs, autoreset: bool, slots: Ints | slice = slice(None)) -> Progress:
         """Call it with the result of each step, which holds these `slots`."""
         done = np.asarray(batch.done, np.bool_)
         played = ~(self.waiting[slots] & done)
         returns = np.where(played, self.returns[slots] + batch.reward, 0)
         lengths = self.lengths[slots] + played
         self.returns[slots], self.lengths[slots] = np.where(done, 0, returns), lengths * ~done
-        self.waiting[slots] = done & ~whole_games(done, self._players) if self._autoreset else done
+        self.waiting[slots] = done & ~whole_games(done, self._players) if autoreset else done
         return Progress(played, done & played, returns, lengths)

@@ -99,11 +99,18 @@ def join_fields(parts: Sequence[Flat]) -> Flat:
     """Join results of `flatten_fields` into new arrays. The parts have the same spaces, but only
     some of them may have flags."""
     examples = dict(chain.from_iterable(part.items() for part in parts))
+    positions = {key: position for position, key in enumerate(examples)}
+
+    def position(key: str) -> int:
+        """Flags keep the order of what they describe, whichever part is the first to have them."""
+        field, _, name = key.partition("/")
+        return positions.get(f"{FLAGS_FOR.get(field, [field])[0]}/{name}", positions[key])
+
     return {
         key: np.concatenate(
-            [part[key] if key in part else _all_true(key, example, part) for part in parts]
+            [part[key] if key in part else _all_true(key, examples[key], part) for part in parts]
         )
-        for key, example in examples.items()
+        for key in sorted(examples, key=position)
     }
 
 
@@ -124,6 +131,12 @@ def join_batches(batches: Sequence[VecObs]) -> VecObs:
     if len(batches) == 1:
         return batches[0]
     joined = unflatten_batch(join_fields(list(map(flatten_fields, batches))))
+    for field in (*BY_NAME, "action_masks"):
+        # The flat form has only strings, but a game may name its types and actions by an enum.
+        names = {key_of("", name): name for batch in batches for name in getattr(batch, field)}
+        buffers = getattr(joined, field)
+        for name in list(buffers):
+            buffers[names[key_of("", name)]] = buffers.pop(name)
     for batch in batches:
         merge_metrics(joined.metrics, batch.metrics)
     if finals := [batch.final for batch in batches if batch.final is not None]:

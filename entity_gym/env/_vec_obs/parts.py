@@ -27,6 +27,13 @@ class Outcome:
     metrics: dict[str, Metric]
     truncated: Bools
 
+    def take(self, rows: Ints, metrics: dict[str, Metric]) -> "Outcome":
+        return Outcome(self.reward[rows], self.done[rows], metrics, self.truncated[rows])
+
+
+def observed_of(batch: VecObs) -> Observed:
+    return Observed(batch.features, batch.visible, batch.action_masks)
+
 
 def assemble(
     observed: Observed, outcome: Outcome, env_ids: Ints | None, final: VecObs | None = None

@@ -1,4 +1,7 @@
-"""Read the pickled state of a vectorizer from before it held a backend."""
+"""Read the pickled state of a vectorizer from before it held a backend.
+
+This happens on first use, because a subclass may have a `__setstate__` of its own.
+"""
 
 from typing import Any
 
@@ -12,11 +15,13 @@ from entity_gym.env._vectorizer.vectorizer import Controller
 _OBSOLETE = "_full_space _own_actions _full_layout _filter_layout _action_checker _env_ids _blocks"
 
 
-def is_old_state(state: dict[str, Any]) -> bool:
-    return "_entity_gym" not in state and "_action_checker" in state
+def require_old_state(vec: object) -> None:
+    """For a vectorizer that turns out to have no controller."""
+    if "_action_checker" not in vars(vec):
+        raise AttributeError(f"{type(vec).__name__} has not called super().__init__")
 
 
-def take_controller(state: dict[str, Any], games: Games, name: str) -> Controller[LocalBackend]:
+def take_controller(state: dict[str, Any], games: Games, name: str) -> Controller[Any]:
     """Removes from `state` what all such vectorizers had, and puts it into the new objects."""
     order = CallOrder(name, state.pop("_blocked"))
     control = Controller(LocalBackend(games), state.pop("_strict"), order)

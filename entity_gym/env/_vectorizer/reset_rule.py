@@ -4,7 +4,7 @@ C games follow the same rule in `game/episode.h`.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,13 @@ from entity_gym.env._vec_obs import (
 from entity_gym.env._vectorizer.games import Games
 from entity_gym.ragged._internal import Array, Ints
 
+G = TypeVar("G", bound=Games)
 
-class LocalBackend:
+
+class LocalBackend(Generic[G]):
     """The `Backend` that steps, restarts and batches `games`, one block of slots at a time."""
 
-    def __init__(self, games: Games) -> None:
+    def __init__(self, games: G) -> None:
         self.games, self._slots = games, games.slots
         self.spaces, self.num_players = games.spaces, games.slots.players
         self.env_ids = games.slots.ids
@@ -61,7 +63,7 @@ class LocalBackend:
         # `final` comes before any restart, which may overwrite the arrays that a game has shown.
         ended = rows + block.start if block.start else rows
         metrics = games.outcome(ended).metrics if outcome.metrics else {}
-        last = Outcome(outcome.reward[rows], outcome.done[rows], metrics, outcome.truncated[rows])
+        last = outcome.take(rows, metrics)
         final = assemble(games.observe_final(ended, autoreset), last, slots.ids[ended])
 
         if autoreset and slots.players == 1:

@@ -1,7 +1,7 @@
 """The calls of every built-in vectorizer: each checks its arguments and asks the backend."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -123,6 +123,12 @@ class Controller(Generic[B]):
         self.requests: dict[str, Request] = {}
         #: The checked values of `send`, until `recv`.
         self.sent: dict[str, Array] = {}
+
+    def copy_for(self, backend: B) -> "Controller[B]":
+        """For a shallow copy of the vectorizer."""
+        twin = copy(self)
+        twin.backend, twin.order = backend, copy(self.order)
+        return twin
 
     def require_ready(self, method: str) -> None:
         if self.order.blocked:

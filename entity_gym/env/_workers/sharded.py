@@ -23,7 +23,7 @@ from entity_gym.env.env_list import EnvList
 from entity_gym.env.environment import Environment
 from entity_gym.env.vec_env import VecActions, VecEnv, VecObs
 from entity_gym.errors import InvalidArgument
-from entity_gym.ragged._internal import Ints
+from entity_gym.ragged._internal import Array, Ints
 
 _Self = TypeVar("_Self", bound="ShardedVectorizer")
 
@@ -95,9 +95,14 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
         return len(self._entity_gym.backend.active())
 
     def act(self, actions: VecActions, obs_space: ObsSpace | None = None) -> VecObs:
-        self._entity_gym.require_ready("act")
-        self._renew_requests(self._entity_gym.backend.active())
-        return super().act(actions, obs_space)
+        control, members = self._entity_gym, self._entity_gym.backend.active()
+        control.require_ready("act")
+        self._renew_requests(members)
+        values = control.checker.check(actions, control.requests, control.backend.env_ids)
+        if obs_space is not None:
+            control.use_filter(obs_space, resetting=False)
+        self._start_step(members, values)
+        return self.recv()  # A subclass may override it.
 
     def send(self, actions: VecActions, env_ids: ArrayLike | None = None) -> None:
         """Start a step, and return at once.
@@ -115,9 +120,7 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
                 raise control.order.refusal("send", reason)
         self._renew_requests(members)
         values = control.checker.check(actions, control.requests, self._slots_of(members))
-        control.order.blocked = INTERRUPTED
-        backend.start_step(members, values, control.requests)
-        control.order.blocked = SENT
+        self._start_step(members, values)
 
     def recv(self, min_workers: int | None = None) -> VecObs:
         """The batch of the workers that have finished their step; see its ``env_ids``.
@@ -134,6 +137,12 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
         if control.backend.stepping:
             order.blocked = SENT
         return batch
+
+    def _start_step(self, members: list[Member], values: dict[str, Array]) -> None:
+        control = self._entity_gym
+        control.order.blocked = INTERRUPTED
+        control.backend.start_step(members, values, control.requests)
+        control.order.blocked = SENT
 
     def _renew_requests(self, members: list[Member]) -> None:
         """The actions may answer other workers than those in the last batch."""

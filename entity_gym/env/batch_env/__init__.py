@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,9 +12,16 @@ from numpy.typing import NDArray
 from entity_gym._util import at_least
 from entity_gym.env._seeding import checked_seed
 from entity_gym.env._spaces import ActionSpace, ObsSpace
-from entity_gym.env._vectorizer import LocalBackend, Slots, Vectorizer, is_old_state, private_spaces
+from entity_gym.env._vectorizer import (
+    Controller,
+    LocalBackend,
+    Slots,
+    Vectorizer,
+    private_spaces,
+    require_old_state,
+)
 from entity_gym.env.batch_env._games import ArrayGames
-from entity_gym.env.batch_env._old_pickles import upgraded
+from entity_gym.env.batch_env._old_pickles import upgrade
 from entity_gym.env.batch_env._random import BatchRandom
 from entity_gym.env.batch_env._types import (
     Actors,
@@ -35,7 +44,7 @@ __all__ = [
 ]
 
 
-class BatchEnv(Vectorizer[LocalBackend]):
+class BatchEnv(Vectorizer[LocalBackend[ArrayGames]]):
     """A :class:`VecEnv` whose games keep their state in arrays.
 
     A subclass writes the two spaces, :meth:`reset_games`, :meth:`step_games` and
@@ -55,6 +64,12 @@ class BatchEnv(Vectorizer[LocalBackend]):
         strict: bool = False,
         first_id: int = 0,
     ) -> None:
+        set_early = "autoreset" in vars(self) and "_entity_gym" not in vars(self)
+        if set_early or type(self).autoreset is not BatchEnv.autoreset:
+            raise InvalidArgument(
+                f'{type(self).__name__} cannot use the name "autoreset"; pass its value to '
+                "super().__init__"
+            )
         num_envs = at_least(1, "num_envs", num_envs)
         players = at_least(1, "num_players", self.num_players)
         seed = None if seed is None else checked_seed(seed)
@@ -62,7 +77,6 @@ class BatchEnv(Vectorizer[LocalBackend]):
         slots = Slots(at_least(0, "first_id", first_id), num_envs, players, block_size=None)
         games = ArrayGames(self, spaces, slots, seed)
         super().__init__(LocalBackend(games), autoreset, strict)
-        self._entity_gym_games = games
 
     @abstractmethod
     def obs_space(self) -> ObsSpace:
@@ -111,45 +125,66 @@ class BatchEnv(Vectorizer[LocalBackend]):
         :param order: ``"F"`` lays an array out with the games adjacent in memory. NumPy is much
             faster on that if the other axes are short.
         """
-        if "_entity_gym_games" not in vars(self):
+        if not hasattr(self, "_entity_gym"):
             raise InvalidState("call super().__init__(num_envs, **options) before per_game")
-        return self._entity_gym_games.state.create(initial, self.num_envs, order)
+        return self._entity_gym.backend.games.state.create(initial, self.num_envs, order)
 
     @property
     def rng(self) -> BatchRandom:
         """A random stream for each game, which depends only on the seed and the game's id."""
-        return self._entity_gym_games.rng
+        return self._entity_gym.backend.games.rng
 
     @property
     def num_envs(self) -> int:
         """The number of games."""
-        return self._entity_gym_games.slots.games
+        return self._entity_gym.backend.games.slots.games
 
     @property
     def playing(self) -> Bools:
         """A flag per game: false while it waits for ``reset_where``, with ``autoreset=False``."""
-        return ~self._entity_gym_games.slots.finished_games()
+        return ~self._entity_gym.backend.games.slots.finished_games()
 
-    def __setstate__(self, state: Any) -> None:
-        state, in_slots = state if isinstance(state, tuple) else (state, {})
-        vars(self).update(upgraded(self, state) if is_old_state(state) else state)
-        for name, value in in_slots.items():
-            object.__setattr__(self, name, value)
+    def close(self) -> None:
+        # If `__del__` calls this, the cycle collector may have cleared the weak reference.
+        self._entity_gym.backend.games.belong_to(self)
+        super().close()
+
+    @cached_property
+    def _entity_gym(self) -> Controller[LocalBackend[ArrayGames]]:  # type: ignore[override]
+        require_old_state(self)
+        return upgrade(self)
+
+    def __copy__(self) -> "BatchEnv":
+        twin, control = object.__new__(type(self)), self._entity_gym
+        games = copy(control.backend.games)
+        games.belong_to(twin)
+        vars(twin).update(vars(self), _entity_gym=control.copy_for(LocalBackend(games)))
+        return twin
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, member in vars(BatchEnv).items():
+            if isinstance(member, property) and getattr(cls, name) is not member:
+                raise _name_taken(cls, name)
 
     if not TYPE_CHECKING:  # Or type checkers would accept any attribute.
 
         def __setattr__(self, name, value):
-            if (games := vars(self).get("_entity_gym_games")) is not None:
+            if (control := vars(self).get("_entity_gym")) is not None:
                 if name == "num_players":
                     raise InvalidState(
                         "set num_players before super().__init__, which counts slots"
                     )
-                games.state.track(name, value)
+                control.backend.games.state.track(name, value)
             # A value such as `self.close = 0` would hide a method. A mock may replace one.
             inherited = getattr(BatchEnv, name, None) if name[0] != "_" else None
             if isinstance(inherited, property) or (callable(inherited) and not callable(value)):
-                raise InvalidArgument(
-                    f'{type(self).__name__} cannot use the name "{name}", because it would hide '
-                    f"BatchEnv.{name}; choose another"
-                )
+                raise _name_taken(type(self), name)
             object.__setattr__(self, name, value)
+
+
+def _name_taken(subclass: type, name: str) -> InvalidArgument:
+    return InvalidArgument(
+        f'{subclass.__name__} cannot use the name "{name}", because it would hide '
+        f"BatchEnv.{name}; choose another"
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env._observation import Filter
-from entity_gym.env._vec_obs import Observed, Outcome, assemble, resized
+from entity_gym.env._vec_obs import Observed, Outcome, assemble, observed_of, resized
 from entity_gym.env._vectorizer import Games, Slots, Spaces
 from entity_gym.env.batch_env._arrays import Shape
 from entity_gym.env.batch_env._observations import ObservationReader
@@ -22,8 +22,7 @@ from entity_gym.ragged._internal import Array, Bools, Ints
 
 class ArrayGames(Games):
     def __init__(self, env: Any, spaces: Spaces, slots: Slots, seed: int | None) -> None:
-        # A weak reference, since `env` holds this object. A cycle would delay freeing the arrays.
-        self._env: Callable[[], Any] = weakref.ref(env)
+        self.belong_to(env)
         self.spaces, self.slots = spaces, slots
         self.seed = random.getrandbits(64) if seed is None else seed
         self.rng, self.state, self.reader = BatchRandom(), GameState(), ObservationReader(*spaces)
@@ -36,6 +35,10 @@ class ArrayGames(Games):
         #: None if a step came after the last start.
         self._start_reports: Reports | None = None
         self._resize_streams(0, slots.games)
+
+    def belong_to(self, env: Any) -> None:
+        # A weak reference, since `env` holds this object. A cycle would delay freeing the arrays.
+        self._env: Callable[[], Any] = weakref.ref(env)
 
     def start(self, slots: Ints, reseed: bool) -> None:
         games = self.slots.games_of(slots)
@@ -108,8 +111,7 @@ class ArrayGames(Games):
         if len(seen) == len(slots):
             return observed
         # `observe_games` showed all players of these games. Keep only the slots that just ended.
-        batch = assemble(observed, self.outcome(seen), None)[seen.searchsorted(slots)]
-        return Observed(batch.features, batch.visible, batch.action_masks)
+        return observed_of(assemble(observed, self.outcome(seen), None)[seen.searchsorted(slots)])
 
     def retire(self, slots: Ints) -> None:
         """Nothing to do: `observe` gives finished slots no actors, and holds their entities."""

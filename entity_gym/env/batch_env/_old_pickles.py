@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from entity_gym.env._vectorizer import Slots, Spaces, take_controller
+from entity_gym.env._vectorizer import Controller, Slots, Spaces, take_controller
 from entity_gym.env.batch_env._games import ArrayGames
 
 
-def upgraded(env: object, state: dict[str, Any]) -> dict[str, Any]:
+def upgrade(env: object) -> Controller[Any]:
+    """Moves the old attributes out of `env`, into a new controller."""
+    state = vars(env)
     spaces = Spaces(state["_full_space"], state["_own_actions"])
     slots = Slots(state.pop("_first_id"), len(state["_stale"]), state["num_players"], None)
     games = ArrayGames(env, spaces, slots, state.pop("_base_seed"))
@@ -16,4 +18,4 @@ def upgraded(env: object, state: dict[str, Any]) -> dict[str, Any]:
     control = take_controller(state, games, type(env).__name__)
     for name in ("_step_reports", "_reset_reports", "_entity_gym_owners"):
         del state[name]
-    return state | {"_entity_gym": control, "_entity_gym_games": games}
+    return control

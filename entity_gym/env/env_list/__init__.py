@@ -1,15 +1,17 @@
 """Python environments, stepped one after another in this process."""
 
 from collections.abc import Callable
-from typing import Any
+from copy import copy, deepcopy
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from entity_gym._util import at_least
 from entity_gym.env._convert import action_index_to_actions
 from entity_gym.env._seeding import checked_seed
-from entity_gym.env._vectorizer import LocalBackend, Vectorizer, is_old_state
+from entity_gym.env._vectorizer import Controller, LocalBackend, Vectorizer, require_old_state
 from entity_gym.env.env_list._games import PythonGames
 from entity_gym.env.env_list._games import call_pickled as _call_pickled  # noqa: F401 (old pickles)
-from entity_gym.env.env_list._old_pickles import upgraded
+from entity_gym.env.env_list._old_pickles import upgrade
 from entity_gym.env.environment import Environment, Observation
 from entity_gym.env.vec_env import VecEnv, VecObs, batch_obs
 from entity_gym.errors import InvalidArgument
@@ -17,7 +19,7 @@ from entity_gym.errors import InvalidArgument
 __all__ = ["EnvList", "VecEnv", "VecObs", "action_index_to_actions", "batch_obs"]
 
 
-class EnvList(Vectorizer[LocalBackend]):
+class EnvList(Vectorizer[LocalBackend[PythonGames]]):
     """Steps a list of environments in this process.
 
     :param create_env: Builds one environment.
@@ -43,23 +45,16 @@ class EnvList(Vectorizer[LocalBackend]):
     ) -> None:
         if not callable(create_env):
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
-        self._games = PythonGames(
+        games = PythonGames(
             create_env,
             at_least(1, "num_envs", num_envs),
             None if seed is None else checked_seed(seed),
             at_least(0, "first_id", first_id),
             self._block_size,
         )
-        super().__init__(LocalBackend(self._games), autoreset, strict)
-
-    @property
-    def envs(self) -> list[Environment]:
-        """The environments, in the order of their slots."""
-        return self._games.envs
-
-    @envs.setter
-    def envs(self, envs: list[Environment]) -> None:
-        self._games.envs = envs
+        super().__init__(LocalBackend(games), autoreset, strict)
+        #: The environments, in the order of their slots.
+        self.envs: list[Environment] = games.envs
 
     @property
     def last_obs(self) -> list[Observation]:
@@ -68,11 +63,28 @@ class EnvList(Vectorizer[LocalBackend]):
         After an automatic reset it carries the last step's reward, ``done`` and metrics. If you
         reset one of ``envs`` yourself, put its observation here: the next actions answer it.
         """
-        return self._games.last_obs().current
+        return self._entity_gym.backend.games.last_obs().current
 
     @last_obs.setter
     def last_obs(self, observations: list[Observation]) -> None:
-        self._games.last_obs().current = observations
+        self._entity_gym.backend.games.last_obs().current = observations
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgraded(state, self._block_size) if is_old_state(state) else state)
+    @cached_property
+    def _entity_gym(self) -> Controller[LocalBackend[PythonGames]]:  # type: ignore[override]
+        require_old_state(self)
+        return upgrade(vars(self), self._block_size)
+
+    def __copy__(self) -> "EnvList":
+        twin, control = object.__new__(type(self)), self._entity_gym
+        games = copy(control.backend.games)
+        games.slots = deepcopy(games.slots)
+        backend = LocalBackend(games)
+        vars(twin).update(vars(self), _entity_gym=control.copy_for(backend))
+        return twin
+
+    if not TYPE_CHECKING:  # Or type checkers would accept any attribute.
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if name == "envs" and "_entity_gym" in vars(self):
+                self._entity_gym.backend.games.envs = value

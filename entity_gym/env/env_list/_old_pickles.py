@@ -9,20 +9,20 @@ from entity_gym.env._convert import ActionIds, observation_at
 from entity_gym.env._observation import ObsFilter
 from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.env._vec_obs import VecObs
-from entity_gym.env._vectorizer import take_controller
+from entity_gym.env._vectorizer import Controller, take_controller
 from entity_gym.env.env_list._games import PythonGames
 from entity_gym.env.env_list._last_obs import Endings
 
-_OBSOLETE = (
-    "_known_envs _filter _spaces_differ _players _first_slot _batcher _passed_filter _obs_filter"
-)
+_OBSOLETE = """_games _known_envs _filter _spaces_differ _players _first_slot _batcher
+_passed_filter _obs_filter"""
 
 
-def upgraded(state: dict[str, Any], block_size: int) -> dict[str, Any]:
-    envs = state.pop("envs")
+def upgrade(state: dict[str, Any], block_size: int) -> Controller[Any]:
+    """Moves the old attributes out of `state`, into a new controller."""
+    envs = state["envs"]
     seed, first_id = state.pop("_base_seed"), state.pop("_first_id")
     games = PythonGames(state.pop("_create_env"), len(envs), seed, first_id, block_size, envs)
-    games.observations = state.pop("_observations")
+    games.envs, games.observations = envs, state.pop("_observations")
     games.awaiting_seed = state.pop("_awaiting_seed")
     carried = state.pop("_carried")
     games.endings = [Endings(*(carried[column::4] for column in range(4)))]
@@ -43,7 +43,7 @@ def upgraded(state: dict[str, Any], block_size: int) -> dict[str, Any]:
         last_obs.current, last_obs.original = lent
     for name in _OBSOLETE.split():
         state.pop(name, None)
-    return state | {"_entity_gym": control, "_games": games}
+    return control
 
 
 def _restore_observations(games: PythonGames, batch: VecObs, ids_by_block: dict[int, Any]) -> None:

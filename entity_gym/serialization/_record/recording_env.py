@@ -78,7 +78,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         self.last_obs: VecObs | None = None
         self._shown: Flat = {}
         self._next_episode = self.sample_recorder._next_episode
-        self._tracker = EpisodeTracker(0, self.num_players, self.autoreset)
+        self._tracker = EpisodeTracker(0, self.num_players)
         self._episodes = self._abandoned = _NO_EPISODES
         self._gives_finals = False
         self._no_actions = {
@@ -170,7 +170,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         done, final = np.array(batch.done, np.bool_), batch.final
         episodes, steps = self._episodes.copy(), self._tracker.lengths.copy()
         self._find_hidden_players(frames, batch, done)
-        played = self._tracker.step(batch).played
+        played = self._tracker.step(batch, self.autoreset).played
         starting = (episodes < 0) & played
         if started := int(np.count_nonzero(starting)):
             episodes[starting] = np.arange(self._next_episode, self._next_episode + started)
