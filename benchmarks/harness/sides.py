@@ -82,7 +82,9 @@ def unconnected(sides, *call, **options):
 
 
 def _serve():
+    # Ray's actors import the games too, and get their path from the environment.
     sys.path[0] = str(HERE)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(HERE)]))
     replies, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
         path, args, kwargs = json.loads(line)

@@ -20,6 +20,7 @@ from entity_gym.env.action import (
     GlobalContinuousAction,
     SelectEntityAction,
 )
+from entity_gym.env.common import EntityID
 from entity_gym.ragged._internal import Array
 
 _Decoded = Iterator[dict[str, Action]]
@@ -48,7 +49,10 @@ def decode_actions(
                 decoded, name, map(GlobalCategoricalAction, indices, labels), ids[name]
             )
         elif isinstance(space, SelectEntityActionSpace):
-            decoded = _add_selections(decoded, name, values[name].tolist(), ids[name])
+            own = ids[name]
+            decoded = _add_selections(
+                decoded, name, own.counts, own.actors, _picked(values[name], own)
+            )
         elif isinstance(space, GlobalContinuousActionSpace):
             decoded = _add_global(
                 decoded, name, map(GlobalContinuousAction, values[name]), ids[name]
@@ -76,11 +80,18 @@ def _add_values(decoded: _Decoded, name: str, values: Array, ids: ActionIds) -> 
         yield actions
 
 
-def _add_selections(decoded: _Decoded, name: str, picks: list[int], ids: ActionIds) -> _Decoded:
+def _picked(picks: Array, ids: ActionIds) -> list[EntityID]:
+    """The id of the actee that each actor selected."""
     # For each actor, where the actees of its environment start.
     firsts = chain.from_iterable(map(repeat, accumulate(ids.actee_counts, initial=0), ids.counts))
-    actors, actees, start = ids.actors, [*map(ids.actees.__getitem__, map(add, firsts, picks))], 0
-    for actions, end in zip(decoded, accumulate(ids.counts)):
+    return [*map(ids.actees.__getitem__, map(add, firsts, picks.tolist()))]
+
+
+def _add_selections(
+    decoded: _Decoded, name: str, counts: list[int], actors: list[EntityID], actees: list[EntityID]
+) -> _Decoded:
+    start = 0
+    for actions, end in zip(decoded, accumulate(counts)):
         actions[name] = SelectEntityAction(actors[start:end], actees[start:end])
         start = end
         yield actions

@@ -98,8 +98,9 @@ class PythonGames(Games):
     def step(self, block: range, values: dict[str, Array]) -> Outcome:
         if block.start == 0:
             self.endings = []
+        # Dropping the ids now lets each game's new observation reuse the memory of its last one.
         decoded: Iterator[Any] = decode_actions(
-            self.spaces.actions, values, self.action_ids[block.start], len(block)
+            self.spaces.actions, values, self.action_ids.pop(block.start), len(block)
         )
         players = self.slots.players
         if self._players is not None:
