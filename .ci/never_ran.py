@@ -8,12 +8,7 @@ for report in sys.argv[1:]:
     for case in ElementTree.parse(report).iter("testcase"):
         # A module that skips itself is reported as one case without a class name.
         name = ".".join(filter(None, [case.get("classname"), case.get("name")]))
-        if (skip := case.find("skipped")) is None:
-            ran.add(name)
-        elif "git's history" in skip.get("message", ""):
-            print(f"Not run, since this is a shallow clone: {name}")
-        else:
-            skipped.add(name)
+        (ran if case.find("skipped") is None else skipped).add(name)
 
 never = sorted(name for name in skipped - ran if not any(r.startswith(f"{name}.") for r in ran))
 if never or not ran:
