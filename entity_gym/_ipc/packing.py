@@ -29,13 +29,13 @@ def pack_parts(
     arrays: Mapping[str, NDArray[Any]], edges: Mapping[str, list[int]], parts: int
 ) -> list[Packed]:
     """Cut each array into `parts` at the rows that `edges` has for it, and pack each part."""
+    if not arrays:
+        return [pack(arrays)] * parts
     rows, contents = [], []
     for name, array in arrays.items():
         data, row_bytes, spans = array.tobytes(), array[:1].nbytes, list(pairwise(edges[name]))
         rows.append([stop - start for start, stop in spans])
         contents.append([data[start * row_bytes : stop * row_bytes] for start, stop in spans])
-    if not arrays:
-        return [pack(arrays)] * parts
     return list(
         zip(repeat(_layout_of(arrays)), zip(*rows, strict=True), zip(*contents, strict=True))
     )

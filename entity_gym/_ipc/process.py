@@ -22,7 +22,6 @@ from entity_gym._ipc.worker import Worker, WorkerLost
 _SPIN_SECONDS = 0.002
 _NAP_SECONDS = 0.05
 _ORPHAN_GRACE_SECONDS = 2.0
-_IF_LOST = suppress(ConnectionError)
 
 
 class ProcessWorker(Worker):
@@ -57,7 +56,7 @@ class ProcessWorker(Worker):
     def send(self, request: Any) -> None:
         prepared = self._channel.prepare(request)
         self.torn = self.busy = True
-        with _IF_LOST:
+        with suppress(ConnectionError):
             self._channel.announce(*prepared)
         self.torn = False
 

@@ -52,7 +52,7 @@ def no_rows(width: int) -> Floats:
 
 
 def float_array(values: Sequence[Any]) -> Floats:
-    return np.frombuffer(bytearray(pack(f"{len(values)}f", *values)), _FLOAT32)
+    return np.frombuffer(bytearray(float_packer(len(values))(*values)), _FLOAT32)
 
 
 def bool_array(values: Sequence[Any]) -> Bools:

@@ -68,11 +68,9 @@ class WorkerBackend(Backend):
         edges = {}
         for name, rows in values.items():
             key, lengths_key = key_of("actions", name), key_of("actions.lengths", name)
-            flat[key], edges[key] = (
-                rows if rows.ndim > 1 else rows[:, None],
-                row_edges(requests[name], slot_edges),
-            )
-            flat[lengths_key], edges[lengths_key] = requests[name].actors, slot_edges
+            flat[key] = rows if rows.ndim > 1 else rows[:, None]
+            flat[lengths_key] = requests[name].actors
+            edges[key], edges[lengths_key] = row_edges(requests[name], slot_edges), slot_edges
         shares = dict(zip(shards, pack_parts(flat, edges, len(shards)), strict=True))
         if not self.stepping:
             self._settle()

@@ -147,7 +147,8 @@ class ArrayGames(Games):
         return vars(self) | {"_env": self._env()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _env=weakref.ref(state["_env"]))
+        vars(self).update(state)
+        self.belong_to(state["_env"])
 
     def _observe(self, games: Ints, read: Callable[..., Observed], *arguments: Any) -> Observed:
         self.rng._locked = True
