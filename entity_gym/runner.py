@@ -9,6 +9,7 @@ import click
 
 from entity_gym._moved import renaming_attributes
 from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions
+from entity_gym._util import printable
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
 from entity_gym.env._internal import entity_types, innermost, select
 from entity_gym.errors import InvalidArgument, InvalidObservation
@@ -18,6 +19,7 @@ from entity_gym.rendering._internal import (
     describe_spaces,
     named_numbers,
     number,
+    say,
     visible_sprites,
     widened,
 )
@@ -90,8 +92,8 @@ class CliRunner:
 
 def print_env(env: Environment) -> None:
     """Print an environment's name and spaces."""
-    click.secho(f"Environment: {type(innermost(env)).__name__}", bold=True)
-    click.echo("\n".join([*describe_spaces(env.obs_space(), env.action_space()), ""]))
+    say(f"Environment: {type(innermost(env)).__name__}", bold=True)
+    say(*describe_spaces(env.obs_space(), env.action_space()), "")
 
 
 def print_obs(
@@ -110,7 +112,7 @@ def print_obs(
     if obs.metrics:
         lines.append(f"Metrics: {named_numbers(obs.metrics)}")
     lines += describe_entities(obs, obs_filter, bounds, _actor_types(obs, obs_filter))
-    click.echo("\n".join([*lines, ""]))
+    say(*lines, "")
 
 
 def _actor_types(obs: Observation, space: ObsSpace) -> set[str]:
@@ -127,8 +129,9 @@ def _actor_types(obs: Observation, space: ObsSpace) -> set[str]:
 def _print_actions(actions: dict[ActionName, Any]) -> None:
     for name, action in actions.items():
         if not hasattr(action, "actors"):
-            click.echo(f"{name}: {action.label if hasattr(action, 'label') else action.values}")
+            choice = action.label if hasattr(action, "label") else action.values
+            say(f"{printable(name)}: {printable(choice)}")
             continue
         field = next(field for field in ("labels", "actees", "values") if hasattr(action, field))
         for actor, choice in zip(action.actors, getattr(action, field), strict=True):
-            click.echo(f"{name} for {actor}: {choice}")
+            say(f"{printable(name)} for {printable(actor)}: {printable(choice)}")

@@ -17,7 +17,7 @@ class Channel:
     def __init__(
         self, incoming: Connection, outgoing: Connection, arena_file: Connection | None
     ) -> None:
-        self.incoming, self._outgoing = incoming, outgoing
+        self.incoming, self.outgoing = incoming, outgoing
         #: Why shared memory ran out at either end, once it has.
         self.shortage: str | None = None
         self._arena = None if arena_file is None else Arena(arena_file)
@@ -44,9 +44,9 @@ class Channel:
 
     def announce(self, shared_size: int, unshared: bytes | None) -> None:
         if self._arena is not None:
-            os.write(self._outgoing.fileno(), shared_size.to_bytes(_SIZE_BYTES, "little"))
+            os.write(self.outgoing.fileno(), shared_size.to_bytes(_SIZE_BYTES, "little"))
         if unshared is not None:
-            self._outgoing.send((unshared, self.shortage))
+            self.outgoing.send((unshared, self.shortage))
 
     def receive(self) -> Any:
         """Raises EOFError if the other end is closed."""
@@ -59,7 +59,7 @@ class Channel:
         return pickle.loads(pickled)
 
     def close(self) -> None:
-        self._outgoing.close()
+        self.outgoing.close()
         self.incoming.close()
         if self._arena is not None:
             self._arena.close()

@@ -8,11 +8,11 @@ import signal
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from math import inf
 from multiprocessing.connection import Connection
-from multiprocessing.util import register_after_fork
 from typing import Any
 
 from entity_gym._ipc import arena, scheduling
@@ -22,6 +22,10 @@ from entity_gym._ipc.worker import Worker, WorkerLost
 _SPIN_SECONDS = 0.002
 _NAP_SECONDS = 0.05
 _ORPHAN_GRACE_SECONDS = 2.0
+# Before Python 3.13, Windows cannot wait for more handles than this at once.
+_MOST_HANDLES = 60
+
+_workers: "weakref.WeakSet[ProcessWorker]" = weakref.WeakSet()
 
 
 class ProcessWorker(Worker):
@@ -41,14 +45,12 @@ class ProcessWorker(Worker):
             self._warn_of_shortage(str(error))
         self._channel = Channel(replies, requests, arena_file)
         self._replied = False
-        # A forked process that kept our ends open would hide our death from this worker.
-        for end in (replies, requests):
-            register_after_fork(end, type(end).close)
         self.process = context.Process(
             target=_serve,
             args=(their_requests, their_replies, arena_file, create_handler, spin),
             daemon=True,
         )
+        _workers.add(self)
         with closing(their_requests), closing(their_replies):
             self.process.start()
         self._signals = [_waitable(replies), self.process.sentinel]
@@ -110,6 +112,17 @@ class ProcessWorker(Worker):
                     worker.process.kill()
         for worker in workers:
             worker.process.join(1.0)
+            if worker.process.exitcode is not None:
+                # This frees its descriptors. After `Process.close`, even `is_alive` would raise.
+                worker.process._popen.close()
+
+    def _disown(self) -> None:
+        """In a forked child: the worker stays its parent's."""
+        # Pipes that stayed open here would hide the parent's death from the worker.
+        self._channel.incoming.close()
+        self._channel.outgoing.close()
+        # At exit, multiprocessing ends every daemon process in this set.
+        vars(multiprocessing.process)["_children"].discard(self.process)
 
     def _cause_of_death(self) -> str:
         self.process.join(1.0)
@@ -132,13 +145,26 @@ class ProcessWorker(Worker):
         )
 
 
+def _disown_workers() -> None:
+    for worker in _workers:
+        worker._disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_workers)
+
+
 def _waitable(pipe: Connection) -> Any:
     return pipe.fileno() if hasattr(select, "poll") else pipe
 
 
 def _readable(signals: list[Any], timeout: float) -> list[Any]:
+    """It may return none before the time is up."""
     if not hasattr(select, "poll"):
-        return multiprocessing.connection.wait(signals, timeout)
+        groups = [signals[at : at + _MOST_HANDLES] for at in range(0, len(signals), _MOST_HANDLES)]
+        timeout = timeout if len(groups) == 1 else min(timeout, 0.001)
+        wait = multiprocessing.connection.wait
+        return [each for group in groups for each in wait(group, timeout)]
     # The same as above, without building a selector on every step.
     poller = select.poll()
     for descriptor in signals:

@@ -1,7 +1,7 @@
 """Ask a person for each action of a step."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from math import isfinite
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
+from entity_gym._util import plain_name, printable
 from entity_gym.env import (
     Action,
     ActionSpace,
@@ -33,6 +34,7 @@ from entity_gym.rendering._internal import (
     is_visible,
     named_numbers,
     number,
+    say,
     visible_sprites,
 )
 
@@ -51,17 +53,27 @@ class _Menu(NamedTuple):
     details: Sequence[str] | None = None  # With these, each choice gets a line of its own.
     probs: Sequence[float] | None = None
     suggestion: int | None = None
+    #: The choices that are hidden entities.
+    hidden: Collection[int] = ()
 
     def keys(self) -> list[str]:
-        """What to type for each choice: its index, unless labels are numbers that differ."""
-        indices = [str(index) for index in range(len(self.labels))]
-        pairs = zip(self.labels, indices, strict=True)
-        clash = any(_as_int(label) is not None and label != index for label, index in pairs)
-        return list(self.labels) if clash and len(set(self.labels)) == len(indices) else indices
+        """What to type for each choice: its number, unless labels are numbers that differ.
+
+        Hidden entities come last, so that they cannot change what another key means.
+        """
+        shown = [index for index in range(len(self.labels)) if index not in self.hidden]
+        labels = [self.labels[index] for index in shown]
+        keys = [str(number) for number in range(len(self.labels))]
+        pairs = zip(labels, keys, strict=False)
+        clash = any(_as_int(label) is not None and label != key for label, key in pairs)
+        if clash and len(set(labels)) == len(labels):
+            keys = [*labels, *(f"?{number}" for number in range(len(self.hidden)))]
+        key_of = dict(zip([*shown, *sorted(self.hidden)], keys, strict=True))
+        return [key_of[index] for index in range(len(self.labels))]
 
     def show(self, question: str) -> str:
         entries = []
-        for index, key in enumerate(self.keys()):
+        for index, key in sorted(enumerate(self.keys()), key=lambda each: each[0] in self.hidden):
             if self.allowed[index]:
                 label = "" if key == self.labels[index] else self.labels[index]
                 chance = "" if self.probs is None else f"{self.probs[index]:.0%}"
@@ -108,8 +120,9 @@ class _Menu(NamedTuple):
 
     def _matches(self, answer: str, keys: list[str]) -> list[int]:
         as_number = _as_int(answer)
-        if as_number is not None and str(as_number) in keys:
-            return [keys.index(str(as_number))]
+        for key in (answer,) if as_number is None else (answer, str(as_number)):
+            if key and key in keys:
+                return [keys.index(key)]
         exact = [index for index, label in enumerate(self.labels) if label == answer]
         loose = [i for i, label in enumerate(self.labels) if _loose(label) == _loose(answer)]
         return (exact or loose) if answer else []
@@ -170,11 +183,11 @@ def _ask_for_action(
     mask: Any = obs.actions[name]
     types, rows = entity_types(obs_space), getattr(mask, "mask", None)
     if isinstance(space, GLOBAL_SPACES):
-        questions = [f"Choose {name}"]
+        questions = [f"Choose {printable(name)}"]
         rows = None if rows is None else [single_row(rows)]
     else:
         actors = select(obs, types, mask, "actor")
-        questions = [f"Choose {name} for {_introduce(obs, actor)}" for actor in actors]
+        questions = [f"Choose {printable(name)} for {_introduce(obs, actor)}" for actor in actors]
     if not questions:
         return []
     if isinstance(space, CONTINUOUS_SPACES):
@@ -183,17 +196,18 @@ def _ask_for_action(
             _ask(question, _Numbers(space, suggestion))
             for question, suggestion in zip(questions, _each(name, values, questions), strict=True)
         ]
-    details, picks = None, None
+    details, picks, hidden = None, None, set()
     if isinstance(space, SelectEntityActionSpace):
         actees = select(obs, types, mask, "actee")
         if not actees:
             return []
         labels, details = _describe_actees(obs, obs_space, actees)
+        hidden = {i for i, each in enumerate(actees) if not is_visible(obs, each.type, each.row)}
         if advice is not None:
             index_of = {actee.id: index for index, actee in enumerate(actees)}
             picks = [index_of.get(actee) for actee in advice.actees]
     else:
-        labels = list(map(str, space.index_to_label))
+        labels = list(map(printable, space.index_to_label))
         if advice is not None:
             picks = [advice.index] if isinstance(space, GLOBAL_SPACES) else list(advice.indices)
     probs = getattr(advice, "probs", None)
@@ -201,9 +215,10 @@ def _ask_for_action(
         fits = np.size(probs) == len(questions) * len(labels)
         probs = np.reshape(probs, (len(questions), -1)).tolist() if fits else None
     menus = zip(*(_each(name, each, questions) for each in (rows, probs, picks)), strict=True)
+    anything = [True] * len(labels)
     return [
-        _ask(question, _Menu(labels, [True] * len(labels) if row is None else row, details, *rest))
-        for question, (row, *rest) in zip(questions, menus, strict=True)
+        _ask(question, _Menu(labels, anything if row is None else row, details, odds, pick, hidden))
+        for question, (row, odds, pick) in zip(questions, menus, strict=True)
     ]
 
 
@@ -219,8 +234,17 @@ def _each(name: str, values: Any, questions: list[str]) -> Any:
 def _introduce(obs: Observation, actor: EntityRef) -> str:
     if not is_visible(obs, actor.type, actor.row):
         return "a hidden entity"
-    name = f"{actor.type} {actor.row}"
-    return name if actor.id in ((actor.type, actor.row), actor.type) else f"{name} (id {actor.id})"
+    name = f"{printable(actor.type)} {actor.row}"
+    # A set, since a NumPy integer that is compared with a tuple gives an array.
+    says_nothing_new = actor.id in {(actor.type, actor.row), actor.type}
+    return name if says_nothing_new else f"{name} (id {_label_of(actor.id)})"
+
+
+def _label_of(entity_id: object) -> str:
+    if isinstance(entity_id, tuple):
+        parts = (each.item() if isinstance(each, np.generic) else each for each in entity_id)
+        entity_id = entity_id if hasattr(entity_id, "_fields") else tuple(map(plain_name, parts))
+    return printable(entity_id)
 
 
 def _describe_actees(
@@ -230,9 +254,9 @@ def _describe_actees(
     labels, details = [], []
     for actee in actees:
         features = shown.get((actee.type, actee.row))
-        labels.append("(hidden)" if features is None else str(actee.id))
-        named = features is None or actee.type in labels[-1]
-        details.append(" ".join(filter(None, ["" if named else actee.type, features])))
+        labels.append("(hidden)" if features is None else _label_of(actee.id))
+        named = features is None or printable(actee.type) in labels[-1]
+        details.append(" ".join(filter(None, ["" if named else printable(actee.type), features])))
     return labels, details
 
 
@@ -241,7 +265,7 @@ def _ask(question: str, form: _Menu | _Numbers) -> Any:
         try:
             return form.parse(read_answer(form.show(question)))
         except _Refused as reason:
-            click.secho(str(reason), fg="red")
+            say(str(reason), fg="red")
 
 
 def read_answer(prompt: str) -> str:
@@ -261,7 +285,7 @@ def read_answer(prompt: str) -> str:
     except UnicodeDecodeError:
         answer = "\ufffd"
     if not sys.stdin.isatty():
-        click.echo(answer)  # As the terminal would have.
+        say(answer)  # As the terminal would have.
     return answer
 
 

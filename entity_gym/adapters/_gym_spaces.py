@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch, Padding
 from entity_gym.env import ActionSpace, ObsSpace, batch_obs
-from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES
+from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES, key_of, plain_action_space
 from entity_gym.errors import InvalidAction, InvalidArgument
 from entity_gym.ragged._internal import Array
 
@@ -24,7 +24,7 @@ def bounded(space: Any, *rows: int) -> spaces.Box:
 
 def observation_arrays(padded: PaddedBatch) -> dict[str, Array]:
     """The arrays of `padded` in one flat dict, since SB3 and most wrappers take no nested dicts."""
-    arrays = {f"features/{name}": values for name, values in padded.features.items()}
+    arrays = {key_of("features", name): values for name, values in padded.features.items()}
     arrays["global_features"] = padded.global_features
     for field, by_name in (
         ("present", padded.present),
@@ -32,7 +32,7 @@ def observation_arrays(padded: PaddedBatch) -> dict[str, Array]:
         ("mask", padded.masks),
     ):
         for name, flags in by_name.items():
-            arrays[f"{field}/{name}"] = flags.view(np.int8)
+            arrays[key_of(field, name)] = flags.view(np.int8)
     return arrays
 
 
@@ -93,6 +93,7 @@ class FixedView(View):
         if max_entities is None:
             raise InvalidArgument("arrays of a fixed shape need max_entities: an int or a dict")
         padding = Padding(obs_space, action_space, max_entities, **options)
+        action_space = plain_action_space(action_space)
         #: A batch of no environments, which shows the shapes.
         self.blank = blank = padding.pad(batch_obs([], obs_space, action_space))
         # Gymnasium's flags and several of its checks refuse an axis of length 0.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +11,17 @@ import click
 from click.core import ParameterSource
 
 from entity_gym.cli._options import backend_choice
-from entity_gym.errors import InvalidArgument
+from entity_gym.cli._values import parse_value
+from entity_gym.errors import InvalidArgument, MissingCompiler, NativeError
+from entity_gym.registry import backends_of
 from entity_gym.registry._internal import (
     Recipe,
     absolute,
-    fastest_backend,
     is_native,
     load,
     recipe_for,
 )
+from entity_gym.rendering._internal import say, warn
 
 if TYPE_CHECKING:
     from entity_gym.learn._internal import Checkpoint
@@ -35,9 +36,9 @@ def _parse_settings(
         if not equals:
             raise click.BadParameter(f"expected NAME=VALUE, such as gamma=0.9, got {text}")
         try:
-            settings[name] = json.loads(value)
-        except json.JSONDecodeError:
-            settings[name] = value
+            settings[name.strip()] = parse_value(value, words_are_text=True)
+        except ValueError:
+            settings[name.strip()] = value
     return settings
 
 
@@ -100,20 +101,20 @@ def load_run(folder: str, threads: int = 1) -> Checkpoint:
 def environment_of(
     run: Checkpoint, name: str | None, kwargs: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
-    """The name and arguments of the environment: the run's own, unless options override them."""
+    """The name and arguments of the environment: the run's own, but for those that are given."""
     source_of = click.get_current_context().get_parameter_source
     if name is None or source_of("name") is ParameterSource.DEFAULT:
         name = _stored_name(run)
-    if source_of("kwargs") is ParameterSource.DEFAULT:
-        if absolute(name).casefold() == absolute(run.env_name or "").casefold():
-            kwargs = run.env_kwargs
-        elif run.env_kwargs:
-            click.secho(
-                f'Warning: the run was made on "{run.env_name}", so "{name}" does not get its '
-                f"arguments; for those, add --kwargs {shlex.quote(json.dumps(run.env_kwargs))}",
-                fg="yellow",
-                err=True,
-            )
+    if absolute(name).casefold() == absolute(run.env_name or "").casefold():
+        if kwargs:
+            kwargs = run.env_kwargs | kwargs
+            say(f"Arguments: {json.dumps(kwargs)}", err=True)
+        return name, kwargs or run.env_kwargs
+    if left_out := {key: value for key, value in run.env_kwargs.items() if key not in kwargs}:
+        warn(
+            f'the run was made on "{run.env_name}", so "{name}" does not get its arguments '
+            f"{json.dumps(left_out)}; to keep them, add them to --kwargs"
+        )
     return name, kwargs
 
 
@@ -135,4 +136,20 @@ def _stored_name(run: Checkpoint) -> str:
 
 
 def fastest_recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
-    return recipe_for(name, backend or fastest_backend(name, kwargs), kwargs)
+    """On `backend`, or else on the fastest one that builds on this machine with `kwargs`."""
+    if backend is not None:
+        return recipe_for(name, backend, kwargs)
+    slowest, *others = backends_of(name)
+    failures = {}
+    for backend in reversed(others):
+        try:
+            recipe = recipe_for(name, backend, kwargs)
+            recipe.vectorize(1, seed=0).close()
+            break
+        except (InvalidArgument, MissingCompiler, NativeError) as error:
+            failures[backend] = " ".join(str(error).split("\n")[:2])
+    else:
+        recipe = recipe_for(name, slowest, kwargs)
+    for backend, reason in failures.items():
+        say(f"Not using the {backend} backend: {reason}", err=True)
+    return recipe

@@ -1,39 +1,59 @@
 """The options and the error handling that commands share."""
 
-import json
+import io
 import os
 import sys
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
+from entity_gym._util import is_users, printable
+from entity_gym.cli._values import parse_value
 from entity_gym.env._internal import derive_seed, seed_global_generators
 from entity_gym.errors import EntityGymError, InvalidArgument
 from entity_gym.registry._internal import BACKENDS, CUDA
+from entity_gym.rendering._internal import warn
 
 
 class Command(click.Command):
-    """Shows our errors as messages. An error in the user's own code keeps its traceback."""
+    """Shows our errors and warnings as messages. Errors in the user's code keep tracebacks."""
 
     def invoke(self, ctx: click.Context) -> Any:
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())  # As `python -m` does, for `--env module:Class`.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # On Windows, a pipe is not UTF-8.
         try:
-            return super().invoke(ctx)
-        except InvalidArgument as error:
-            raise click.UsageError(str(error), ctx) from error
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", RuntimeWarning)
+                warnings.showwarning = partial(_show_warning, warnings.showwarning)
+                return super().invoke(ctx)
         except EntityGymError as error:
-            raise click.ClickException(str(error)) from error
+            message = "\n".join(map(printable, str(error).split("\n")))
+            if isinstance(error, InvalidArgument):
+                raise click.UsageError(message, ctx) from error
+            raise click.ClickException(message) from error
+
+
+def _show_warning(
+    usual: Callable[..., None], message: object, category: type, filename: str, *origin: Any
+) -> None:
+    if is_users(filename):
+        usual(message, category, filename, *origin)
+    else:
+        warn(message)
 
 
 def _parse_kwargs(ctx: click.Context, option: click.Parameter, text: str) -> dict[str, Any]:
-    example = """such as '{"width": 8}'"""
+    example = "such as \"{'width': 8}\""
     try:
-        kwargs = json.loads(text)
-    except json.JSONDecodeError as error:
+        kwargs = parse_value(text)
+    except ValueError as error:
         raise click.BadParameter(
-            f"{text} is not JSON ({error}); give an object {example}"
+            f"{text} is not JSON or a Python dict ({error}); give an object {example}"
         ) from None
     if not isinstance(kwargs, dict):
         raise click.BadParameter(f"expected a JSON object {example}, got {text}")
@@ -69,7 +89,7 @@ def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable
         metavar="JSON",
         default="{}",
         callback=_parse_kwargs,
-        help="The environment's arguments, as a JSON object.",
+        help="The environment's arguments, as a JSON object or a Python dict.",
     )
     seed = click.option(
         "--seed",

@@ -1,7 +1,6 @@
 """What the commands that read or write traces share."""
 
 import sys
-import warnings
 from typing import Any
 
 import click
@@ -22,28 +21,23 @@ def wants_progress_bar() -> bool:
 
 
 def load_trace(file: str, recover: bool) -> Trace:
+    """The trace stays open until the command ends."""
     try:
-        return Trace.load(file, wants_progress_bar(), recover)
+        trace = Trace.load(file, wants_progress_bar(), recover)
     except TraceFormatError as error:
         raise TraceFormatError(str(error).replace("; recover=True ", "; --recover ")) from None
-
-
-def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> None:
-    click.secho(f"Warning: {message}", fg="yellow", err=True)
+    return click.get_current_context().with_resource(trace)
 
 
 class TraceCommand(Command):
-    """A `Command` that also shows warnings, and OS errors on its file arguments, as messages."""
+    """A `Command` that also shows OS errors on its file arguments as messages."""
 
     def invoke(self, ctx: click.Context) -> Any:
         files = [
             ctx.params[p.name] for p in self.params if isinstance(p.type, click.Path) and p.name
         ]
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("default", RuntimeWarning)
-                warnings.showwarning = _show_warning
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except OSError as error:
             if error.filename is None or error.filename not in files:
                 raise

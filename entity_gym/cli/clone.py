@@ -7,6 +7,8 @@ import click
 from entity_gym._util import counted
 from entity_gym.cli import _learning
 from entity_gym.cli._trace_files import TraceCommand, load_trace, recover_option, trace_to_read
+from entity_gym.cli._tracebacks import short_tracebacks
+from entity_gym.rendering._internal import say
 
 
 @click.command(cls=TraceCommand)
@@ -30,6 +32,7 @@ from entity_gym.cli._trace_files import TraceCommand, load_trace, recover_option
 @_learning.settings_option
 @_learning.device_option
 @_learning.threads_option
+@short_tracebacks()
 def clone(
     file: str,
     out: str,
@@ -56,7 +59,7 @@ def clone(
         kind, _, action = key.partition("/")
         of_action = f' of "{action}"' if action else ""
         if kind == "held_out_accuracy":
-            click.echo(f"  accuracy{of_action}: {value:.1%}")
+            say(f"  accuracy{of_action}: {value:.1%}")
         elif kind == "held_out_error":
-            click.echo(f"  mean error{of_action}: {value:.4g}")
+            say(f"  mean error{of_action}: {value:.4g}")
     click.echo(f"Saved to {out}. Measure it with: entity-gym eval {out}")

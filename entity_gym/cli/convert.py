@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from entity_gym._util import counted
+from entity_gym._util import counted, set_aside
 from entity_gym.cli._trace_files import (
     TraceCommand,
     load_trace,
@@ -19,7 +19,7 @@ from entity_gym.cli._trace_files import (
 )
 from entity_gym.errors import InvalidArgument
 from entity_gym.serialization import Sample, SampleRecorder, Trace
-from entity_gym.serialization._internal import StoredSamples, progress, set_aside
+from entity_gym.serialization._internal import StoredSamples, progress
 
 
 @click.command(cls=TraceCommand)

@@ -14,6 +14,7 @@ from entity_gym.cli._options import Command, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env import VecEnv
 from entity_gym.env._internal import derive_seed
+from entity_gym.rendering._internal import warn
 
 _MOST_GAMES = 128
 
@@ -71,11 +72,9 @@ def evaluate(
         )
 
     if result.unfinished:
-        click.secho(
-            f"Warning: {result.unfinished} of {counted(episodes, 'episode')} had not ended after "
-            f"--max-steps {max_steps}, and count with their return so far",
-            fg="yellow",
-            err=True,
+        warn(
+            f"{result.unfinished} of {counted(episodes, 'episode')} had not ended after "
+            f"--max-steps {max_steps}, and count with their return so far"
         )
     if as_json:
         click.echo(json.dumps(asdict(result)))

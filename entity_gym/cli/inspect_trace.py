@@ -9,7 +9,7 @@ import click
 from entity_gym.cli._statistics import summarize
 from entity_gym.cli._trace_files import TraceCommand, trace_to_read, wants_progress_bar
 from entity_gym.env import ObsSpace
-from entity_gym.rendering._internal import describe_spaces, number, table
+from entity_gym.rendering._internal import describe_spaces, number, say, table
 from entity_gym.serialization._internal import FileSource, Reader, open_reader
 
 
@@ -23,13 +23,15 @@ def inspect_trace(file: str, as_json: bool) -> None:
     """
     reader = open_reader(FileSource(file), wants_progress_bar(), thorough=True)
     summary = summarize(reader, wants_progress_bar())
-    click.echo(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(reader, summary)))
+    if as_json:
+        click.echo(json.dumps(summary, indent=2))
+        return
+    say(f"{reader.source.name}: version {reader.version}, {summary['bytes']:,} bytes", bold=True)
+    say(*_lines(reader, summary))
 
 
 def _lines(reader: Reader, summary: dict[str, Any]) -> Iterator[str]:
     header, episodes = reader.headers[0], summary["episodes"]
-    title = f"{reader.source.name}: version {reader.version}, {summary['bytes']:,} bytes"
-    yield click.style(title, bold=True)
     for run in reader.headers:
         if run.env_name is not None:
             arguments = f" {json.dumps(run.env_kwargs)}" if run.env_kwargs else ""
@@ -37,7 +39,8 @@ def _lines(reader: Reader, summary: dict[str, Any]) -> Iterator[str]:
             yield f"Environment: {run.env_name}{arguments}{seed}"
     yield from describe_spaces(header.obs_space or ObsSpace(), header.action_space or {})
     kept = f" (one in {header.subsample} was kept)" if header.subsample > 1 else ""
-    yield f"\nFrames: {summary['frames']:,}{kept} in {summary['samples']:,} samples"
+    yield ""
+    yield f"Frames: {summary['frames']:,}{kept} in {summary['samples']:,} samples"
     yield (
         f"Episodes: {episodes['complete']:,} complete ({episodes['truncated']:,} of them "
         f"truncated), {episodes['incomplete']:,} incomplete"
@@ -50,7 +53,8 @@ def _lines(reader: Reader, summary: dict[str, Any]) -> Iterator[str]:
             yield from ["", *table([[f"Action {name}", "times", "share"], *rows])]
     for name, columns in summary["continuous_actions"].items():
         yield from _spreads(f"Action {name}", **columns)
-    yield f"\nDamage: {'none' if reader.damage is None else reader.describe_damage()}"
+    yield ""
+    yield f"Damage: {'none' if reader.damage is None else reader.describe_damage()}"
 
 
 def _spreads(title: str, /, **spreads: dict[str, float | None] | None) -> list[str]:

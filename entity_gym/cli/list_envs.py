@@ -5,15 +5,17 @@ import json
 
 import click
 
+from entity_gym._util import printable
 from entity_gym.cli._options import Command
 from entity_gym.registry._internal import all_entries, by_backend, factory_of, own_parameters
+from entity_gym.rendering._internal import say
 
 
 @click.command("list", cls=Command)
 def list_envs() -> None:
     """Describe the registered environments and their arguments."""
     for name, entry in all_entries().items():
-        click.secho(name, bold=True)
+        say(name, bold=True)
         try:
             sources = by_backend(entry)
             backend, source = next(iter(sources.items()))
@@ -30,7 +32,7 @@ def list_envs() -> None:
             f"Backends: {', '.join(sources)}" if list(sources) != ["python"] else "",
         ):
             if paragraph:
-                click.echo(click.wrap_text(" ".join(paragraph.split()), 80, "  ", "  "))
+                click.echo(click.wrap_text(printable(" ".join(paragraph.split())), 80, "  ", "  "))
 
 
 def _describe(parameter: inspect.Parameter) -> str | None:

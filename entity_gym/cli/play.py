@@ -14,7 +14,7 @@ from entity_gym.cli._options import backend_option, env_options
 from entity_gym.cli._recording import RecordedView, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.cli._tracebacks import short_tracebacks
-from entity_gym.env._internal import build_seeded
+from entity_gym.env._internal import build_seeded, reseed_env
 from entity_gym.registry._internal import recipe_for
 from entity_gym.runner import CliRunner
 
@@ -67,7 +67,7 @@ def play(
     recipe = recipe_for(name, backend, kwargs)
     with closing(build_seeded(recipe, seed)) as env:
         if seed is not None:
-            env.reseed(seed)
+            reseed_env(env, seed)
         agent: Agent | None = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
         if source is not None:
             agent = build_agent("--agent", source, seed, env)

@@ -77,6 +77,7 @@ def record(
             games = stack.enter_context(recipe.vectorize(num_envs, seed=seed))
         else:  # An Agent answers one observation at a time.
             games = stack.enter_context(EnvList(recipe, num_envs, seed))
+        num_envs = len(games) // games.num_players  # Another library's vectorizer may choose it.
         player = _player(games, agent, seed)
         episodes = EpisodeTracker(len(games), games.num_players)
         with (

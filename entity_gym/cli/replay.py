@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from math import isnan
+from math import isnan, isqrt
 from typing import Any
 
 import click
 import numpy as np
 
 from entity_gym._play import Quit, quit_if_asked, read_answer
-from entity_gym._util import needs_extra
+from entity_gym._util import needs_extra, set_aside
 from entity_gym.cli._trace_files import (
     TraceCommand,
     load_trace,
@@ -23,16 +23,20 @@ from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.rendering import Bounds, render_observation
 from entity_gym.rendering._internal import (
-    bounds_around,
+    bounds_of_points,
     describe_entities,
     describe_styles,
     features_by_type,
     named_numbers,
     number,
-    visible_sprites,
+    position_features,
+    say,
 )
 from entity_gym.serialization import Episode, Trace
-from entity_gym.serialization._internal import set_aside
+from entity_gym.serialization._internal import Chunks, episode_to_show, follow_episodes
+
+# Pillow holds all pictures of a GIF at once, at a byte for each pixel.
+_MOST_PIXELS = 2_000_000_000
 
 
 @click.command(cls=TraceCommand)
@@ -63,18 +67,23 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     trace = load_trace(file, recover)
     if trace.obs_space is None or trace.action_space is None:
         raise InvalidArgument(f"{file} was recorded without its spaces, so it cannot be shown")
-    episode = _find(trace, wanted)
-    observations = list(_observations(episode, trace.obs_space))
-    if not observations:
+    chunks = Chunks(trace.samples, wants_progress_bar())
+    episode = episode_to_show(follow_episodes(chunks, trace.subsample, "Reading"), wanted)
+    _require_declared_widths(episode, trace.obs_space)
+    if not episode.steps and episode.final is None:
         raise InvalidArgument(f"subsampling kept no frame of episode {wanted}")
     # One view for the whole episode, or the board would jump from step to step.
-    bounds = bounds_around(
-        [s for obs in observations for s in visible_sprites(obs, trace.obs_space)]
-    )
+    bounds = _bounds_of(episode, trace.obs_space)
+    observations = _observations(episode)
     if gif is None:
         with suppress(Quit, KeyboardInterrupt):
             _step_through(trace, episode, observations, bounds)
         return
+    if episode.steps * size**2 > _MOST_PIXELS:
+        raise InvalidArgument(
+            f"{episode.steps:,} steps at --size {size} pass the limit of {_MOST_PIXELS:,} pixels "
+            f"for a GIF; give --size {isqrt(_MOST_PIXELS // episode.steps)} or less"
+        )
     with needs_extra("gif", "Writing a GIF"):
         from PIL import Image
     images = (
@@ -89,33 +98,53 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     except OSError as error:
         # A failed write, unlike a failed open, does not name its file.
         raise OSError(error.errno, error.strerror or str(error), gif) from error
-    click.echo("\n  ".join([f"Wrote episode {wanted} to {gif}", *describe_styles(trace.obs_space)]))
+    say(f"Wrote episode {wanted} to {gif}", *(f"  {s}" for s in describe_styles(trace.obs_space)))
 
 
-def _find(trace: Trace, wanted: int) -> Episode:
-    numbers: list[int] = []
-    for episode in trace.iter_episodes(include_incomplete=True, progress_bar=wants_progress_bar()):
-        if episode.number == wanted:
-            return episode
-        numbers = [min([*numbers, episode.number]), max([*numbers, episode.number])]
-    held = "its numbers go from {} to {}".format(*numbers) if numbers else "it has none"
-    raise InvalidArgument(f"the trace has no episode {wanted}; {held}")
-
-
-def _observations(episode: Episode, space: ObsSpace) -> Iterator[Observation]:
-    for frame in range(episode.steps):
-        yield _observation(episode.entities, episode.visible, frame, space)
+def _parts(episode: Episode) -> Iterator[tuple[Mapping[str, Any], Mapping[str, Any]]]:
+    """The entities and their `visible` flags: of all frames, then of the final observation."""
+    yield episode.entities, episode.visible
     if episode.final is not None:
-        yield _observation(episode.final.features, episode.final.visible, 0, space)
+        yield episode.final.features, episode.final.visible
+
+
+def _require_declared_widths(episode: Episode, space: ObsSpace) -> None:
+    for entities, _ in _parts(episode):
+        for name, declared in features_by_type(space).items():
+            if (
+                name in entities
+                and entities[name].items()
+                and entities[name].size2() != len(declared)
+            ):
+                raise TraceFormatError(f'the rows of "{name}" do not have the features {declared}')
+
+
+def _bounds_of(episode: Episode, space: ObsSpace) -> Bounds:
+    points = [np.empty((0, 2), np.float32)]
+    for entities, visible in _parts(episode):
+        for name, features in features_by_type(space).items():
+            if (
+                (axes := position_features(features))
+                and name in entities
+                and entities[name].items()
+            ):
+                rows = entities[name].as_array()[:, list(map(features.index, axes))]
+                shown = visible[name].as_array().ravel() if name in visible else True
+                points.append(rows[shown & np.isfinite(rows).all(axis=1)])
+    return bounds_of_points(np.concatenate(points))
+
+
+def _observations(episode: Episode) -> Iterator[Observation]:
+    for frame in range(episode.steps):
+        yield _observation(episode.entities, episode.visible, frame)
+    if episode.final is not None:
+        yield _observation(episode.final.features, episode.final.visible, 0)
 
 
 def _observation(
-    entities: Mapping[str, Any], visible: Mapping[str, Any], frame: int, space: ObsSpace
+    entities: Mapping[str, Any], visible: Mapping[str, Any], frame: int
 ) -> Observation:
     features = {name: buffer[frame].as_array() for name, buffer in entities.items()}
-    for name, declared in features_by_type(space).items():
-        if len(features.get(name, ())) and features[name].shape[1] != len(declared):
-            raise TraceFormatError(f'the rows of "{name}" do not have the features {declared}')
     return Observation(
         done=False,
         reward=0.0,
@@ -126,7 +155,7 @@ def _observation(
 
 
 def _step_through(
-    trace: Trace, episode: Episode, observations: list[Observation], bounds: Bounds
+    trace: Trace, episode: Episode, observations: Iterator[Observation], bounds: Bounds
 ) -> None:
     assert episode.step_numbers is not None
     assert episode.rewards is not None
@@ -145,7 +174,7 @@ def _step_through(
             reward = episode.rewards[frame]
             lines += [line for _, line in actions]
             lines += [f"Reward: {'not recorded' if isnan(reward) else number(reward)}", ""]
-        click.echo("\n".join(lines))
+        say(*lines)
     ending = "cut off by a limit" if episode.truncated else "over"
     ending = ending if episode.complete else "incomplete"
     click.secho(f"The episode is {ending}. Total reward: {number(episode.total_reward)}", bold=True)

@@ -1,5 +1,6 @@
 """``entity-gym train``"""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from entity_gym.cli import _learning
 from entity_gym.cli._options import Command, env_options
 from entity_gym.cli._tracebacks import short_tracebacks
 from entity_gym.env._internal import derive_seed, seed_global_generators
+from entity_gym.rendering._internal import say
 
 
 @click.command(cls=Command)
@@ -61,11 +63,12 @@ def train(
 
     seed_global_generators(derive_seed(config.seed, "global"))  # Also without `--seed`.
     recipe = _learning.fastest_recipe(name, backend, kwargs)
-    games = counted(config.num_envs, "game")
     workers = f", in {counted(min(processes, config.num_envs), 'worker')}" if processes else ""
     try:
         with recipe.vectorize(config.num_envs, processes, seed=config.seed) as vec:
-            click.echo(f"{name}: {games} on the {recipe.backend} backend{workers}", err=True)
+            games = counted(len(vec) // vec.num_players, "game")
+            arguments = f" {json.dumps(kwargs)}" if kwargs else ""
+            say(f"{name}{arguments}: {games} on the {recipe.backend} backend{workers}", err=True)
             if resume:  # The games are built as before, but must not replay their episodes.
                 seed_global_generators(derive_seed(config.seed, f"global {run.steps}"))
             learn.train(

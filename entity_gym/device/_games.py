@@ -61,10 +61,12 @@ class Games:
         self._point_at(into)
         self._start("draw_actions")
 
-    def withdraw_actors(self, action: str, slots: Tensor) -> None:
-        """Make the next step see no actors for an action in these slots."""
-        memory = self.memory
-        self.layout.view(memory.tensors["batch"], memory.slots, "actor_counts", action)[slots] = 0
+    def keep_actors(self, action: str, slots: Tensor, orders: Tensor) -> None:
+        """Make the next step see only some actors in these slots: those in `orders`, up to a -1."""
+        batch, size = self.memory.tensors["batch"], self.memory.slots
+        for field, values in (("actor_order", orders), ("actor_counts", (orders >= 0).sum(dim=1))):
+            view = self.layout.view(batch, size, field, action)
+            view[slots] = values.to(view)
 
     def save(self, game: int) -> bytes:
         """Waits. The result is garbage after a failure."""

@@ -56,8 +56,8 @@ class DeviceBackend(Backend):
         env, actions = self._env, {}
         for name, cells in self._actor_cells.items():
             actions[name] = torch.from_numpy(cells.dense(values[name])).to(env.device)
-            if len(cells.withdrawn):
-                env._games.withdraw_actors(name, torch.from_numpy(cells.withdrawn))
+            if len(cells.narrowed):
+                env._games.keep_actors(name, *map(torch.from_numpy, (cells.narrowed, cells.orders)))
         env.autoreset = autoreset
         return self.to_host(env.act(actions))
 

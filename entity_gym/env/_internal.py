@@ -13,7 +13,13 @@ from entity_gym.env._observation import (
     single_value,
 )
 from entity_gym.env._overriding import is_ours
-from entity_gym.env._seeding import build_seeded, checked_seed, derive_seed, seed_global_generators
+from entity_gym.env._seeding import (
+    build_seeded,
+    checked_seed,
+    derive_seed,
+    seed_global_generators,
+    shortened,
+)
 from entity_gym.env._spaces import (
     CATEGORICAL_SPACES,
     CONTINUOUS_SPACES,
@@ -22,6 +28,8 @@ from entity_gym.env._spaces import (
     entity_types,
     has_global_entity,
     layout_of,
+    plain_action_space,
+    plain_obs_space,
 )
 from entity_gym.env._vec_obs import (
     BY_NAME,
@@ -43,6 +51,7 @@ from entity_gym.env._vec_obs import (
     flatten_batch,
     flatten_buffers,
     join_batches,
+    key_of,
     merge_metrics,
     merged_order,
     metric_of,
@@ -63,6 +72,6 @@ from entity_gym.env._vectorizer import (
     Vectorizer,
     private_spaces,
 )
-from entity_gym.env._workers import ShardedVectorizer, ShardHost
+from entity_gym.env._workers import ShardedVectorizer, ShardFactory, ShardHost
 from entity_gym.env.batch_env._internal import ObservationReader
-from entity_gym.env.wrappers import filters_itself, innermost, players_of
+from entity_gym.env.wrappers import filters_itself, innermost, players_of, reseed_env

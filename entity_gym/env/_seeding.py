@@ -19,7 +19,28 @@ _construction_seeds: ContextVar[random.Random | None] = ContextVar("seeds", defa
 _STREAMS = "_entity_gym_streams"
 
 
+class _ShortSeed(int):
+    """The low 32 bits of a seed, which remember the whole one."""
+
+    whole: int
+
+
+def shortened(seed: int) -> int:
+    """A seed for other people's code, much of which takes only 32 bits.
+
+    If that code passes it back, as in `super().reseed(seed)`, `checked_seed` restores the rest.
+    """
+    seed = checked_seed(seed)
+    if 0 <= seed < 2**32:
+        return seed
+    short = _ShortSeed(seed % 2**32)
+    short.whole = seed
+    return short
+
+
 def checked_seed(seed: Any) -> int:
+    if type(seed) is _ShortSeed:
+        return seed.whole
     try:
         return operator.index(seed)
     except TypeError:

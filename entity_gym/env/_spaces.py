@@ -5,9 +5,11 @@ annotations and understands only `List`, `Dict` and `Union`. So this module is e
 linter's upgrade rules, and must not use `from __future__ import annotations`.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Dict, List, Mapping, Union
 
+from entity_gym._util import plain_name
 from entity_gym.errors import InvalidArgument
 
 GLOBAL_ENTITY = "__global__"
@@ -125,6 +127,18 @@ def has_global_entity(obs_space: ObsSpace, action_space: Mapping[str, ActionSpac
 def entity_types(obs_space: ObsSpace) -> Dict[str, Entity]:
     """The declared types, without the `__global__` that rogue-net adds to spaces it is given."""
     return {name: entity for name, entity in obs_space.entities.items() if name != GLOBAL_ENTITY}
+
+
+def plain_obs_space(obs_space: ObsSpace) -> ObsSpace:
+    """A deep copy whose types are named by plain strings."""
+    space = deepcopy(obs_space)
+    space.entities = {plain_name(name): entity for name, entity in space.entities.items()}
+    return space
+
+
+def plain_action_space(action_space: Mapping[str, ActionSpace]) -> Dict[str, ActionSpace]:
+    """A deep copy whose actions are named by plain strings."""
+    return {plain_name(name): deepcopy(space) for name, space in action_space.items()}
 
 
 def layout_of(obs_space: ObsSpace) -> List[List[str]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym.env._spaces import GLOBAL_ENTITY
-from entity_gym.env._vec_obs import EpisodeTracker, Progress, metric_of_array, resized
+from entity_gym.env._vec_obs import EpisodeTracker, Progress, key_of, metric_of_array, resized
 from entity_gym.env.vec_env import VecEnv, VecObs
 from entity_gym.env.wrappers import VecEnvWrapper
 from entity_gym.errors import InvalidArgument
@@ -46,9 +46,10 @@ class AddMetricsWrapper(VecEnvWrapper):
         size = len(batch.done)
         if size != len(self.filter):
             self._entity_gym_episodes.resize(size)
-            self.filter = resized(self.filter, size, True)
             self.total_reward = resized(self.total_reward, size)
             self.total_steps = resized(self.total_steps, size)
+            # Last, so that the next reset does all this again if it is interrupted.
+            self.filter = resized(self.filter, size, True)
         self._restarted = slots
         return self.track_metrics(batch)
 
@@ -89,7 +90,7 @@ def _add_metrics(batch: VecObs, progress: Progress, wanted: Bools) -> None:
     metrics["step"] = metric_of_array(progress.lengths[rows])
     for name, features in batch.features.items():
         lengths = lengths_of(features)
-        metrics[f"entity_count/{name}"] = metric_of_array(lengths[rows])
+        metrics[key_of("entity_count", name)] = metric_of_array(lengths[rows])
         entities += lengths
     metrics["entity_count"] = metric_of_array(entities[rows])
     metrics["episodic_reward"] = metric_of_array(progress.returns[ended])

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from entity_gym.env._observation import Observation, ObsFilter, for_each_player
 from entity_gym.env._overriding import overrides
-from entity_gym.env._seeding import LazyStream, Streams, checked_seed, derive_seed, reseed_streams
+from entity_gym.env._seeding import (
+    LazyStream,
+    Streams,
+    checked_seed,
+    derive_seed,
+    reseed_streams,
+    shortened,
+)
 from entity_gym.env._spaces import Entity, ObsSpace, layout_of
 from entity_gym.env.action import (
     Action,
@@ -109,7 +116,8 @@ class Environment(ABC):
     def reseed(self, seed: int) -> None:
         """Restart ``rng`` and ``np_rng`` from ``seed``. Override it to seed other generators.
 
-        Environments that this one holds as attributes are reseeded too.
+        The seed that a vectorizer gives fits 32 bits. Environments that this one holds as
+        attributes are reseeded too.
         """
         seed, busy = checked_seed(seed), _being_reseeded.get()
         reseed_streams(self, seed)
@@ -121,7 +129,7 @@ class Environment(ABC):
         token = _being_reseeded.set((*busy, id(self), *map(id, parts.values())))
         try:
             for name, part in parts.items():
-                part.reseed(derive_seed(seed, name))
+                part.reseed(shortened(derive_seed(seed, name)))
         finally:
             _being_reseeded.reset(token)
 

@@ -1,16 +1,14 @@
 """Environments spread over processes of this machine."""
 
-import multiprocessing
 import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from entity_gym._ipc import ProcessWorker, usable_cores
+from entity_gym._ipc import ProcessWorker, context_for, usable_cores
 from entity_gym._util import at_least
 from entity_gym.env._workers import Shard, ShardedVectorizer, ShardHost
 from entity_gym.env.environment import Environment
-from entity_gym.errors import InvalidArgument
 
 __all__ = ["ParallelEnvList", "Shard"]
 
@@ -21,8 +19,8 @@ class ParallelEnvList(ShardedVectorizer):
     :param create_env: Builds one environment, in a worker. It may be a lambda or a closure.
     :param num_envs: How many to build. Earlier workers take the remainder of an uneven split.
     :param num_processes: The most workers to start.
-    :param start_method: ``"forkserver"``, ``"spawn"`` or ``"fork"``; by default the first of these
-        that the system has.
+    :param start_method: ``"spawn"``, ``"forkserver"`` or ``"fork"``. By default, each worker
+        imports the main script and the game for itself.
     :param seed: As for ``EnvList``, like ``autoreset`` and ``strict``.
     :param timeout: Seconds to wait for a worker's answer; by default, for ever.
     :param restart: Replace a worker that dies or times out, and report its episodes as truncated,
@@ -42,12 +40,7 @@ class ParallelEnvList(ShardedVectorizer):
         restart: bool = False,
     ) -> None:
         num_processes = at_least(1, "num_processes", num_processes)
-        methods = multiprocessing.get_all_start_methods()
-        if start_method is None:
-            start_method = "forkserver" if "forkserver" in methods else "spawn"
-        if start_method not in methods:
-            raise InvalidArgument(f"start_method must be one of {methods}, got {start_method!r}")
-        context = multiprocessing.get_context(start_method)
+        context = context_for(start_method)
         spin = hasattr(os, "sched_yield") and num_processes <= usable_cores()
         super().__init__(
             lambda number, factory: ProcessWorker(context, partial(ShardHost, factory), spin),
@@ -71,7 +64,7 @@ class ParallelEnvList(ShardedVectorizer):
     @property
     def envs_per_process(self) -> int:
         """The most environments in one worker."""
-        return max(sum(map(len, each.shards)) for each in self._entity_gym.backend.pool.members)
+        return max(each.games for each in self._entity_gym.backend.pool.members)
 
     @property
     def processes(self) -> list[Any]:

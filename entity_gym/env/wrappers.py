@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from entity_gym._util import at_least
 from entity_gym.env._observation import for_each_player, replaced
 from entity_gym.env._overriding import is_ours, overrides
-from entity_gym.env._seeding import checked_seed, derive_seed, redraw_unchosen_seed, reseed_streams
+from entity_gym.env._seeding import (
+    checked_seed,
+    derive_seed,
+    redraw_unchosen_seed,
+    reseed_streams,
+    shortened,
+)
 from entity_gym.env._vec_obs import chosen_slots
 from entity_gym.env.environment import (
     Action,
@@ -44,7 +50,7 @@ def reseed_env(env: Any, seed: int | None) -> None:
             ]
             parts += [each for each in held if not any(each is seen for seen in parts)]
     elif hasattr(env, "reseed"):
-        env.reseed(seed)
+        env.reseed(shortened(seed))
 
 
 def innermost(env: Environment) -> Environment:
@@ -223,7 +229,7 @@ class VecEnvWrapper(VecEnv):
         return self._after_partial_reset(batch, np.arange(before, len(self.env)))
 
     def reseed(self, seed: int) -> None:
-        self.env.reseed(seed)
+        self.env.reseed(shortened(seed))
 
     def render(self, **kwargs: Any) -> NDArray[np.uint8]:
         return self.env.render(**kwargs)

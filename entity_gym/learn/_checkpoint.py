@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import IO, Any
-from zipfile import BadZipFile
+from typing import Any
 
 import numpy as np
 import torch
 
+from entity_gym._util import patiently, replacing
 from entity_gym.env import ActionSpace, ObsSpace
-from entity_gym.env._internal import entity_types
+from entity_gym.env._internal import entity_types, plain_action_space, plain_obs_space
 from entity_gym.errors import CheckpointError, InvalidArgument
+from entity_gym.learn._archive import MOST_ARRAYS, read_arrays, require_at_most
 from entity_gym.learn._config import NETWORK_SETTINGS, Config
-from entity_gym.learn._policy import Policy
+from entity_gym.learn._policy import Policy, least_weights
 from entity_gym.ragged._internal import Array
 from entity_gym.serialization._internal import (
     Header,
@@ -32,6 +32,9 @@ from entity_gym.serialization._internal import (
 CHECKPOINT = "checkpoint.npz"
 FORMAT, VERSION = "entity-gym checkpoint", 1
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+_MOST_DESCRIPTION_BYTES = 64 << 20
+# The seconds to wait on Windows for another process that reads or saves the checkpoint.
+_PATIENCE = 30
 
 
 def load_policy(run: str | os.PathLike[str], env: Any = None, *, device: str = "cpu") -> Policy:
@@ -120,6 +123,12 @@ class Checkpoint:
             for name, parameter in policy.named_parameters():
                 moments = self._optimizer.state.get(parameter, {})
                 tensors |= {f"adam/{key}/{name}": each for key, each in moments.items()}
+        # What cannot be loaded is not saved. Adam will add three arrays for each parameter.
+        if len(text) > _MOST_DESCRIPTION_BYTES or 4 * len(policy.state_dict()) >= MOST_ARRAYS:
+            raise InvalidArgument(
+                f"a checkpoint holds at most {MOST_ARRAYS:,} arrays, and "
+                f"{_MOST_DESCRIPTION_BYTES:,} bytes of spaces and arguments"
+            )
         arrays = {name: each.cpu().numpy().copy() for name, each in tensors.items()}
         return {"description": np.frombuffer(text.encode(), np.uint8)} | arrays
 
@@ -129,16 +138,10 @@ class Checkpoint:
         if not path.is_file():
             raise InvalidArgument(f'there is no run in "{folder}": it has no {CHECKPOINT}')
         try:
-            with path.open("rb") as file:
-                if file.read(2) != b"PK":
-                    raise ValueError("it is not a NumPy archive")
-                file.seek(0)
-                with np.load(file, allow_pickle=False) as archive:
-                    # NumPy reads only as far as a header says, and may never reach the checksum.
-                    if (name := archive.zip.testzip()) is not None:
-                        raise ValueError(f'"{name}" is damaged')
-                    return cls._from_arrays(dict(archive))
-        except (BadZipFile, EOFError, OSError, RuntimeError, TypeError, ValueError) as error:
+            with patiently(lambda: path.open("rb"), _PATIENCE) as file:
+                arrays = read_arrays(file)
+            return cls._from_arrays(arrays)
+        except (OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
             raise CheckpointError(f'cannot load "{path}": {error}') from None
         except (KeyError, AttributeError) as error:
             raise CheckpointError(f'cannot load "{path}": it lacks {error}') from None
@@ -148,19 +151,16 @@ class Checkpoint:
         def under(prefix: str) -> dict[str, Array]:
             return {k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)}
 
+        require_at_most(
+            _MOST_DESCRIPTION_BYTES, arrays["description"].nbytes, "bytes of description"
+        )
         text = json.loads(arrays["description"].tobytes())
         if (text["format"], text["version"]) != (FORMAT, VERSION):
             raise ValueError(
                 f'it is version {text["version"]} of "{text["format"]}", and this release reads '
                 f'version {VERSION} of "{FORMAT}"'
             )
-        action_space = {
-            entry["name"]: action_space_from_map(entry) for entry in text["action_space"]
-        }
-        policy = Policy(
-            obs_space_from_map(text["obs_space"]), action_space, Config(**text["config"])
-        )
-        policy.load_state_dict({name: torch.tensor(a) for name, a in under("policy/").items()})
+        policy = _policy_for(text, under("policy/"))
         moments = under("adam/")
         # The fused optimizer trusts these shapes.
         for name, parameter in policy.named_parameters():
@@ -174,18 +174,45 @@ class Checkpoint:
         )
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a temporary file that replaces `path` once it is completely on the disk."""
-    partial = path.with_name(f"{path.name}.partial")
+class _CannotSave(CheckpointError, OSError):
+    """Callers may also catch it as the `OSError` that it comes from."""
+
+
+def save_snapshot(snapshot: dict[str, Any], folder: Path) -> None:
+    path = folder / CHECKPOINT
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        with replacing(path, _PATIENCE) as file:
+            np.savez(file, **snapshot)
+    except OSError as error:
+        kept = "; the last one that was saved is still there" if path.is_file() else ""
+        failure = _CannotSave(f'cannot save "{path}": {error.strerror or error}{kept}')
+        failure.errno = error.errno
+        raise failure from None
+
+
+def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Policy:
+    """Building a network costs as much as it is large, so first see that the file holds one."""
+    obs_space = obs_space_from_map(description["obs_space"])
+    action_space = {
+        each["name"]: action_space_from_map(each) for each in description["action_space"]
+    }
+    # Earlier releases took true for 1.
+    stored = description["config"].items()
+    settings: dict[str, Any] = {k: int(v) if isinstance(v, bool) else v for k, v in stored}
+    config = Config(**settings)
+    parts = config.layers + len(entity_types(obs_space)) + len(action_space)
+    needed, held = (
+        least_weights(obs_space, action_space, config),
+        sum(a.size for a in weights.values()),
+    )
+    if needed > held or parts > len(weights):
+        raise ValueError(
+            f"with width={config.width}, layers={config.layers} and its spaces, it claims at least "
+            f"{needed:,} weights in {parts:,} arrays, and holds {held:,} in {len(weights):,}"
+        )
+    policy = Policy(obs_space, action_space, config)
+    policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return policy
 
 
 def require_same_spaces(
@@ -204,6 +231,7 @@ def require_same_spaces(
 
 
 def _parts(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> dict[str, Any]:
+    obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
     parts: dict[str, Any] = {"global features": list(obs_space.global_features)}
     parts |= {f'type "{n}"': list(entity.features) for n, entity in entity_types(obs_space).items()}
     for name, space in sorted(action_space.items()):  # Only the order of the types matters.

@@ -59,7 +59,11 @@ class Config:
     def __post_init__(self) -> None:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
+            if field.type in (int, float) and isinstance(value, bool):
+                raise InvalidArgument(f"{name} must be a number, got {value}")
             if field.type is int:
+                if isinstance(value, float) and value.is_integer():
+                    value = int(value)  # Such as 1e6.
                 object.__setattr__(self, name, at_least(int(name != "seed"), name, value))
             elif field.type is float:
                 most = 1 if name in ("gamma", "gae_lambda") else inf
@@ -73,7 +77,9 @@ class Config:
         if not isinstance(self.relative_to, str | None):
             raise InvalidArgument(f"relative_to must name a type, got {self.relative_to!r}")
         names = self.position_features
-        if not isinstance(names, list | tuple) or not names:
+        if not (
+            isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
+        ):
             raise InvalidArgument(f'position_features must be like ["x", "y"], got {names!r}')
         object.__setattr__(self, "position_features", tuple(names))
 

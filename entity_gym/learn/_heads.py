@@ -6,33 +6,36 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
 from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import ActionSpace
 from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES
 from entity_gym.errors import InvalidObservation
-from entity_gym.learn._network import Layout
+from entity_gym.learn._network import Layout, Linear
 from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, values_of
 
 # The logit of a masked choice. Its probability is exactly 0, without the NaNs that -inf causes.
 FORBIDDEN = -1e9
+# The square of a wider range, or of a narrower one than its inverse, is beyond a float32. Such a
+# bound is a stand-in for infinity, and is treated as one.
+_WIDEST_RANGE = 9e18
 
 
-def head_for(name: str, space: ActionSpace, width: int) -> nn.Module:
+def head_for(name: str, space: ActionSpace, width: int, generator: Generator) -> nn.Module:
     if isinstance(space, CATEGORICAL_SPACES):
-        return CategoricalHead(name, width, len(space))
+        return CategoricalHead(name, width, len(space), generator)
     if isinstance(space, CONTINUOUS_SPACES):
-        return ContinuousHead(width, space.low, space.high)
-    return SelectEntityHead(name, width)
+        return ContinuousHead(width, space.low, space.high, generator)
+    return SelectEntityHead(name, width, generator)
 
 
 class CategoricalHead(nn.Module):
-    def __init__(self, name: str, width: int, choices: int) -> None:
+    def __init__(self, name: str, width: int, choices: int, generator: Generator) -> None:
         super().__init__()
         self.name = name
-        self.logits = _near_zero(width, choices)
+        self.logits = _near_zero(width, choices, generator)
 
     def forward(self, mask: Any, actors: Tensor) -> Distribution:
         allowed = None if mask.mask is None else values_of(mask.mask)
@@ -42,10 +45,10 @@ class CategoricalHead(nn.Module):
 class SelectEntityHead(nn.Module):
     """Scores each actee by the product of its key and the actor's query."""
 
-    def __init__(self, name: str, width: int) -> None:
+    def __init__(self, name: str, width: int, generator: Generator) -> None:
         super().__init__()
         self.name = name
-        self.query = _near_zero(width, width)
+        self.query = _near_zero(width, width, generator)
         self.key = nn.LayerNorm(width, bias=False)
 
     def forward(self, mask: Any, actors: Tensor, actees: Tensor) -> Distribution:
@@ -69,12 +72,14 @@ class ContinuousHead(nn.Module):
     middle: Tensor
     unit: Tensor
 
-    def __init__(self, width: int, low: list[float], high: list[float]) -> None:
+    def __init__(
+        self, width: int, low: list[float], high: list[float], generator: Generator
+    ) -> None:
         super().__init__()
-        self.mean = _near_zero(width, len(low))
+        self.mean = _near_zero(width, len(low), generator)
         self.log_deviation = nn.Parameter(torch.full((len(low),), -0.5))
         lows, highs = torch.tensor(low), torch.tensor(high)
-        bounded = (highs - lows).isfinite() & (lows < highs)
+        bounded = (highs - lows < _WIDEST_RANGE) & (highs - lows > 1 / _WIDEST_RANGE)
         middle = torch.where(bounded, (lows + highs) / 2, torch.zeros(len(low)).clamp(lows, highs))
         self.register_buffer("middle", middle, persistent=False)
         self.register_buffer("unit", torch.where(bounded, (highs - lows) / 2, 1), persistent=False)
@@ -98,10 +103,10 @@ def draw(distribution: Distribution, rng: np.random.Generator | None) -> Tensor:
     return mean + distribution.stddev * tensor(noise, mean.device)
 
 
-def _near_zero(inputs: int, outputs: int) -> nn.Linear:
+def _near_zero(inputs: int, outputs: int, generator: Generator) -> nn.Linear:
     """A linear layer with outputs near 0, so that a new policy tries all choices equally often."""
-    layer = nn.Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=0.01)
+    layer = Linear(inputs, outputs, generator)
+    nn.init.normal_(layer.weight, std=0.01, generator=generator)
     nn.init.zeros_(layer.bias)
     return layer
 

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from entity_gym.adapters.torch._internal import tensor
 from entity_gym.learn._config import Config
 from entity_gym.learn._tokens import Grid, Tokens
 from entity_gym.ragged._internal import Array, Ints
+
+
+class Linear(nn.Linear):
+    """Starts as `nn.Linear` does, but from `generator`: threads share torch's global one."""
+
+    def __init__(self, inputs: int, outputs: int, generator: Generator) -> None:
+        super().__init__(inputs, outputs)
+        nn.init.kaiming_uniform_(self.weight, a=sqrt(5), generator=generator)
+        bound = 1 / sqrt(inputs)
+        nn.init.uniform_(self.bias, -bound, bound, generator=generator)
+
+    def reset_parameters(self) -> None:
+        """The base class calls this as it is built."""
 
 
 class Normalizer(nn.Module):
@@ -38,10 +52,12 @@ class Normalizer(nn.Module):
         mean, variance = (each.cpu().double().numpy() for each in (self.mean, self.variance))
         shift = rows.mean(axis=0, dtype=np.float64) - mean
         variance = (1 - share) * (variance + share * shift**2) + share * rows.var(0, np.float64)
-        self.mean.copy_(torch.from_numpy(mean + share * shift))
-        self.variance.copy_(torch.from_numpy(variance))
+        # Rounded on the CPU, since some devices have no doubles.
+        self.mean.copy_(torch.from_numpy(mean + share * shift).to(self.mean.dtype))
+        self.variance.copy_(torch.from_numpy(variance).to(self.mean.dtype))
         # A column that has never changed keeps its scale.
-        self.deviation.copy_(torch.from_numpy(np.where(variance > 1e-12, variance**0.5, 1)))
+        deviation = np.where(variance > 1e-12, variance**0.5, 1)
+        self.deviation.copy_(torch.from_numpy(deviation).to(self.mean.dtype))
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean).div_(self.deviation).clamp_(-10, 10)
@@ -50,11 +66,12 @@ class Normalizer(nn.Module):
 class Embedding(nn.Module):
     """Embeds the entities of one type. `nn.Linear` would warn about a type with no features."""
 
-    def __init__(self, features: int, width: int) -> None:
+    def __init__(self, features: int, width: int, generator: Generator) -> None:
         super().__init__()
         self.normalizer = Normalizer(features)
-        self.weight = nn.Parameter(torch.randn(features, width) / max(features, 1) ** 0.5)
-        self.bias = nn.Parameter(torch.randn(width) * 0.5)
+        weight = torch.randn(features, width, generator=generator)
+        self.weight = nn.Parameter(weight / max(features, 1) ** 0.5)
+        self.bias = nn.Parameter(torch.randn(width, generator=generator) * 0.5)
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.addmm(self.bias, self.normalizer(rows), self.weight)
@@ -87,14 +104,14 @@ class Block(nn.Module):
     weights. A token outside `wanted` then costs almost nothing.
     """
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, generator: Generator) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width)
-        self.query = nn.Linear(width, heads * width)
-        self.mix = nn.Linear(heads * width, width)
+        self.query = Linear(width, heads * width, generator)
+        self.mix = Linear(heads * width, width, generator)
         self.mlp_norm = nn.LayerNorm(width)
-        self.expand = nn.Linear(width, 4 * width)
-        self.contract = nn.Linear(4 * width, width)
+        self.expand = Linear(width, 4 * width, generator)
+        self.contract = Linear(4 * width, width, generator)
 
     def forward(self, x: Tensor, keys: Layout, queries: Layout, wanted: Tensor | None) -> Tensor:
         """The new values of the `wanted` tokens, which `queries` lays out. None wants all."""
@@ -113,13 +130,15 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, widths: dict[str, int], config: Config) -> None:
+    def __init__(self, widths: dict[str, int], config: Config, generator: Generator) -> None:
         super().__init__()
         # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
-        embeddings = [Embedding(features, config.width) for features in widths.values()]
+        embeddings = [Embedding(features, config.width, generator) for features in widths.values()]
         self.embeddings = nn.ModuleList(embeddings)
         self.embedding_of = dict(zip(widths, embeddings, strict=True))
-        self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
+        self.blocks = nn.ModuleList(
+            Block(config.width, config.heads, generator) for _ in range(config.layers)
+        )
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, tokens: Tokens, wanted: Ints) -> tuple[Tensor, Tensor]:

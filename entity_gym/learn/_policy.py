@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from copy import deepcopy
 
 import numpy as np
 import torch
@@ -12,13 +11,24 @@ from torch.distributions import Distribution
 
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.adapters.torch._internal import tensor
-from entity_gym.env import ActionSpace, ObsSpace, VecActions, VecObs, VecSelectEntityActionMask
-from entity_gym.env._internal import derive_seed
+from entity_gym.env import (
+    ActionSpace,
+    ObsSpace,
+    SelectEntityActionSpace,
+    VecActions,
+    VecObs,
+    VecSelectEntityActionMask,
+)
+from entity_gym.env._internal import derive_seed, entity_types, plain_action_space, plain_obs_space
+from entity_gym.errors import InvalidArgument
 from entity_gym.learn._config import Config
 from entity_gym.learn._heads import draw, head_for
-from entity_gym.learn._network import Encoder, Normalizer
+from entity_gym.learn._network import Encoder, Linear, Normalizer
 from entity_gym.learn._tokens import Tokenizer
 from entity_gym.ragged._internal import Ints
+
+# With Adam's state, this many fit a checkpoint.
+_MOST_WEIGHTS = 500_000_000
 
 
 class Policy(nn.Module):
@@ -37,14 +47,20 @@ class Policy(nn.Module):
         config: Config | None = None,
     ) -> None:
         super().__init__()
-        self.obs_space, self.action_space = deepcopy((obs_space, dict(action_space)))
+        obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
+        self.obs_space, self.action_space = obs_space, action_space
         self.config = config = config or Config()
         self._tokenize = Tokenizer(obs_space, config)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
-            self._encoder = Encoder(self._tokenize.widths, config)
-            self._heads = nn.ModuleList(head_for(*a, config.width) for a in action_space.items())
-            self._value = nn.Linear(config.width, 1)
+        if (weights := least_weights(obs_space, action_space, config)) > _MOST_WEIGHTS:
+            raise InvalidArgument(
+                f"with width={config.width} and layers={config.layers}, the network has at least "
+                f"{weights:,} weights; the limit is {_MOST_WEIGHTS:,}"
+            )
+        generator = torch.Generator().manual_seed(derive_seed(config.seed, "weights"))
+        self._encoder = Encoder(self._tokenize.widths, config, generator)
+        heads = [head_for(*action, config.width, generator) for action in action_space.items()]
+        self._heads = nn.ModuleList(heads)
+        self._value = Linear(config.width, 1, generator)
         nn.init.zeros_(self._value.weight)
         nn.init.zeros_(self._value.bias)
         # The value head works in units of the returns' spread, so any scale of reward will do.
@@ -111,6 +127,22 @@ class Policy(nn.Module):
     def _value_of(self, summaries: Tensor) -> Tensor:
         scaled: Tensor = self._value(summaries).squeeze(1)
         return self._returns.mean + self._returns.deviation * scaled
+
+
+def least_weights(
+    obs_space: ObsSpace, action_space: Mapping[str, ActionSpace], config: Config
+) -> int:
+    """The weights in the matrices of a policy, counted without building it."""
+    width = config.width
+    features = [
+        obs_space.global_features,
+        *(each.features for each in entity_types(obs_space).values()),
+    ]
+    outputs = [
+        width if isinstance(a, SelectEntityActionSpace) else len(a) for a in action_space.values()
+    ]
+    blocks = config.layers * (2 * config.heads + 8) * width
+    return width * (sum(map(len, features)) + blocks + sum(outputs))
 
 
 def _rows(values: Tensor, rows: Ints) -> Tensor:

@@ -16,7 +16,14 @@ from torch import Tensor
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import Metric, VecEnv, VecObs
-from entity_gym.env._internal import derive_seed, final_rows, join_batches, merge_metrics, metric_of
+from entity_gym.env._internal import (
+    derive_seed,
+    final_rows,
+    join_batches,
+    key_of,
+    merge_metrics,
+    metric_of,
+)
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
@@ -133,7 +140,7 @@ def collect(
     next_values[ended] = final_values[ended]
     advantages = gae(rewards, values, next_values, ended, config.gamma, config.gae_lambda)
 
-    metrics = {f"env/{name}": metric for name, metric in metrics.items()}
+    metrics = {key_of("env", name): metric for name, metric in metrics.items()}
     metrics |= {
         "mean_return": metric_of(episode_returns),
         "mean_length": metric_of(episode_lengths),
@@ -242,7 +249,7 @@ def _pieces(minibatch: Ints, entities: Ints) -> list[Ints]:
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> Tensor:
     """Clip the gradient and take a step. Returns the gradient's norm before clipping."""
     parameters = optimizer.param_groups[0]["params"]
-    norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
+    norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)
     optimizer.step()
     return norm
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import sys
 from contextlib import ExitStack
@@ -11,17 +9,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from entity_gym._util import try_lock
 from entity_gym.errors import InvalidArgument
-from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, replacing
+from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, save_snapshot
+from entity_gym.learn._log import CURVE, HEADLINES, METRICS, Log
 
-METRICS, CURVE = "metrics.csv", "curve.png"
-# What the progress display and the curve show, of the metrics that a run has.
-_HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -36,8 +30,7 @@ class Run:
             raise InvalidArgument("resume needs out, the folder of the run")
         self._writes, self._resume, self._shown = out is not None, resume, shown
         self.folder = Path(out or ".")
-        self._rows: list[dict[str, float]] = []
-        self._columns: list[str] = []
+        self._log = Log(self.folder)
         self._unsaved: dict[str, Any] | None = None
         self._headlines: dict[str, str] = {}
         self._bar: Any = None
@@ -57,7 +50,7 @@ class Run:
         if self._writes:
             snapshot = state.snapshot()
             if self._resume:
-                self._keep_metrics_up_to(state.steps)
+                self._log.resume(state.steps)
             else:
                 self._make_folder()
             if state.method == "ppo":  # Cloning cannot resume, so an early save is of no use.
@@ -72,7 +65,7 @@ class Run:
         state.seconds = monotonic() - self._started
         row = {"steps": state.steps, "seconds": round(state.seconds, 3), **metrics}
         if self._writes:
-            self._append(row)
+            self._log.append(row)
             # Ctrl-C may come halfway through the next update, when the live weights are of no use.
             self._unsaved = state.snapshot()
             if monotonic() - self._saved_at >= state.policy.config.checkpoint_seconds:
@@ -83,8 +76,7 @@ class Run:
     def __exit__(self, *exception: object) -> None:
         with self._cleanup:
             self._save()
-            if self._rows:
-                self._draw_curve()
+            self._log.close()
 
     def _require_no_run(self) -> None:
         for name in (CHECKPOINT, METRICS, CURVE):
@@ -113,48 +105,11 @@ class Run:
 
     def _save(self) -> None:
         if self._unsaved is not None:
-            with replacing(self.folder / CHECKPOINT) as file:
-                np.savez(file, **self._unsaved)
+            save_snapshot(self._unsaved, self.folder)
             self._unsaved, self._saved_at = None, monotonic()
 
-    def _keep_metrics_up_to(self, steps: int) -> None:
-        """Drop the rows after `steps`, and any partial row, that a killed run left in the file."""
-        path = self.folder / METRICS
-        if not path.exists():
-            return
-        data = path.read_bytes()
-        try:
-            reader = csv.DictReader(io.StringIO(data[: data.rfind(b"\n") + 1].decode()))
-            rows = [{name: float(value) for name, value in row.items() if value} for row in reader]
-            self._rows = [row for row in rows if row["steps"] <= steps]
-        except (csv.Error, KeyError, TypeError, ValueError) as error:
-            raise InvalidArgument(f'"{path}" is damaged ({error}); move it to resume') from None
-        self._columns = list(reader.fieldnames or [])
-        self._write_all_metrics()
-
-    def _append(self, row: dict[str, float]) -> None:
-        self._rows.append(row)
-        if new := [name for name in row if name not in self._columns]:
-            self._columns += new
-            self._write_all_metrics()
-        else:
-            with (self.folder / METRICS).open("ab") as file:
-                file.write(self._as_csv([row], header=False))
-
-    def _write_all_metrics(self) -> None:
-        with replacing(self.folder / METRICS) as file:
-            file.write(self._as_csv(self._rows, header=True))
-
-    def _as_csv(self, rows: list[dict[str, float]], header: bool) -> bytes:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, self._columns, lineterminator="\n")
-        if header:
-            writer.writeheader()
-        writer.writerows({name: f"{value:.12g}" for name, value in row.items()} for row in rows)
-        return text.getvalue().encode()
-
     def _show(self, state: Checkpoint, row: dict[str, float]) -> None:
-        self._headlines |= {name: f"{row[name]:.4g}" for name in _HEADLINES if name in row}
+        self._headlines |= {name: f"{row[name]:.4g}" for name in HEADLINES if name in row}
         text = ", ".join(f"{name} {value}" for name, value in self._headlines.items())
         if self._bar is not None:
             self._bar.set_postfix_str(text, refresh=False)
@@ -164,14 +119,3 @@ class Run:
             share = min(state.steps / self._total, 1)
             done = f"{share:4.0%}, {state.steps:,} samples in {state.seconds:.0f} s"
             print(f"{done}: {text}" if text else done, file=sys.stderr, flush=True)
-
-    def _draw_curve(self) -> None:
-        name = next((name for name in (*_HEADLINES, "loss") if name in self._columns), "value_loss")
-        points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
-        figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-        axes = figure.subplots()
-        axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
-        axes.set(xlabel="steps", ylabel=name.replace("_", " "))
-        axes.grid(alpha=0.3)
-        with replacing(self.folder / CURVE) as file:
-            figure.savefig(file, format="png", dpi=120)

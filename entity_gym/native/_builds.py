@@ -1,7 +1,8 @@
+"""What a library was built from, and notes that let a machine without a compiler use it."""
+
 import json
 import os
 import platform
-import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from entity_gym.native._cache import cache_folder, digest_of, store
+from entity_gym.native._toolchain import words_of
 
 INCLUDE = Path(__file__).parent / "include"
 _portable = ContextVar("portable", default=False)
@@ -46,8 +48,7 @@ def digest_of_files(files: Iterable[Path]) -> str | None:
 def text_options(flags: list[str]) -> list[str]:
     """The options that change the text of a game, and so matter to another compiler too."""
     kinds = ("-D", "-U", "-I", "-isystem", "-iquote", "-include", "-std=")
-    given = [each for name in ("CC", "CFLAGS") for each in shlex.split(os.environ.get(name, ""))]
-    pairs = pairwise(["", *given, *flags])
+    pairs = pairwise(["", *words_of("CC"), *words_of("CFLAGS"), *flags])
     return [option for before, option in pairs if option.startswith(kinds) or before in kinds]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
 
-from entity_gym.errors import NativeError
+from entity_gym.errors import EntityGymError, NativeError
 
 
 def cache_folder() -> Path:
@@ -20,7 +20,7 @@ def cache_folder() -> Path:
 def cached(name: str, write: Callable[[Path], object]) -> Path:
     """The cache's file of this name. If it is missing, `store` makes it."""
     path = cache_folder() / name
-    return path if path.exists() else store(name, write)
+    return path if os.path.exists(path) else store(name, write)
 
 
 def store(name: str, write: Callable[[Path], object]) -> Path:
@@ -28,16 +28,19 @@ def store(name: str, write: Callable[[Path], object]) -> Path:
     folder = cache_folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=folder)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            write(draft := Path(scratch, name))
+            # In one step, so that a process that starts at the same time sees all or nothing.
+            os.replace(draft, folder / name)
+    except EntityGymError:
+        raise
     except OSError as error:
-        raise NativeError(
-            f'cannot write to the cache "{folder}" ({error.strerror}); set ENTITY_GYM_CACHE to a '
-            "directory of yours"
-        ) from None
-    with scratch:
-        write(draft := Path(scratch.name, name))
-        # In one step, so that a process that starts at the same time sees all or nothing.
-        os.replace(draft, folder / name)
+        # Windows does not replace a library that such a process has built and loaded already.
+        if not (isinstance(error, PermissionError) and os.path.isfile(folder / name)):
+            raise NativeError(
+                f'cannot write to the cache "{folder}" ({error.strerror}); set ENTITY_GYM_CACHE to '
+                "a directory of yours"
+            ) from None
     return folder / name
 
 

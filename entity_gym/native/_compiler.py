@@ -3,16 +3,12 @@
 import os
 import platform
 import re
-import shlex
-import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
-from entity_gym.errors import InvalidArgument, MissingCompiler, NativeError
+from entity_gym.errors import InvalidArgument, MissingCompiler
 from entity_gym.native._builds import (
     INCLUDE,
     Build,
@@ -22,15 +18,29 @@ from entity_gym.native._builds import (
     text_options,
 )
 from entity_gym.native._cache import cache_folder, cached, digest_of
+from entity_gym.native._toolchain import (
+    POSIX_FLAGS,
+    POSIX_LIBRARIES,
+    find_compiler,
+    run_compiler,
+    words_of,
+)
 
 # No -march=native, since machines with other processors may share the cache, and no fused
 # multiply-add, so that they all play the same game.
 DIALECT = ("-std=gnu11", "-D_GNU_SOURCE", "-ffp-contract=off")
-_FLAGS = ("-O3", *DIALECT, "-fPIC", "-pthread")
+_FLAGS = ("-O3", *DIALECT, *POSIX_FLAGS)
 # Older compilers only warn of these, although doubles passed as floats give a batch of nonsense.
 _ERRORS = ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
 # Unless it is hidden, a game's `step` loses to the function of that name in glibc.
 _STRICTNESS = ("-fvisibility=hidden", "-Wreturn-type", *(f"-Werror={name}" for name in _ERRORS))
+# Preprocessing and linking are two runs with the same options, and the second sees macros expanded.
+_QUIET_CLANG = (
+    "-Qunused-arguments",
+    "-Wno-parentheses-equality",
+    "-Wno-gnu-line-marker",
+    "-Wno-unknown-warning-option",
+)
 # The preprocessor's note that it reads a file. That of a system header has a 3 among its numbers.
 _READ_FILE = re.compile(rb'^# \d+ "(?!<)(.*[^/])"(?: [12])?( 3)?(?: 4)?\r?$', re.MULTILINE)
 
@@ -46,9 +56,9 @@ def get_include() -> str:
 def compile_library(source: str | os.PathLike[str], *, flags: Sequence[str] = ()) -> Path:
     """Compile a C file, unless the cache already holds it, and return the shared library's path.
 
-    It uses ``$CC``, or else ``cc``, ``gcc``, ``clang`` or the compiler of the extra ``cuda``, with
-    ``$CFLAGS``. The cache is ``$ENTITY_GYM_CACHE``, or else ``entity-gym`` in the user's cache
-    directory.
+    It uses ``$CC``, or else the first of ``cc``, ``gcc`` and ``clang`` that works, or else the
+    compiler of the extra ``c``, with ``$CFLAGS``. The cache is ``$ENTITY_GYM_CACHE``, or else
+    ``entity-gym`` in the user's cache directory.
 
     :param flags: More options for the compiler and the linker, and more ``.c``, ``.o`` or ``.a``
         files.
@@ -81,7 +91,7 @@ def sources_and_text_options(build: Build) -> tuple[list[str], list[str]]:
 
 def _sources_and_options(source: Path, flags: list[str]) -> tuple[list[str], list[str]]:
     """All C files of a build, and its other options, `$CFLAGS` first."""
-    options = [*shlex.split(os.environ.get("CFLAGS", "")), *flags]
+    options = [*words_of("CFLAGS"), *flags]
     sources = [str(source), *(each for each in options if each[-2:] == ".c" and each[0] != "-")]
     return sources, [each for each in options if each not in sources]
 
@@ -95,6 +105,10 @@ def _build(source: Path, flags: list[str]) -> Build:
     if request in _built and _built[request].is_current():
         return _built[request]
 
+    version = run_compiler([*compiler, "--version"], source).stdout
+    if b"clang" in version:
+        command += _QUIET_CLANG
+
     # The key and the library both come from these texts, whatever happens to the files meanwhile.
     expand = [*command, "-I", get_include(), "-E"]
     texts = [run_compiler([*expand, each, *options], source).stdout for each in sources]
@@ -102,7 +116,6 @@ def _build(source: Path, flags: list[str]) -> Build:
     files = [*linked, *_own_files(b"".join(texts), options)]
     digest = digest_of_files(files) if files else None
     system = (sys.platform, platform.machine(), *compiler, *_FLAGS, *_STRICTNESS, *options)
-    version = run_compiler([*compiler, "--version"], source).stdout
     key = digest_of([*texts, *map(Path.read_bytes, linked), version, repr(system).encode()])
 
     def link(output: Path) -> None:
@@ -111,7 +124,8 @@ def _build(source: Path, flags: list[str]) -> Build:
         for path, text in zip(expanded, texts, strict=True):
             path.write_bytes(text)
         paths = [*map(str, expanded), "-o", str(output)]
-        built = run_compiler([*command, "-shared", *paths, *options, "-lm"], source)
+        rest = _without_includes(options)
+        built = run_compiler([*command, "-shared", *paths, *rest, *POSIX_LIBRARIES], source)
         print(built.stderr.decode(errors="replace"), end="", file=sys.stderr)  # Its warnings.
 
     _built[request] = Build(cached(f"{source.stem}-{key}.so", link), source, flags, files, digest)
@@ -142,37 +156,16 @@ def _values_of(flag: str, options: list[str]) -> list[str]:
     ]
 
 
+def _without_includes(options: list[str]) -> list[str]:
+    """For expanded text. A compiler that takes it for C would include those files again."""
+    pairs = pairwise(["", *options])
+    return [
+        each for before, each in pairs if before != "-include" and not each.startswith("-include")
+    ]
+
+
 def _linked_files(options: list[str]) -> list[Path]:
     """The objects and archives that the options name, by their path or by -L and -l."""
     folders, names = _values_of("-L", options), _values_of("-l", options)
     archives = [os.path.join(folder, f"lib{name}.a") for folder in folders for name in names]
     return [Path(each).absolute() for each in (*options, *archives) if os.path.isfile(each)]
-
-
-def find_compiler() -> list[str]:
-    if chosen := shlex.split(os.environ.get("CC", "")):
-        if path := shutil.which(chosen[0]):
-            return [path, *chosen[1:]]
-        raise MissingCompiler(f'no C compiler was found: CC names "{chosen[0]}", which is missing')
-    for name in ("cc", "gcc", "clang"):
-        if path := shutil.which(name):
-            return [path]
-    if zig := zig_folder():
-        return [str(zig / "zig"), "cc"]
-    raise MissingCompiler(
-        "no C compiler was found: install gcc or clang, or set CC to the path of one"
-    )
-
-
-def zig_folder() -> Path | None:
-    """That of the package ziglang, which holds clang and the headers of several C libraries."""
-    spec = find_spec("ziglang")
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def run_compiler(command: list[str], source: Path) -> subprocess.CompletedProcess[bytes]:
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if result.returncode:
-        report = result.stderr.decode(errors="replace")
-        raise NativeError(f'{command[0]} could not compile "{source}":\n{report}'.rstrip())
-    return result

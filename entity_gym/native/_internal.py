@@ -6,11 +6,9 @@ from entity_gym.native._cache import cache_folder, cached, digest_of
 from entity_gym.native._compiler import (
     DIALECT,
     build_of,
-    find_compiler,
-    run_compiler,
     sources_and_text_options,
-    zig_folder,
 )
 from entity_gym.native._description import Description
 from entity_gym.native._library import BAD_ACTIONS, ERRORS, Handle
 from entity_gym.native._saved_state import seal, unseal_each
+from entity_gym.native._toolchain import POSIX_FLAGS, find_compiler, run_compiler, zig_folder

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from entity_gym.errors import InvalidArgument
+from entity_gym.registry._siblings import claim_siblings
 
 Factory = Callable[..., Any]
 
@@ -93,8 +94,7 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise InvalidArgument(f'there is no file "{path}"')
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # So that it can import the files beside it.
+    claim_siblings(path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)

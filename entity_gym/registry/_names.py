@@ -1,11 +1,11 @@
 """Find environments by name, and build them."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 from entity_gym.env import Environment, VecEnv
-from entity_gym.errors import InvalidArgument, MissingCompiler
+from entity_gym.errors import InvalidArgument
+from entity_gym.registry._foreign import require_size
 from entity_gym.registry._loading import Factory, absolute, classes_in, is_native, suggest
 from entity_gym.registry._recipe import BACKENDS, CUDA, Recipe, backend_of
 
@@ -139,7 +139,8 @@ def make_vec(
         ``strict`` go to the vectorizer.
     """
     recipe = recipe_for(name, backend, kwargs)
-    return recipe.vectorize(num_envs, processes, seed=seed, autoreset=autoreset, strict=strict)
+    vec = recipe.vectorize(num_envs, processes, seed=seed, autoreset=autoreset, strict=strict)
+    return require_size(name, vec, num_envs) if recipe.backend == "python" else vec
 
 
 def recipe_for(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
@@ -155,16 +156,6 @@ def recipe_for(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe
     recipe = Recipe(name, backend, absolute(source) if isinstance(source, str) else source, kwargs)
     recipe.check_arguments()
     return recipe
-
-
-def fastest_backend(name: str, kwargs: dict[str, Any]) -> str:
-    """The fastest backend that builds on this machine with `kwargs`, or else the slowest."""
-    slowest, *others = backends_of(name)
-    for backend in reversed(others):
-        with suppress(InvalidArgument, MissingCompiler):
-            recipe_for(name, backend, kwargs).vectorize(1, seed=0).close()
-            return backend
-    return slowest
 
 
 def all_entries() -> dict[str, dict[str, Factory | str]]:

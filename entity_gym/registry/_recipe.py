@@ -7,8 +7,9 @@ from typing import Any
 
 from entity_gym._util import at_least
 from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList, Shard, VecEnv
-from entity_gym.env._internal import Vectorizer
+from entity_gym.env._internal import ShardFactory, Vectorizer, checked_seed
 from entity_gym.errors import InvalidArgument
+from entity_gym.registry._foreign import GaveVecEnv, adopted, options_for, require_size
 from entity_gym.registry._loading import Factory, is_native, load
 from entity_gym.registry._single_game import single_game
 
@@ -24,13 +25,28 @@ _PASS_ON = "take **options, and pass them on as in super().__init__(num_envs, **
 
 
 def backend_of(source: Factory | str) -> str:
-    """The backend that a factory implements. A function always counts as "python"."""
+    """The backend that a factory implements. A function always counts as "python", and so does a
+    vectorizer of another library."""
     if isinstance(source, str) and is_native(source):
         return "c"
     factory = load(source)
     if not (inspect.isclass(factory) and issubclass(factory, VecEnv)):
         return "python"
+    if not _is_ours(factory) and not _takes_all_options(factory):
+        return "python"
     return "c" if load("entity_gym.native:NativeEnv") in factory.__mro__ else "numpy"
+
+
+def _is_ours(factory: Factory) -> bool:
+    return inspect.isclass(factory) and issubclass(factory, Vectorizer)
+
+
+def _takes_all_options(factory: Factory) -> bool:
+    try:
+        inspect.signature(factory).bind_partial(1, **dict.fromkeys(VECTORIZER_OPTIONS[1:]))
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def factory_of(source: Factory | str) -> Factory:
@@ -56,18 +72,36 @@ class Recipe:
 
     def __call__(self) -> Environment:
         if self.backend != "python":
-            return single_game(self.vectorize(1, autoreset=False), self.name.rpartition(":")[2])
-        env = load(self.source)(**self.kwargs)
-        if not isinstance(env, Environment):
-            raise InvalidArgument(f'"{self.name}" must give an Environment, got {env!r}')
-        return env
+            vec = self.vectorize(1, autoreset=False)
+        elif isinstance(built := self.game_or_vectorizer(1), Environment):
+            return built
+        else:
+            vec = require_size(self.name, built, 1)
+        return single_game(vec, self.name.rpartition(":")[2])
+
+    def game_or_vectorizer(self, num_envs: int, **options: Any) -> Environment | VecEnv:
+        """What a factory of the backend "python" builds. Only a vectorizer gets the arguments, and
+        it may choose its own size."""
+        factory, options = load(self.source), {"num_envs": num_envs, **options}
+        passed = options_for(factory, options)
+        built = factory(**passed | self.kwargs)
+        if isinstance(built, VecEnv):
+            return adopted(self.name, built, options, passed)
+        if not isinstance(built, Environment):
+            raise InvalidArgument(f'"{self.name}" must give an Environment, got {built!r}')
+        return built
 
     def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:
         """Build a vectorizer of `num_envs` games. `options` are among `VECTORIZER_OPTIONS`."""
         if at_least(0, "processes", processes):
-            return ParallelEnvList.hosting(self._shard, num_envs, processes, **options)
+            can_grow = self.backend != "numpy" or _is_ours(factory_of(self.source))
+            shards: Any = ShardFactory(self._shard, can_grow)
+            return ParallelEnvList(shards, num_envs, processes, **options)
         if self.backend == "python":
-            return EnvList(self, num_envs, **options)
+            try:
+                return EnvList(partial(self._game, num_envs, options), num_envs, **options)
+            except GaveVecEnv as given:
+                return given.vec
         if self.backend == CUDA:
             on_host: VecEnv = self.on_device(num_envs, **options).on_host()
             return on_host
@@ -99,7 +133,8 @@ class Recipe:
         try:
             if vectorized and (taken := [name for name in VECTORIZER_OPTIONS if name in kwargs]):
                 raise TypeError(f"cannot take {taken[0]!r}, which belongs to the vectorizer")
-            signature.bind(*[1] * vectorized, **kwargs)
+            size = {} if vectorized else options_for(factory, {"num_envs": 1, "seed": 0})
+            signature.bind(*[1] * vectorized, **size | kwargs)
             if self.backend == "numpy" and (extra := _unknown_keywords(factory, kwargs)):
                 raise TypeError(f"got an unexpected keyword argument {extra[0]!r}")
         except TypeError as error:
@@ -112,6 +147,12 @@ class Recipe:
                 signature.bind(1, **kwargs, **dict.fromkeys(VECTORIZER_OPTIONS[1:]))
             except TypeError as error:
                 raise InvalidArgument(f'"{self.name}" {error}; {_PASS_ON}') from None
+
+    def _game(self, num_envs: int, options: dict[str, Any]) -> Environment:
+        built = self.game_or_vectorizer(num_envs, **options)
+        if isinstance(built, VecEnv):
+            raise GaveVecEnv(built)
+        return built
 
     def _shard(self, shard: Shard) -> VecEnv:
         return self.vectorize(**asdict(shard))
@@ -137,6 +178,7 @@ def _ignored_options(vec: VecEnv, given: dict[str, Any]) -> dict[str, Any]:
     if given.get("strict"):  # A game may choose to be strict always.
         actual["strict"] = vec._entity_gym.strict
     if given.get("seed") is not None and isinstance(vec, BatchEnv):
+        given = given | {"seed": checked_seed(given["seed"])}
         actual["seed"] = vec._entity_gym.backend.games.seed
     return {name: given[name] for name, value in actual.items() if given.get(name, value) != value}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym._util import at_least
+from entity_gym._util import at_least, printable
 from entity_gym.env import Environment, Observation, ObsSpace
 from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument
@@ -77,7 +77,7 @@ def describe_styles(obs_space: ObsSpace) -> list[str]:
             look = f"{colour} tile" + (f" with bars for {', '.join(features)}" if features else "")
         else:
             look = f"{shape} in its color" if "color" in features else f"{colour} {shape}"
-        lines.append(f"{'Global features' if name == GLOBAL_ENTITY else name}: {look}")
+        lines.append(f"{'Global features' if name == GLOBAL_ENTITY else printable(name)}: {look}")
     return lines
 
 

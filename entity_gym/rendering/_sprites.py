@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import NamedTuple
 
+import numpy as np
+
 from entity_gym.env import Observation, ObsSpace
 from entity_gym.env._internal import GLOBAL_ENTITY, entity_types, single_row, single_value
+from entity_gym.ragged._internal import Array
 
 _POSITION_FEATURES = (("x", "y"), ("x_pos", "y_pos"), ("pos.0", "pos.1"), ("pos_x", "pos_y"))
 _LARGEST_GRID = 40
@@ -81,10 +84,14 @@ def widened(earlier: Bounds | None, sprites: Sequence[Sprite]) -> Bounds | None:
 
 
 def bounds_around(sprites: Sequence[Sprite]) -> Bounds:
-    """The smallest bounds that hold every sprite, with a margin."""
-    points = [sprite.position for sprite in sprites if sprite.position] or [(0.0, 0.0)]
-    xs, ys = zip(*points, strict=True)
-    if all(value.is_integer() for value in xs + ys):
-        return Bounds(int(min(xs)) - 1, int(min(ys)) - 1, int(max(xs)) + 1, int(max(ys)) + 1)
-    margin = 0.1 * max(max(xs) - min(xs), max(ys) - min(ys)) or 1.0
-    return Bounds(min(xs) - margin, min(ys) - margin, max(xs) + margin, max(ys) + margin)
+    return bounds_of_points(np.array([sprite.position for sprite in sprites if sprite.position]))
+
+
+def bounds_of_points(points: Array) -> Bounds:
+    """The smallest bounds that hold these rows of x and y, with a margin."""
+    points = points if len(points) else np.zeros((1, 2))
+    (left, bottom), (right, top) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    if not (points % 1).any():
+        return Bounds(int(left) - 1, int(bottom) - 1, int(right) + 1, int(top) + 1)
+    margin = 0.1 * max(right - left, top - bottom) or 1.0
+    return Bounds(left - margin, bottom - margin, right + margin, top + margin)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from string import ascii_letters
 
+from entity_gym._util import printable
 from entity_gym.env import ActionSpace, Observation, ObsSpace, SelectEntityActionSpace
 from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, given_ids
 from entity_gym.rendering._sprites import (
@@ -22,29 +23,30 @@ def number(value: float) -> str:
 
 
 def named_numbers(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name}={number(value)}" for name, value in values.items())
+    return ", ".join(f"{printable(name)}={number(value)}" for name, value in values.items())
 
 
 def describe_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> list[str]:
     lines = []
     for name, features in features_by_type(obs_space).items():
-        owner = "Global features" if name == GLOBAL_ENTITY else f"Entity {name}"
+        owner = "Global features" if name == GLOBAL_ENTITY else f"Entity {printable(name)}"
         lines.append(f"{owner}: {', '.join(features) or '(no features)'}")
-    for name, space in action_space.items():
+    for action, space in action_space.items():
+        name = printable(action)
         if isinstance(space, SelectEntityActionSpace):
             lines.append(f"Select entity {name}")
             continue
         if isinstance(space, CONTINUOUS_SPACES):
             kind, parts = "continuous", describe_dimensions(space.labels, space.low, space.high)
         else:
-            kind, parts = "categorical", ", ".join(map(str, space.index_to_label))
+            kind, parts = "categorical", ", ".join(map(printable, space.index_to_label))
         kind = f"global {kind}" if isinstance(space, GLOBAL_SPACES) else kind
         lines.append(f"{kind.capitalize()} {name}: {parts}")
     return lines
 
 
 def describe_dimensions(labels: list[str], lows: list[float], highs: list[float]) -> str:
-    bounded = zip(labels, map(number, lows), map(number, highs), strict=True)
+    bounded = zip(map(printable, labels), map(number, lows), map(number, highs), strict=True)
     return ", ".join(f"{label} from {low} to {high}" for label, low, high in bounded)
 
 
@@ -64,7 +66,7 @@ def describe_entities(
             rows = [[name, *features, *([] if ids is None else ["id"])]]
             for sprite in shown:
                 rows.append([str(sprite.row), *(number(sprite.features[f]) for f in features)])
-                rows[-1] += [] if ids is None else [str(ids[sprite.row])]
+                rows[-1] += [] if ids is None else [printable(ids[sprite.row])]
             lines += table(rows)
     if placed := [sprite for sprite in sprites if sprite.position]:
         counts = Counter(sprite.type for sprite in placed)
@@ -74,6 +76,7 @@ def describe_entities(
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -92,7 +95,7 @@ def _board(
             x, y = sprite.position
             line, column = cells[round((bounds.top - y) / cell)], round((x - bounds.left) / cell)
             symbol = symbols[sprite.type]
-            legend[symbol] = "you" if sprite.type == GLOBAL_ENTITY else sprite.type
+            legend[symbol] = "you" if sprite.type == GLOBAL_ENTITY else printable(sprite.type)
             if line[column] != ".":
                 symbol, legend["*"] = "*", "several"
             elif sprite.features.get("color") in range(10):

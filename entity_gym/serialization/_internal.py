@@ -17,9 +17,9 @@ from entity_gym.serialization._load import (
     StoredSamples,
     count_frames,
     episode_filter,
+    episode_to_show,
     follow_episodes,
     minibatches,
     open_reader,
     progress,
 )
-from entity_gym.serialization._record import set_aside

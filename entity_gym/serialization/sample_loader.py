@@ -35,7 +35,7 @@ __all__ = ["Episode", "MergedSamples", "Trace"]
 
 @dataclass
 class Trace:
-    """Recorded samples, and what they were recorded from.
+    """Recorded samples, and what they were recorded from. ``with`` closes it.
 
     :param samples: A file's samples are read on demand, as a new object on each access. To keep a
         change to a sample, assign the sample back. Any edit of the sequence loads the whole file.
@@ -62,7 +62,12 @@ class Trace:
 
         :param recover: Load the records before the damage instead, with a warning.
         """
-        return cls._open(FileSource(path), progress_bar, recover)
+        source = FileSource(path)
+        try:
+            return cls._open(source, progress_bar, recover)
+        except BaseException:
+            source.close()
+            raise
 
     @classmethod
     def deserialize(cls, data: bytes, progress_bar: bool = False, recover: bool = False) -> "Trace":
@@ -89,6 +94,17 @@ class Trace:
             header.env_kwargs,
             header.seed,
         )
+
+    def close(self) -> None:
+        """Close the file. The samples and episodes that you have taken stay usable."""
+        if isinstance(self.samples, StoredSamples):
+            self.samples._reader.source.close()
+
+    def __enter__(self) -> "Trace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def episodes(
         self,

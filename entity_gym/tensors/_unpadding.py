@@ -41,8 +41,10 @@ class ActorCells(NamedTuple):
     #: The places of all actees, and for each actor where those of its environment start.
     actees: Ints | None
     first_actees: Ints | None
-    #: The environments whose actors are gone, because the filter dropped all their actees.
-    withdrawn: Ints
+    #: The environments where the filter has dropped all that some actors could select, and for
+    #: each the order of the actors that are left, padded with -1.
+    narrowed: Ints
+    orders: Ints
 
     def dense(self, values: Array) -> Array:
         """`values` has an index or a row of numbers for each actor."""
@@ -152,16 +154,23 @@ def _action(
     """`actors` has the ragged index for each entry of the action's order."""
     order = arrays.actor_order[name]
     acts = (order >= 0) & ~idle[:, None]
-    had_actors = acts.any(axis=1)
+    asked = acts.copy()
     actee_order = arrays.actee_order.get(name)
     if actee_order is not None:
         actees = np.take_along_axis(indices, actee_order, axis=1)
-        listed = (actee_order >= 0) & (actees >= 0) & had_actors[:, None]
+        listed = (actee_order >= 0) & (actees >= 0)
         acts &= listed.any(axis=1, keepdims=True)
+        if ((actee_order >= 0) & ~listed).any():
+            envs = acts.nonzero()[0]
+            legal = np.take_along_axis(arrays.masks[name][envs, order[acts]], actee_order[envs], 1)
+            had_choice = (legal & (actee_order[envs] >= 0)).any(axis=1)
+            acts[acts.copy()] = (legal & listed[envs]).any(axis=1) | ~had_choice
+        listed &= acts.any(axis=1, keepdims=True)
     envs, rows, lengths = acts.nonzero()[0], order[acts], acts.sum(axis=1, dtype=np.int64)
-    cells = ActorCells(
-        order.shape, envs, rows, None, None, (had_actors & (lengths == 0)).nonzero()[0]
-    )
+    narrowed = (asked & ~acts).any(axis=1).nonzero()[0]
+    orders = np.full_like(order[narrowed], -1)
+    orders[np.arange(order.shape[1]) < lengths[narrowed, None]] = order[narrowed][acts[narrowed]]
+    cells = ActorCells(order.shape, envs, rows, None, None, narrowed, orders)
     buffer = wrap_i64(actors[acts][:, None], lengths)
     if name not in arrays.masks:
         return VecContinuousActionMask(buffer), cells

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from traceback import extract_tb
 
 import numpy as np
@@ -9,16 +10,17 @@ import numpy as np
 from entity_gym.env import SelectEntityActionSpace, VecEnv, VecObs
 from entity_gym.env._internal import all_true, random_actions, whole_games
 from entity_gym.errors import EntityGymError, InvalidObservation
+from entity_gym.testing._check import Check
 from entity_gym.testing._compare import first_difference
-from entity_gym.testing._vec_checks import check_vec_env
+from entity_gym.testing._vec_checks import check_batches_repeat, check_vec_env
 
-_GAMES = 8
+GAMES = 8
 _STEPS_SIDE_BY_SIDE = 300
 _STEPS_BETWEEN_UPSETS = 5
 
 # Each trial adds one thing to those before it, so that a failure shows its cause.
 _AMONG, _RESIZED, _WAITING = (
-    f"among {_GAMES}",
+    f"among {GAMES}",
     "while others are reset, added and dropped",
     "after waiting with autoreset=False",
 )
@@ -32,20 +34,41 @@ _ADVICE = {
 }
 
 
-def run_backend_checks(create: Callable[..., VecEnv], seed: int, max_steps: int) -> Iterator[str]:
-    """Check the vectorizers that `create` builds. Yields a line for each check as it passes."""
-    with create(_GAMES, seed=seed) as vec:
-        check_vec_env(vec, seed=seed, max_steps=max_steps)
-    yield f"batches: {_GAMES} games at once"
-    for trial in _ADVICE:
+def backend_checks(create: Callable[..., VecEnv], seed: int, max_steps: int) -> list[Check]:
+    """The checks of the vectorizers that `create` builds."""
+
+    def batches() -> str:
+        with create(GAMES, seed=seed) as vec:
+            check_vec_env(vec, seed=seed, max_steps=max_steps, determinism=False)
+        return f"{GAMES} games at once"
+
+    def determinism() -> str:
+        with create(GAMES, seed=seed) as vec:
+            return check_batches_repeat(vec, seed, max_steps)
+
+    def independence(trial: str) -> str:
         options = {"seed": seed, "autoreset": trial != _WAITING}
         with (
-            create(_GAMES, **options) as many,
-            create(1, first_id=_GAMES // 2, **options) as one,
+            create(GAMES, **options) as many,
+            create(1, first_id=GAMES // 2, **options) as one,
             _explained(type(many).__name__, trial),
         ):
             _check_independence(many, one, trial, seed, min(max_steps, _STEPS_SIDE_BY_SIDE))
-        yield f"independence: a game is the same alone and {trial}"
+        return f"a game is the same alone and {trial}"
+
+    trials = [Check("independence", partial(independence, trial)) for trial in _ADVICE]
+    return [Check("batches", batches), Check("determinism", determinism), *trials]
+
+
+def foreign_checks(vec: VecEnv, seed: int, max_steps: int) -> list[Check]:
+    """The checks of another library's vectorizer, whose games cannot be built one by one."""
+
+    def batches() -> str:
+        check_vec_env(vec, seed=seed, max_steps=max_steps, determinism=False)
+        return f"{len(vec) // vec.num_players} games at once"
+
+    determinism = partial(check_batches_repeat, vec, seed, max_steps)
+    return [Check("batches", batches), Check("determinism", determinism)]
 
 
 @contextmanager
@@ -83,7 +106,7 @@ def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps:
                 others[: many.num_players] = True
                 others[slots] = False
                 batch = many.reset_where(others)
-                batch = many.resize(_GAMES + int(rng.integers(-2, 3)))
+                batch = many.resize(GAMES + int(rng.integers(-2, 3)))
         actions = random_actions(batch, spaces, rng)
         batch = many.act(actions)
         alone = one.act({name: buffer[slots] for name, buffer in actions.items()})

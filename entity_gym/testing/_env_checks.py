@@ -3,9 +3,10 @@
 import inspect
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 
@@ -31,9 +32,8 @@ from entity_gym.env._internal import (
 from entity_gym.env.wrappers import EnvWrapper
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.ragged._internal import wrap_f32
+from entity_gym.testing._check import CannotCheck, Check, require_check_names
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
-
-__all__ = ["DEFAULT_MAX_STEPS", "check_env", "run_env_checks"]
 
 
 def check_env(
@@ -42,6 +42,7 @@ def check_env(
     seed: int = 0,
     max_steps: int = DEFAULT_MAX_STEPS,
     determinism: bool = True,
+    skip: Collection[str] = (),
 ) -> None:
     """Play random episodes, and raise ``InvalidObservation`` for the first fault.
 
@@ -52,49 +53,84 @@ def check_env(
         two separate environments must agree too.
     :param max_steps: Stop waiting for episodes to end after this many steps; if none has, warn.
     :param determinism: Set it to false for an environment that cannot be seeded.
+    :param skip: Checks to leave out: ``"spaces"``, ``"observations"``, ``"render"``,
+        ``"determinism"`` or ``"filters"``.
     """
-    for _ in run_env_checks(env, seed, max_steps, determinism):
-        pass
-
-
-def run_env_checks(
-    source: Environment | Callable[[], Environment], seed: int, max_steps: int, determinism: bool
-) -> Iterator[str]:
-    """Run the checks of `check_env`, and yield a line for each as it passes."""
+    require_check_names(skip)
+    skip = {*skip} if determinism else {*skip, "determinism"}
     with ExitStack() as built:
 
         def build() -> Environment:
-            if isinstance(source, Environment):
-                return source
-            return built.enter_context(closing(build_seeded(source, seed)))
+            assert callable(env)
+            return built.enter_context(closing(build_seeded(env, seed)))
 
-        env = build()
-        name = type(innermost(env)).__name__
+        first, others = (env, None) if isinstance(env, Environment) else (build(), build)
+        for check in EnvChecks(first, others, seed, max_steps).all():
+            if check.name not in skip:
+                with suppress(CannotCheck):
+                    check.run()
+
+
+class EnvChecks:
+    """:param build: Gives another environment like `env`, if that is possible."""
+
+    def __init__(
+        self, env: Environment, build: Callable[[], Environment] | None, seed: int, max_steps: int
+    ) -> None:
+        self._env, self._build, self._seed, self._max_steps = env, build, seed, max_steps
+        self._name = type(innermost(env)).__name__
+        self._batches: list[VecObs] = []
+        self._is_deterministic = False
+
+    def all(self) -> list[Check]:
+        steps: dict[str, Callable[[], str | None]] = {
+            "spaces": partial(_check_spaces, self._env),
+            "observations": self._observations,
+            "render": self._render,
+            "determinism": self._determinism,
+            "filters": self._filters,
+        }
+        return [Check(name, partial(self._naming_the_game, step)) for name, step in steps.items()]
+
+    def _naming_the_game(self, step: Callable[[], str | None]) -> str | None:
         try:
-            yield _check_spaces(env)
-            batches = _check_episodes(env, seed, max_steps)
-            episodes = sum(bool(batch.done.all()) for batch in batches)
-            if not episodes:
-                message = f"{name}: no episode ended in {max_steps} steps, so none was checked"
-                warnings.warn(f"{message} to its end", stacklevel=3)
-            yield f"observations: {len(batches) - 1} random steps, {episodes} whole episodes"
-            if rendered := _check_render(env):
-                yield rendered
-            if determinism:
-                for again in (env,) if isinstance(source, Environment) else (env, build()):
-                    _check_repeats(again, batches, seed, max_steps)
-                yield "determinism: one seed gives one game"
-            if determinism and filters_itself(env):
-                yield _check_filter_methods(env, seed, max_steps)
+            return step()
         except InvalidObservation as error:
-            problem = str(error).removeprefix(f"{name}: ")
-            raise InvalidObservation(f"{name}: {problem}") from error
+            problem = str(error).removeprefix(f"{self._name}: ")
+            raise InvalidObservation(f"{self._name}: {problem}") from error
+
+    def _observations(self) -> str:
+        self._batches = _check_episodes(self._env, self._seed, self._max_steps)
+        episodes = sum(bool(batch.done.all()) for batch in self._batches)
+        if not episodes:
+            message = f"no episode ended in {self._max_steps} steps, so none was checked to its end"
+            warnings.warn(f"{self._name}: {message}", stacklevel=4)
+        return f"{len(self._batches) - 1} random steps, {episodes} whole episodes"
+
+    def _render(self) -> str | None:
+        if not self._batches:
+            self._env.reset()
+        return _check_render(self._env)
+
+    def _determinism(self) -> str:
+        batches = self._batches or list(_play(self._env, self._seed, self._max_steps))
+        for env in (self._env, self._build()) if self._build else (self._env,):
+            _check_repeats(env, batches, self._seed, self._max_steps)
+        self._is_deterministic = True
+        return "one seed gives one game"
+
+    def _filters(self) -> str | None:
+        if not filters_itself(self._env):
+            return None
+        if not self._is_deterministic:
+            raise CannotCheck("it compares two runs, so it needs determinism")
+        return _check_filter_methods(self._env, self._seed, self._max_steps)
 
 
 def _play(
     env: Environment, seed: int, max_steps: int, obs_filter: ObsSpace | None = None
 ) -> Iterator[VecObs]:
-    vec = EnvList(lambda: ValidatingEnv(env), 1, seed=seed, strict=True)
+    vec = EnvList(lambda: env, 1, seed=seed, strict=True)
     return play_randomly(vec, seed, max_steps, obs_filter)
 
 
@@ -115,7 +151,7 @@ def _check_spaces(env: Environment) -> str:
             raise InvalidObservation(f'action "{name}" has no labels; give at least one')
         _require_distinct(f'the labels of action "{name}"', labels)
     types = counted(len(obs_space.entities), "entity type")
-    return f"spaces: {types}, {counted(len(action_space), 'action')}"
+    return f"{types}, {counted(len(action_space), 'action')}"
 
 
 def _require_distinct(owner: str, names: Iterable[str]) -> None:
@@ -130,7 +166,7 @@ def _check_episodes(env: Environment, seed: int, max_steps: int) -> list[VecObs]
     spaces = layout_of(env.obs_space()), deepcopy(env.action_space())
     batches: list[VecObs] = []
     try:
-        for batch in _play(_StartChecker(env), seed, max_steps):
+        for batch in _play(ValidatingEnv(_StartChecker(env)), seed, max_steps):
             batches.append(batch)
     except InvalidObservation as error:
         problem = str(error).removeprefix("env 0: ")
@@ -156,7 +192,7 @@ def _check_render(env: Environment) -> str | None:
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
         shown = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else repr(image)
         raise InvalidObservation(f"render must return a uint8 image, got {shown}")
-    return f"render: an image of shape {image.shape}"
+    return f"an image of shape {image.shape}"
 
 
 def _takes_mode(render: Callable[..., object]) -> bool:
@@ -185,4 +221,4 @@ def _check_filter_methods(env: Environment, seed: int, max_steps: int) -> str:
         raise InvalidObservation(
             f"reset_filter or act_filter ignores a filter that reverses the features: {divergence}"
         )
-    return "filters: reset_filter and act_filter follow the filter"
+    return "reset_filter and act_filter follow the filter"

@@ -1,7 +1,6 @@
 """Conformance checks for a vectorizer."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -16,10 +15,17 @@ from entity_gym.env import (
     VecObs,
     VecSelectEntityActionMask,
 )
-from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, entity_types
+from entity_gym.env._internal import (
+    CONTINUOUS_SPACES,
+    GLOBAL_ENTITY,
+    GLOBAL_SPACES,
+    entity_types,
+    shortened,
+)
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
 from entity_gym.ragged._internal import Ints, has_nan
+from entity_gym.testing._check import CannotCheck
 from entity_gym.testing._compare import first_difference
 from entity_gym.testing._rollouts import DEFAULT_MAX_STEPS, first_divergence, play_randomly
 
@@ -34,11 +40,7 @@ def check_vec_env(
 
     :param determinism: Set it to false for environments that cannot be seeded.
     """
-    name = type(vec).__name__
-    seedable = False
-    with suppress(NotImplementedError):
-        vec.reseed(seed)
-        seedable = True
+    name, seedable = type(vec).__name__, _reseeded(vec, seed)
     copies: list[VecObs] = []
     previous = None
     for step, batch in enumerate(play_randomly(vec, seed, max_steps)):
@@ -51,11 +53,30 @@ def check_vec_env(
         copies.append(deepcopy(batch))
         previous = batch
     if determinism and seedable:
-        vec.reseed(seed)
-        if divergence := first_divergence(copies, play_randomly(vec, seed, max_steps)):
-            raise InvalidObservation(
-                f"{name}: not deterministic: two runs with one seed differ {divergence}"
-            )
+        _require_again(copies, vec, seed, max_steps)
+
+
+def check_batches_repeat(vec: VecEnv, seed: int, max_steps: int) -> str:
+    if not _reseeded(vec, seed):
+        raise CannotCheck("the vectorizer has no reseed")
+    _require_again(list(map(deepcopy, play_randomly(vec, seed, max_steps))), vec, seed, max_steps)
+    return "one seed gives the same batches"
+
+
+def _reseeded(vec: VecEnv, seed: int) -> bool:
+    try:
+        vec.reseed(shortened(seed))
+    except NotImplementedError:
+        return False
+    return True
+
+
+def _require_again(batches: list[VecObs], vec: VecEnv, seed: int, max_steps: int) -> None:
+    _reseeded(vec, seed)
+    if divergence := first_divergence(batches, play_randomly(vec, seed, max_steps)):
+        raise InvalidObservation(
+            f"{type(vec).__name__}: not deterministic: two runs with one seed differ {divergence}"
+        )
 
 
 def _require(path: str, actual: Any, expected: Any) -> None:

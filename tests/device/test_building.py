@@ -20,7 +20,7 @@ from entity_gym.errors import InvalidArgument, MissingCompiler, NativeError
 from entity_gym.examples import native
 from entity_gym.native import NativeEnv, compile_library
 from entity_gym.native._builds import Build
-from entity_gym.native._compiler import zig_folder
+from entity_gym.native._toolchain import zig_folder
 from tests.device.support import needs_extra, small_game, values_of
 from tests.device.test_same_games import GAMES
 from tests.native.support import HERE, quickly_compiled

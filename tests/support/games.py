@@ -56,7 +56,7 @@ class Game(Environment):
 
     def reseed(self, seed):
         super().reseed(seed)
-        self.id = next((i for i in range(64) if derive_seed(0, i) == seed), self.id)
+        self.id = next((i for i in range(64) if derive_seed(0, i) % 2**32 == seed), self.id)
 
 
 class Scripted(Game):

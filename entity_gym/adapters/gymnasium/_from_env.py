@@ -20,7 +20,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.env._internal import checked_seed
+from entity_gym.env._internal import shortened
 from entity_gym.errors import InvalidArgument, InvalidObservation
 
 
@@ -52,11 +52,10 @@ class _FromGymnasium(Environment):
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
-        # Gymnasium refuses negative seeds.
-        self._seeded, self._next_seed = True, checked_seed(seed) % 2**64
+        self._seeded, self._next_seed = True, int(shortened(seed))
 
     def reset(self) -> Observation:
-        seed = self._next_seed if self._seeded else self.rng.getrandbits(63)
+        seed = self._next_seed if self._seeded else self.rng.getrandbits(32)
         self._seeded, self._next_seed = True, None
         observation, info = self._env.reset(seed=seed)
         return self._observe(observation, 0.0, False, False, info)

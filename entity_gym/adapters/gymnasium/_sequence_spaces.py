@@ -15,6 +15,8 @@ from entity_gym.env._internal import (
     CONTINUOUS_SPACES,
     GLOBAL_SPACES,
     entity_types,
+    plain_action_space,
+    plain_obs_space,
 )
 from entity_gym.errors import InvalidAction
 from entity_gym.ragged._internal import Array
@@ -44,6 +46,7 @@ class SequenceView(View):
         options: Mapping[str, Any],
     ) -> None:
         padding = Padding(obs_space, action_space, None, **options)
+        obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
         self._strict = options.get("strict", False)
         self._selections = [
             name for name, each in action_space.items() if isinstance(each, SelectEntityActionSpace)

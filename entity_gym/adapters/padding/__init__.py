@@ -1,7 +1,6 @@
 """Ragged batches as arrays of a fixed shape, and actions of a fixed shape as ragged ones."""
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -14,7 +13,14 @@ from entity_gym.adapters.padding._actions import PaddedAction, pad_action, place
 from entity_gym.adapters.padding._keep_rules import KeepRule, keep_first, keep_nearest
 from entity_gym.adapters.padding._placing import Placer
 from entity_gym.env import ActionName, ActionSpace, EntityName, ObsSpace, VecActions, VecObs
-from entity_gym.env._internal import GLOBAL_ENTITY, GLOBAL_SPACES, check_spaces, entity_types
+from entity_gym.env._internal import (
+    GLOBAL_ENTITY,
+    GLOBAL_SPACES,
+    check_spaces,
+    entity_types,
+    plain_action_space,
+    plain_obs_space,
+)
 from entity_gym.errors import InvalidAction, InvalidArgument
 from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 
@@ -102,7 +108,8 @@ class Padding:
         strict: bool = False,
     ) -> None:
         check_spaces(obs_space, action_space)
-        self._obs_space, self._action_space = deepcopy(obs_space), deepcopy(dict(action_space))
+        obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
+        self._obs_space, self._action_space = obs_space, action_space
         types = list(entity_types(obs_space))
         entity_actions = [n for n, s in action_space.items() if not isinstance(s, GLOBAL_SPACES)]
         self._limits = None if max_entities is None else _limits(max_entities, types)

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from entity_gym._util import plain_name
 from entity_gym.env._convert.columns import (
     Irregular,
     bool_array,
@@ -287,7 +288,7 @@ def _eventful_outcome(
                 values[name].append(value)
         for name, column in values.items():
             float_array(column)  # Refuses what `float` would let through, such as "1".
-            metrics[name] = metric_of(list(map(float, column)))
+            metrics[plain_name(name)] = metric_of(list(map(float, column)))
     return Outcome(reward, done, metrics, truncated)
 
 

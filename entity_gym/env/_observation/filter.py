@@ -1,13 +1,14 @@
 """Observation filters: keep and reorder some of a space's types and features."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
+from copy import copy
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from entity_gym.env._observation.checks import ObservationChecker, check_spaces, single_row
-from entity_gym.env._observation.indexing import select
+from entity_gym.env._observation.indexing import EntityRef, select
 from entity_gym.env._observation.observation import Observation, replaced
 from entity_gym.env._spaces import (
     GLOBAL_ENTITY,
@@ -16,6 +17,7 @@ from entity_gym.env._spaces import (
     ObsSpace,
     entity_types,
     layout_of,
+    plain_obs_space,
 )
 from entity_gym.errors import InvalidArgument, InvalidObservation
 
@@ -33,7 +35,7 @@ class Filter(NamedTuple):
 def filter_of(wanted: ObsSpace, declared: ObsSpace) -> Filter:
     check_spaces(wanted, {})
     layout = layout_of(wanted)
-    return Filter(deepcopy(wanted), layout, layout == layout_of(declared))
+    return Filter(plain_obs_space(wanted), layout, layout == layout_of(declared))
 
 
 class ObsFilter:
@@ -137,7 +139,7 @@ class ObsFilter:
                         f'action "{action}"; keep the type, with no features if need be'
                     )
             if hasattr(mask, "actee_types") and actors:
-                self._drop_actees(obs, mask)
+                self._drop_actees(obs, mask, actors)
         for role in ("actor", "actee"):
             if getattr(mask, f"{role}_ids", ()) is None:
                 types = getattr(mask, f"{role}_types")
@@ -145,14 +147,20 @@ class ObsFilter:
                 setattr(mask, f"{role}_types", [t for t in named if t not in self._dropped])
         return mask
 
-    def _drop_actees(self, obs: Observation, mask: Any) -> None:
+    def _drop_actees(self, obs: Observation, mask: Any, actors: list[EntityRef]) -> None:
         actees = select(obs, self._declared, mask, "actee")
         kept = [i for i, actee in enumerate(actees) if actee.type not in self._dropped]
         if len(kept) < len(actees):
             if mask.actee_ids is not None:
                 mask.actee_ids = [actees[i].id for i in kept]
             if mask.mask is not None:
-                mask.mask = _take(mask.mask, len(actees), kept).astype(bool)
+                rows = _take(mask.mask, len(actees), kept).astype(bool)
+                # An actor whose only choices are dropped does not act.
+                acts = rows.any(axis=1) | ~np.asarray(mask.mask, bool).any(axis=1)
+                if len(rows) == len(actors) and not acts.all():
+                    mask.actor_ids = [actor.id for actor in compress(actors, acts)]
+                    mask.actor_types, rows = None, rows[acts]
+                mask.mask = rows
 
 
 def as_self_filtered(space: ObsSpace, wanted: ObsSpace) -> ObsSpace:

@@ -1,14 +1,13 @@
 """What a vectorizer needs from whatever runs its games."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym.env._observation import Filter, check_spaces
-from entity_gym.env._spaces import ActionSpace, ObsSpace
+from entity_gym.env._spaces import ActionSpace, ObsSpace, plain_action_space, plain_obs_space
 from entity_gym.env._vec_obs import Request, VecObs
 from entity_gym.ragged._internal import Array, Ints
 
@@ -21,7 +20,7 @@ class Spaces(NamedTuple):
 def private_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> Spaces:
     """Checked copies. Callers edit the spaces that they hold, for example to make a filter."""
     check_spaces(obs_space, action_space)
-    return Spaces(deepcopy(obs_space), deepcopy(dict(action_space)))
+    return Spaces(plain_obs_space(obs_space), plain_action_space(action_space))
 
 
 class Backend(Protocol):

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
@@ -108,20 +109,32 @@ class WorkerBackend(Backend):
 
     def resize(self, num_games: int) -> VecObs:
         self._settle()
-        before = len(self.env_ids) // self.num_players
+        grows = num_games > len(self.env_ids) // self.num_players
+        with ExitStack() as on_failure:
+            on_failure.callback(self._give_up)  # It is not known which shards the workers have.
+            members = self._send_resize(num_games)
+            if not grows:
+                on_failure.pop_all()
+            replies = self._wait(self.pool.collect, members)
+            on_failure.pop_all()
+        return self._batch_of(replies)
+
+    def _send_resize(self, num_games: int) -> list[Member]:
+        """Returns the members that will reply."""
+        before, extended = len(self.env_ids) // self.num_players, None
         if num_games > before:
-            try:
+            if len(self.pool.members) == self._max_workers:
+                extended = self.pool.member_to_extend(before, num_games)
+            if extended is None:
                 self._compare_spaces(self._add_shards(before, num_games))
-            except BaseException:
-                self.close()  # Some of the new shards are missing.
-                self._order.blocked = CLOSED
-                raise
 
         def calls_for(ids: range) -> list[Call]:
             if ids.start >= num_games:
                 return [Call(ids.start, "drop")]
-            if ids.stop > num_games:
-                return [Call(ids.start, "resize", (num_games - ids.start,))]
+            if ids.stop > num_games or (extended and ids.stop == before):
+                calls = self._seeded(Call(ids.start, "resize", (num_games - ids.start,)))
+                self._unsent_seeds.pop(ids.start, None)
+                return calls
             if ids.start >= before:
                 return [Call(ids.start, "reset")]
             return [Call(ids.start, "reset_where", ([],))]
@@ -131,11 +144,18 @@ class WorkerBackend(Backend):
             self._send_for_each_shard(member, calls_for)
             kept = [range(ids.start, min(ids.stop, num_games)) for ids in member.shards]
             member.shards = list(filter(None, kept))
+        if extended:
+            extended.shards[-1] = range(extended.shards[-1].start, num_games)
+            self.pool.allow_time_to_build(extended, num_games - before)
         for by_shard in (self._last_batches, self._unsent_seeds):
             for first_id in [key for key in by_shard if key >= num_games]:
                 del by_shard[first_id]
         self.env_ids = slot_ids(0, num_games, self.num_players)
-        return self._batch_of(self._wait(self.pool.collect, members))
+        return members
+
+    def _give_up(self) -> None:
+        self.close()
+        self._order.blocked = CLOSED
 
     def set_filter(self, wanted: Filter, resetting: bool) -> None:
         if wanted.layout != self._filter.layout:
@@ -235,8 +255,9 @@ class WorkerBackend(Backend):
         last = unpack_batch([self._last_batches[first_id]])[: len(fresh)]
         done = last.done.reshape(-1, self.num_players)
         out_already = (done & ~done.all(axis=1, keepdims=True)).ravel()
-        fresh.reward[:], fresh.done[:] = 0, True
-        fresh.truncated[:] = ~out_already | last.truncated
+        lost = slice(len(last))  # `resize` may have just added games to the shard.
+        fresh.reward[lost], fresh.done[lost] = 0, True
+        fresh.truncated[lost] = ~out_already | last.truncated
         last.reward[:], last.done[:], last.truncated[:], last.final = 0, True, True, None
         fresh.final = last[~out_already]
         return pack_batch(fresh)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from entity_gym._ipc import Packed, unpack
-from entity_gym.env._seeding import derive_seed, seed_global_generators
+from entity_gym.env._seeding import derive_seed, seed_global_generators, shortened
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env._vec_obs import VecObs, unflatten_buffers
 from entity_gym.env._vectorizer import Vectorizer
@@ -27,7 +27,7 @@ class Shard:
     :param num_envs: How many.
     :param first_id: The id of the first one.
     :param seed: The same for all shards, as is the seed of a later ``reseed``. Combine it with
-        each environment's id.
+        each environment's id. It fits 32 bits.
     :param autoreset: The setting of the whole vectorizer.
     """
 
@@ -83,7 +83,17 @@ class ShardHost:
 
     def load(self, _: int, pickled_factory: bytes | None, seed: int, numpy_seed: int) -> None:
         if pickled_factory is not None:
-            self._create = pickle.loads(pickled_factory)
+            try:
+                self._create = pickle.loads(pickled_factory)
+            except AttributeError as error:
+                if "__main__" not in str(error) and "__mp_main__" not in str(error):
+                    raise
+                raise InvalidArgument(
+                    f"a worker cannot load the factory: {error}. Only the name of a cached or "
+                    "compiled function is sent, and a worker does not run a notebook or the code "
+                    "under the main guard. Move the function to a module, or on Linux give "
+                    'ParallelEnvList start_method="fork"'
+                ) from error
         seed_global_generators(seed, numpy_seed)  # Forked workers would all draw the same numbers.
 
     def build(self, first_id: int, shard: Shard) -> bytes:
@@ -117,7 +127,7 @@ class ShardHost:
         self._filter = wanted
 
     def reseed(self, first_id: int, seed: int) -> None:
-        self._shards[first_id].reseed(seed)
+        self._shards[first_id].reseed(shortened(seed))
         self._global_seed = derive_seed(seed, f"worker {min(self._shards)}")
 
     def reset(self, first_id: int) -> VecObs:

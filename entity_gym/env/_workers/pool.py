@@ -15,9 +15,9 @@ import numpy as np
 from entity_gym import errors
 from entity_gym._ipc import Worker, WorkerLost
 from entity_gym.env._observation import Filter
-from entity_gym.env._seeding import derive_seed
+from entity_gym.env._seeding import derive_seed, shortened
 from entity_gym.env._workers.host import Call, Failure, Shard
-from entity_gym.errors import InvalidArgument, WorkerError
+from entity_gym.errors import InvalidArgument, InvalidState, WorkerError
 
 _CLOSE_PATIENCE = 3.0
 _PATIENCE_AFTER_A_FAULT = 0.5
@@ -62,6 +62,10 @@ class Member:
     lost: bool = False
     needs_reset: bool = False
 
+    @property
+    def games(self) -> int:
+        return sum(map(len, self.shards))
+
     def __str__(self) -> str:
         ids = ", ".join(
             f"{s.start} to {s[-1]}" if len(s) > 1 else str(s.start) for s in self.shards
@@ -85,6 +89,7 @@ class WorkerPool:
         autoreset: bool,
         timeout: float | None,
         restart: bool,
+        shards_can_grow: bool,
     ) -> None:
         self._factory = None if create_shard is None else _pickled(create_shard)
         self.members: list[Member] = []
@@ -100,7 +105,15 @@ class WorkerPool:
         )
         self._autoreset = autoreset
         self._timeout = timeout
+        self._shards_can_grow = shards_can_grow
         self._owner = os.getpid()
+
+    def require_owner(self) -> None:
+        if os.getpid() != self._owner:
+            raise InvalidState(
+                "these workers belong to the process that started them, and this one was forked "
+                "from it; build another vectorizer here"
+            )
 
     def add_workers(self, count: int) -> None:
         before = len(self.members)
@@ -108,10 +121,23 @@ class WorkerPool:
             self.members.append(Member(number, self._start_worker(number)))
         self._load(self.members[before:])
 
+    def member_to_extend(self, start: int, stop: int) -> Member | None:
+        """The member whose last shard should take the games with these ids, if any.
+
+        Each shard adds to the cost of every step. So once all workers have several, the newest
+        shard grows until its worker has twice the games of the idlest. A vectorizer that grows in
+        small steps then has one more shard per worker each time it doubles, at most.
+        """
+        if self._shards_can_grow and all(len(member.shards) > 1 for member in self.members):
+            last = next(member for member in self.members if member.shards[-1].stop == start)
+            if last.games + stop - start <= 2 * min(member.games for member in self.members):
+                return last
+        return None
+
     def add_shards(self, start: int, stop: int) -> list[bytes]:
         """Spread the games with these ids so that the loads end up as even as can be, earlier
         workers first. Returns the pickled spaces of each new shard."""
-        loads = [(sum(map(len, member.shards)), member.number) for member in self.members]
+        loads = [(member.games, member.number) for member in self.members]
         heapq.heapify(loads)
         counts = [0] * len(loads)
         for _ in range(stop - start):
@@ -129,16 +155,20 @@ class WorkerPool:
             seed = self.seed
             if seed is not None and again:
                 seed = derive_seed(seed, f"restart {member.restarts}")  # Or it would replay itself.
+            seed = None if seed is None else shortened(seed)
             wanted = [Shard(len(ids), ids.start, seed, self._autoreset) for ids in added]
             self.send(member, [Call(shard.first_id, "build", (shard,)) for shard in wanted])
-            if self._timeout is not None:
-                member.deadline += self._timeout * sum(map(len, added))
+            self.allow_time_to_build(member, sum(map(len, added)))
         running = any(len(member.shards) > len(added) for member, added in shards.items())
         replies = self.collect(list(shards), may_restart=running)
         return [result for reply in replies.values() if reply for result in reply]
 
+    def allow_time_to_build(self, member: Member, games: int) -> None:
+        member.deadline += (self._timeout or 0) * games
+
     def settle(self) -> None:
         """Throw away the replies that an error or an interruption has left unread."""
+        self.require_owner()
         for member in self.members:
             if member.worker.torn:
                 self._replace(member)
@@ -147,6 +177,7 @@ class WorkerPool:
                 self.collect([member], raise_failures=False)
 
     def send(self, member: Member, calls: list[Call]) -> None:
+        self.require_owner()
         member.deadline = self._deadline(self._timeout)
         member.worker.send(list(map(tuple, calls)))  # Plain tuples pickle several times as fast.
 
@@ -158,6 +189,7 @@ class WorkerPool:
         raise_failures: bool = True,
     ) -> Replies:
         """Wait for `enough` of these workers, by default all, and take all replies that are in."""
+        self.require_owner()
         replies: Replies = {}
         waiting = {member.worker: member for member in members}
         while waiting and len(replies) < (enough or len(members)):

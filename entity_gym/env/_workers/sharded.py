@@ -29,10 +29,12 @@ _Self = TypeVar("_Self", bound="ShardedVectorizer")
 
 
 @dataclass
-class _ShardFactory:
+class ShardFactory:
     """Marks a factory that builds a whole shard, not one environment."""
 
     create: Callable[[Shard], VecEnv]
+    #: Resizing a shard gives the games that `create` would have built.
+    can_grow: bool = False
 
 
 def _env_list(create_env: Callable[[], Environment], shard: Shard) -> VecEnv:
@@ -45,7 +47,7 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
     def __init__(
         self,
         start_worker: Callable[[int, Any], Worker],
-        create_env: Callable[[], Environment] | _ShardFactory,
+        create_env: Callable[[], Environment] | ShardFactory,
         num_envs: int,
         max_workers: int,
         seed: int | None,
@@ -61,16 +63,22 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
             raise InvalidArgument(f"timeout must be a positive number or None, got {timeout!r}")
         if restart and not autoreset:
             raise InvalidArgument("restart=True starts new episodes, so it needs autoreset=True")
-        if isinstance(create_env, _ShardFactory):
-            create_shard = create_env.create
+        if isinstance(create_env, ShardFactory):
+            factory = create_env
         elif callable(create_env):
-            create_shard = partial(_env_list, create_env)
+            factory = ShardFactory(partial(_env_list, create_env), can_grow=True)
         else:
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
         # A forked worker inherits the factory as it is, with any locks or shared arrays in it.
-        inherited, sent = (create_shard, None) if forks else (None, create_shard)
+        inherited, sent = (factory.create, None) if forks else (None, factory.create)
         pool = WorkerPool(
-            lambda number: start_worker(number, inherited), sent, seed, autoreset, timeout, restart
+            lambda number: start_worker(number, inherited),
+            sent,
+            seed,
+            autoreset,
+            timeout,
+            restart,
+            factory.can_grow,
         )
         # Also at exit, and before multiprocessing waits for its children.
         Finalize(self, pool.close, exitpriority=10)
@@ -87,7 +95,7 @@ class ShardedVectorizer(Vectorizer[WorkerBackend]):
         cls: type[_Self], create_shard: Callable[[Shard], VecEnv], *args: Any, **options: Any
     ) -> _Self:
         """Like the constructor, but each worker builds any ``VecEnv`` with ``create_shard``."""
-        return cls(_ShardFactory(create_shard), *args, **options)  # type: ignore[arg-type]
+        return cls(ShardFactory(create_shard), *args, **options)  # type: ignore[arg-type]
 
     @property
     def num_workers(self) -> int:

@@ -25,7 +25,16 @@ from entity_gym.env.batch_env._entities import Layout
 from entity_gym.env.batch_env._types import Actors
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged import RaggedBufferI64
-from entity_gym.ragged._internal import Array, Bools, Ints, ranges, starts_of, wrap_bool, wrap_i64
+from entity_gym.ragged._internal import (
+    Array,
+    Bools,
+    Ints,
+    ranges,
+    starts_of,
+    sum_by_sequence,
+    wrap_bool,
+    wrap_i64,
+)
 
 _NOBODY = np.empty(0, np.int64)
 
@@ -54,6 +63,12 @@ class _Part(NamedTuple):
     lengths: Ints
     indices: Ints
 
+    def only(self, keep: Bools) -> "_Part":
+        rows = keep.nonzero()[0]
+        cells, slots = rows if self.cells is None else self.cells.take(rows), self.slots.take(rows)
+        lengths = np.bincount(slots, minlength=len(self.lengths))
+        return _Part(self.type, self.layout, cells, slots, lengths, self.indices.take(rows))
+
 
 class _Group:
     """The entities of several types, ordered by slot and, within a slot, by part."""
@@ -78,6 +93,9 @@ class _Group:
 
     def split(self, array: Array) -> list[Array]:
         return [array.take(positions, 0) for positions in self._positions] or [array]
+
+    def only(self, keep: Bools) -> "_Group":
+        return _Group(list(map(_Part.only, self.parts, self.split(keep))))
 
     def indices(self) -> RaggedBufferI64:
         return wrap_i64(self.join([part.indices for part in self.parts])[:, None], self.lengths)
@@ -136,6 +154,11 @@ def read_actors(
         actors = choose(actees.lengths > 0)
     if masked:
         pairs = _allowed_pairs(entries, fields, actors, actees)
+        if any(part.type not in context.firsts for part in actees.parts):
+            # An actor whose only choices the filter has dropped does not act.
+            actors = actors.only(sum_by_sequence(pairs, actees.lengths.repeat(actors.lengths)) > 0)
+            actees = _actees(entries, fields, context, actors.lengths > 0)
+            pairs = _allowed_pairs(entries, fields, actors, actees)
         allowed = wrap_bool(pairs[:, None], actors.lengths * actees.lengths)
     mask = VecSelectEntityActionMask(actors.indices(), actees.indices(), allowed)
     return mask, Route(actors, actees, listed)
@@ -225,11 +248,8 @@ def _choose(
         indices = _count_from(indices, lengths, slots)
     if active is not None:
         keep = active.take(slots) if keep is None else keep & active.take(slots)
-    if keep is not None:
-        rows = keep.nonzero()[0]
-        cells, slots = rows if cells is None else cells.take(rows), slots.take(rows)
-        indices, lengths = indices.take(rows), np.bincount(slots, minlength=len(lengths))
-    return _Part(type_, layout, cells, slots, lengths, indices)
+    part = _Part(type_, layout, cells, slots, lengths, indices)
+    return part if keep is None else part.only(keep)
 
 
 def _nobody(type_: str, layout: Layout) -> _Part:

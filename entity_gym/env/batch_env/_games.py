@@ -21,6 +21,9 @@ from entity_gym.ragged._internal import Array, Bools, Ints
 
 
 class ArrayGames(Games):
+    #: While a resize is under way: the number of games to be left with if it is interrupted.
+    _sure_games: int | None = None
+
     def __init__(self, env: Any, spaces: Spaces, slots: Slots, seed: int | None) -> None:
         self.belong_to(env)
         self.spaces, self.slots = spaces, slots
@@ -117,14 +120,23 @@ class ArrayGames(Games):
         """Nothing to do: `observe` gives finished slots no actors, and holds their entities."""
 
     def resize(self, num_games: int) -> None:
-        env, before = self._env(), self.slots.games
+        before = self.slots.games
+        self._sure_games = min(before, num_games)
         if num_games < before:
-            env.close_games(np.arange(num_games, before, dtype=np.int64))
-        vars(env).update(self.state.resized(env, before, num_games))
+            self._env().close_games(np.arange(num_games, before, dtype=np.int64))
+        self._resize_arrays(self._sure_games, num_games)
+
+    def _resize_arrays(self, kept: int, num_games: int) -> None:
+        """It relies only on the first `kept` rows, so it can repair its own interrupted work."""
+        env = self._env()
+        vars(env).update(self.state.resized(env, kept, num_games))
         self.slots.resize(num_games)
-        self._resize_streams(before, num_games)
+        self._resize_streams(kept, num_games)
+        self._sure_games = None
 
     def apply_edits(self, resetting: bool) -> bool:
+        if self._sure_games is not None:
+            self._resize_arrays(self._sure_games, self._sure_games)
         self.state.require_named()
         if not self.has_started:  # Views that appear later may be scratch for a single step.
             self.state.require_no_views(self._env())

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from entity_gym._util import plain_name
 from entity_gym.env._vec_obs import Metric, Outcome, metric_of_array
 from entity_gym.env.batch_env._arrays import NUMBERS, Shape, by_name, fit, read, read_flags
 from entity_gym.env.batch_env._types import BatchOutcome
@@ -56,5 +57,5 @@ def summarize(reports: Reports, slots: Ints | slice = slice(None)) -> dict[str, 
     for name, (values, where) in reports.items():
         reported = values[slots][where[slots]]
         if len(reported):
-            metrics[name] = metric_of_array(reported)
+            metrics[plain_name(name)] = metric_of_array(reported)
     return metrics

@@ -80,9 +80,9 @@ class GameState:
                     "is replaced, as by resize; make it a property, or give it its own per_game"
                 )
 
-    def resized(self, owner: object, before: int, after: int) -> dict[str, Any]:
-        kept, arrays = min(before, after), {}
-        forms = {name: form.with_games(after) for name, form in self._forms.items()}
+    def resized(self, owner: object, kept: int, num_games: int) -> dict[str, Any]:
+        arrays = {}
+        forms = {name: form.with_games(num_games) for name, form in self._forms.items()}
         for name, form in forms.items():
             old = getattr(owner, name)
             arrays[name] = _filled(form, old.dtype)  # Arithmetic may have changed the dtype.

@@ -69,7 +69,10 @@ class PythonGames(Games):
         self._spaces_differ = False
         try:
             first = self.envs[0]
-            self.spaces = private_spaces(first.obs_space(), first.action_space())
+            obs_space, action_space = first.obs_space(), first.action_space()
+            self.spaces = private_spaces(obs_space, action_space)
+            #: Under the game's own names, which may be members of an enum.
+            self._own_actions = {name: self.spaces.actions[name] for name in action_space}
             #: None if each game returns one observation, rather than a list of them.
             self._players = players_of(first)
             self.slots = Slots(first_id, num_envs, self._players or 1, block_size)
@@ -103,7 +106,7 @@ class PythonGames(Games):
         if block.start == 0:
             self.endings = []
         ids = self.action_ids[block.start]
-        decoded: Iterator[Any] = decode_actions(self.spaces.actions, values, ids, len(block))
+        decoded: Iterator[Any] = decode_actions(self._own_actions, values, ids, len(block))
         if sum([len(each.actors) + len(each.actees) for each in ids.values()]) < _MANY_IDS:
             del ids, self.action_ids[block.start]
         players = self.slots.players

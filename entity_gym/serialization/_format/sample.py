@@ -73,7 +73,8 @@ class Sample:
         """The sample as bytes, in the format of 0.1.10 if that loses nothing, else in version 2."""
         flat = flatten_sample(self)
         done = flat["done"]
-        defaults = {"truncated": np.zeros(len(done), np.bool_), "env_ids": np.arange(len(done))}
+        env_ids = np.arange(len(done), dtype=np.int64)
+        defaults = {"truncated": np.zeros(len(done), np.bool_), "env_ids": env_ids}
         if not any(key.startswith(_NOT_IN_VERSION_1) for key in flat) and all(
             flat[key].dtype == default.dtype and np.array_equal(flat[key], default)
             for key, default in defaults.items()

@@ -247,4 +247,5 @@ def _vector(fields: dict[str, Any], key: str) -> Array:
     try:
         return np.frombuffer(packed("q", values), np.int64)
     except (OverflowError, TypeError):
-        return np.array(list(map(_number, values)))
+        array = np.array(list(map(_number, values)))
+        return array.astype(np.int64) if array.dtype.kind == "i" else array

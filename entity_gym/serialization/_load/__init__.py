@@ -8,4 +8,5 @@ from entity_gym.serialization._load.merged import MergedSamples, split_episodes
 from entity_gym.serialization._load.minibatching import FrameChoice, minibatches
 from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.reader import CutHeader, Reader, open_reader
+from entity_gym.serialization._load.shown_episode import episode_to_show
 from entity_gym.serialization._load.source import FileSource, MemorySource, Source

@@ -56,7 +56,7 @@ class Episode:
         )
 
 
-class _Builder:
+class Builder:
     """Builds the episodes of `ledger`. `frames` holds their frames, episode by episode."""
 
     def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
@@ -96,7 +96,7 @@ def all_episodes(section: Section, wanted: Callable[[Ledger], Ledger]) -> list[E
     ledger = wanted(section.over)
     frames = take_frames(join_and_clear(section.frames), ledger.positions)
     finals = join_and_clear(section.finals) if section.finals else None
-    builder = _Builder(frames, finals, ledger, copy=False)
+    builder = Builder(frames, finals, ledger, copy=False)
     # Building runs none of the caller's code and leaves no cycles. Python's cycle collector would
     # scan the growing list again and again, which doubles the time for short episodes.
     with ExitStack() as stack:
@@ -125,7 +125,7 @@ def stream_episodes(
         del pool
         ledger.final -= finals_seen
         finals_seen += sum(map(count_frames, finals))
-        builder = _Builder(ready, join_and_clear(finals) if finals else None, ledger, copy=True)
+        builder = Builder(ready, join_and_clear(finals) if finals else None, ledger, copy=True)
         rows = np.arange(len(ledger.number))
         for start in range(0, len(rows), _STREAM_BLOCK):
             yield from builder.episodes(rows[start : start + _STREAM_BLOCK])

@@ -6,7 +6,8 @@ import threading
 import weakref
 from typing import Any
 
-from entity_gym.errors import InvalidArgument
+from entity_gym._util import open_movable
+from entity_gym.errors import InvalidArgument, InvalidState
 
 
 class MemorySource:
@@ -19,6 +20,9 @@ class MemorySource:
     def read(self, offset: int, size: int) -> bytes:
         return self._data[offset : offset + size]
 
+    def close(self) -> None:
+        """There is nothing to release."""
+
 
 class FileSource:
     """A file that stays open, so it may be renamed. Threads and forked processes may share it."""
@@ -26,15 +30,16 @@ class FileSource:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)
         self._absolute = os.path.abspath(path)
-        self._file = open(path, "rb")  # noqa: SIM115
+        if not stat.S_ISREG(os.stat(path).st_mode):  # First, since opening a pipe would wait.
+            raise InvalidArgument(f"{self.name} is not a regular file; use Trace.deserialize")
+        self._file = open(self.name, "rb", opener=open_movable)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        status = os.fstat(self._file.fileno())
-        if not stat.S_ISREG(status.st_mode):
-            raise InvalidArgument(f"{self.name} is not a regular file; use Trace.deserialize")
-        self.size = status.st_size
+        self.size = os.fstat(self._file.fileno()).st_size
 
     def read(self, offset: int, size: int) -> bytes:
+        if self._file.closed:
+            raise InvalidState(f"the trace {self.name} is closed; load it again")
         if hasattr(os, "pread"):
             return os.pread(self._file.fileno(), size, offset)
         with self._lock:

@@ -1,5 +1,4 @@
 """Write samples to a trace."""
 
-from entity_gym.serialization._record.output import set_aside
 from entity_gym.serialization._record.recorder import SampleRecorder
 from entity_gym.serialization._record.recording_env import SampleRecordingVecEnv

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from entity_gym._util import at_least
+from entity_gym._util import at_least, holds_data
 from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.env._internal import Flat
 from entity_gym.errors import InvalidArgument, InvalidState, TraceFormatError
@@ -21,7 +21,7 @@ from entity_gym.serialization._format import (
     layout_key,
 )
 from entity_gym.serialization._load import CutHeader, FileSource, Reader, open_reader
-from entity_gym.serialization._record.output import Output, holds_data, set_aside
+from entity_gym.serialization._record.output import Output
 from entity_gym.serialization._record.writer1 import Version1Writer
 from entity_gym.serialization._record.writer2 import Version2Writer
 
@@ -35,7 +35,7 @@ class SampleRecorder:
     later call raises :class:`OSError` and the earlier records stay readable.
 
     :param path: A file there that holds data is moved to ``PATH.1`` (or the next free number), with
-        a warning.
+        a warning. A file that another recorder is writing to is refused.
     :param subsample: For the header: the caller keeps one frame in this many.
     :param version: 1 writes a file for entity-gym 0.1.10.
     :param append: Continue the file if there is one, even if it was cut short. Version 2 only.
@@ -72,9 +72,7 @@ class SampleRecorder:
         self._process = os.getpid()
         self._next_episode = 0
         self._is_blank = True
-        if not append or _ends_in_header(self._name):
-            set_aside(self._name)
-        self._output = Output(self._name)
+        self._output = Output(self._name, append and not _ends_in_header(self._name))
         try:
             if self._output.size:
                 self._continue_file(_filter_follows)
@@ -182,12 +180,13 @@ def _index(path: str) -> Reader:
 
 
 def _ends_in_header(path: str) -> bool:
-    if not holds_data(path) or os.path.getsize(path) > MAX_DESCRIPTION_BYTES:
-        return False
     try:
-        _index(path)
+        if holds_data(path) and os.path.getsize(path) <= MAX_DESCRIPTION_BYTES:
+            _index(path)
     except CutHeader:
         return True
+    except FileNotFoundError:  # Another recorder has just set it aside.
+        pass
     return False
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym._util import at_least
+from entity_gym._util import at_least, plain_name
 from entity_gym.env import ObsSpace, VecActions, VecEnv, VecEnvWrapper, VecObs
 from entity_gym.env._internal import CONTINUOUS_SPACES, EpisodeTracker, Flat, final_rows, resized
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
@@ -82,7 +82,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         self._episodes = self._abandoned = _NO_EPISODES
         self._gives_finals = False
         self._no_actions = {
-            name: np.empty((0, len(space)), np.float32)
+            plain_name(name): np.empty((0, len(space)), np.float32)
             if isinstance(space, CONTINUOUS_SPACES)
             else np.empty((0, 1), np.int64)
             for name, space in inner.action_space().items()

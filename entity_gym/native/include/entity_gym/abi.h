@@ -51,6 +51,10 @@ typedef struct eg_abi_output {
     double *metrics; /* Count, sum, min and max of each metric; then the same for `final`. */
 } eg_abi_output;
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 EG__PUBLIC int32_t eg_abi_version(void);
 /* Sets `*handle` even if it fails, unless memory ran out. The settings outlive the handle. */
 EG__PUBLIC int32_t eg_abi_open(void **handle, const eg_abi_setting *settings, int64_t count,
@@ -76,5 +80,9 @@ EG__PUBLIC int32_t eg_abi_save(void *handle, int64_t game, void *bytes, int64_t 
 EG__PUBLIC int32_t eg_abi_load(void *handle, int64_t game, const void *bytes, int64_t size);
 /* Closes the games, stops the threads and frees the handle. */
 EG__PUBLIC void eg_abi_close(void *handle);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

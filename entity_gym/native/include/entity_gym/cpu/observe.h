@@ -98,6 +98,26 @@ EG__HOT void eg__withdraw(eg__action_out *out) {
     if (out->mask.rows > out->mask_mark) out->mask.rows = out->mask_mark;
 }
 
+/* Removes the flags of the actees that the filter drops, and the actors who could choose no other. */
+EG__API void eg__narrow_mask(eg__part *part, int action, const int64_t *actees, int64_t count) {
+    eg__action_out *out = &part->actions[action];
+    int64_t *actors = (int64_t *)out->actors.data + out->actors_mark, kept = 0;
+    char *flags = out->mask.data + out->mask_mark;
+    out->mask.rows = out->mask_mark;
+    for (int64_t row = 0; row < part->obs.masks[action].rows; row++, flags += count) {
+        int64_t start = out->mask.rows;
+        bool had_choice = false, has_choice = false;
+        for (int64_t i = 0; i < count; i++) {
+            had_choice |= flags[i];
+            if (actees[i] >= 0) has_choice |= out->mask.data[out->mask.rows++] = flags[i];
+        }
+        if (had_choice && !has_choice) out->mask.rows = start;
+        else actors[kept++] = actors[row];
+    }
+    out->actors.rows = out->actors_mark + kept;
+    part->obs.masks[action].rows = kept;
+}
+
 /* Removes the actees that the filter drops, with their flags. Returns whether an actor is dropped,
  * which is an error unless the episode has ended. */
 EG__COLD bool eg__apply_filter(eg__part *part, bool ended) {
@@ -118,10 +138,7 @@ EG__COLD bool eg__apply_filter(eg__part *part, bool ended) {
         int64_t *actees = (int64_t *)out->actees.data + out->actees_mark;
         if (obs->masks[action].rows >= 0) {
             eg__check_mask(obs, action);
-            char *flags = out->mask.data + out->mask_mark;
-            out->mask.rows = out->mask_mark;
-            for (int64_t i = 0; i < obs->masks[action].rows * count; i++)
-                if (actees[i % count] >= 0) out->mask.data[out->mask.rows++] = flags[i];
+            eg__narrow_mask(part, action, actees, count);
         }
         for (int64_t i = 0; i < count; i++)
             if (actees[i] >= 0) actees[kept++] = actees[i];

@@ -1,0 +1,132 @@
+"""The metrics of a run, as a table and as a curve.
+
+People open and edit these files, so training never depends on them: any failure is a warning.
+"""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import zip_longest
+from math import nan
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from entity_gym._util import printable, replacing, set_aside
+
+METRICS, CURVE = "metrics.csv", "curve.png"
+#: What the progress display and the curve show, of the metrics that a run has.
+HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
+
+_Row = dict[str, float]
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self._table, self._curve = folder / METRICS, folder / CURVE
+        self._rows: list[_Row] = []
+        self._columns: dict[str, None] = {}
+        #: The size of the table after the last write, or None if it must be written anew.
+        self._size: int | None = None
+        #: The table holds something that is not in `_rows`, and must not be overwritten.
+        self._is_foreign = False
+        self._failed: set[Path] = set()
+
+    def resume(self, steps: int) -> None:
+        """Take over the table, without the rows after `steps` that a killed run has left."""
+        try:
+            rows = _parse(self._table.read_bytes().decode("utf-8-sig"))
+        except FileNotFoundError:
+            return
+        except (csv.Error, OSError, ValueError):
+            rows, self._is_foreign = [], True
+        self._rows = [row for row in rows if row["steps"] <= steps]
+        self._columns = dict.fromkeys(name for row in self._rows for name in row)
+        self._write()
+
+    def append(self, row: _Row) -> None:
+        row = {printable(name): value for name, value in row.items()}
+        self._rows.append(row)
+        has_new_columns = not row.keys() <= self._columns.keys()
+        self._columns |= dict.fromkeys(row)
+        self._write(None if has_new_columns else row)
+
+    def close(self) -> None:
+        if self._rows:
+            if self._size is None:
+                self._write()
+            with self._warning_of_failure(self._curve), replacing(self._curve) as file:
+                self._figure().savefig(file, format="png", dpi=120)
+
+    def _write(self, new_row: _Row | None = None) -> None:
+        """Add one row to the table if that will do, or else write all."""
+        expected, self._size = self._size, None
+        with self._warning_of_failure(self._table):
+            size = self._table.stat().st_size if self._table.exists() else 0
+            self._is_foreign |= expected not in (None, size)
+            if self._is_foreign:
+                set_aside(str(self._table))
+                self._is_foreign = False
+            if new_row is not None and size == expected:
+                with self._table.open("ab") as file:
+                    file.write(self._as_csv([new_row], header=False))
+            else:
+                with replacing(self._table) as file:
+                    file.write(self._as_csv(self._rows, header=True))
+            self._size = self._table.stat().st_size
+
+    @contextmanager
+    def _warning_of_failure(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if path not in self._failed:
+                self._failed.add(path)
+                message = f'cannot write "{path}" ({error.strerror}); training does not need it'
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+    def _as_csv(self, rows: list[_Row], header: bool) -> bytes:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, self._columns, lineterminator="\n")
+        if header and self._columns:
+            writer.writeheader()
+        writer.writerows({name: f"{value:.12g}" for name, value in row.items()} for row in rows)
+        return text.getvalue().encode()
+
+    def _figure(self) -> Figure:
+        name = next((name for name in (*HEADLINES, "loss") if name in self._columns), "value_loss")
+        points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
+        figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+        axes = figure.subplots()
+        axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
+        axes.set(xlabel="steps", ylabel=name.replace("_", " "))
+        axes.grid(alpha=0.3)
+        return figure
+
+
+def _parse(text: str) -> list[_Row]:
+    """A table as it was written, or as a spreadsheet has saved it. Raises ValueError for others."""
+    if not (start := re.match(r'"?steps"?([,;\t])', text)):
+        raise ValueError("it is not a table of metrics")
+    header, *lines = csv.reader(io.StringIO(text, newline=""), delimiter=start[1])
+    if lines and len(lines[-1]) < len(header) and not text.endswith(("\n", "\r")):
+        del lines[-1]  # A run was killed as it wrote this.
+    # Where commas do not part the cells, they are decimal commas.
+    comma = "." if start[1] != "," else ","
+    rows = []
+    for line in filter(any, lines):
+        cells = {name: cell for name, cell in zip_longest(header, line, fillvalue="") if cell}
+        rows.append({name: float(cell.replace(",", comma)) for name, cell in cells.items()})
+    # Rising whole numbers, unless they were sorted, or rounded, or shown as 1,024 or 1.024.
+    steps = [row.get("steps", nan) for row in rows]
+    if (
+        any("" in row for row in rows)
+        or any(each % 1 for each in steps)
+        or steps != sorted({*steps})
+    ):
+        raise ValueError("its cells are not those of a run")
+    return rows
