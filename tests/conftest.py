@@ -14,7 +14,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Workers then start in milliseconds.
-multiprocessing.set_forkserver_preload(["pytest", "tests.support.games", "entity_gym.examples"])
+if "forkserver" in multiprocessing.get_all_start_methods():
+    multiprocessing.set_forkserver_preload(["pytest", "tests.support.games", "entity_gym.examples"])
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -58,13 +58,14 @@ def check(
     game. A check that fails does not stop the others.
     """
     recipe = recipe_for(name, backend, kwargs)
-    failed = []
+    failed: dict[str, None] = {}
+    known_faults: set[str] = set()
     with ExitStack() as built:
         for each in _checks(recipe, seed or 0, max_steps, built):
             if each.name in skip:
                 _report("skipped", "yellow", each.name)
-            elif not _passes(each) and each.name not in failed:
-                failed.append(each.name)
+            elif not _passes(each, known_faults):
+                failed[each.name] = None
     if failed:
         options = " ".join(f"--skip {each}" for each in failed)
         raise click.ClickException(
@@ -90,19 +91,19 @@ def _checks(recipe: Recipe, seed: int, max_steps: int, built: ExitStack) -> Iter
         yield from EnvChecks(first, build, seed, max_steps).all()
 
 
-def _passes(check: Check) -> bool:
+def _passes(check: Check, known_faults: set[str]) -> bool:
     try:
         if found := check.run():
             _report("ok", "green", f"{check.name}: {found}")
     except CannotCheck as reason:
         _report("skipped", "yellow", f"{check.name}: {reason}")
-    except EntityGymError as error:
-        _report("FAILED", "red", f"{check.name}: {error}")
-        return False
     except Exception as error:
-        _report("FAILED", "red", f"{check.name}: {type(error).__name__}: {error}")
-        if not show_from_users_code(error):
+        is_ours = isinstance(error, EntityGymError)
+        fault = str(error) if is_ours else f"{type(error).__name__}: {error}"
+        _report("FAILED", "red", f"{check.name}: {fault}")
+        if not (is_ours or fault in known_faults or show_from_users_code(error)):
             traceback.print_exc()
+        known_faults.add(fault)
         return False
     return True
 

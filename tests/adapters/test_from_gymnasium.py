@@ -184,3 +184,14 @@ def test_what_cannot_be_converted_is_named():
         from_gymnasium("CartPole-v1")
     with pytest.raises(InvalidObservation, match="does not fit"):
         from_gymnasium(Echo(spaces.Box(0, 1, (3,)), observation=np.zeros(2))).reset()
+
+
+@pytest.mark.parametrize("seed", [None, 0, 2**40])
+def test_a_game_that_takes_only_32_bits_of_seed(seed):
+    class LikeMinAtar(gymnasium.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            np.random.RandomState(seed)
+            return super().reset(seed=seed)
+
+    vec = EnvList(lambda: from_gymnasium(LikeMinAtar(gymnasium.make("CartPole-v1"))), 4, seed)
+    assert len(np.unique(vec.reset().features["__global__"].as_array(), axis=0)) == 4

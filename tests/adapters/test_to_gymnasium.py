@@ -10,6 +10,7 @@ from entity_gym import make, make_vec
 from entity_gym.adapters.gymnasium import to_gymnasium
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from tests.adapters.games import EXAMPLE_PLACES, Countdown, Jumble
+from tests.support.names import ByEnum
 
 GAMES = {**EXAMPLE_PLACES, "Jumble": 4}
 
@@ -159,3 +160,10 @@ def test_close_and_wrong_arguments():
         to_gymnasium(countdown, 3, render_mode="human")
     with pytest.raises(InvalidArgument, match="no action that an entity can take"):
         to_gymnasium(make("Count"), 0)
+
+
+@pytest.mark.parametrize("max_entities", [None, 2])
+def test_names_from_a_string_enum_are_their_values(max_entities):
+    env = to_gymnasium(ByEnum(), max_entities)
+    keys = ["features/unit", "present/unit", "actors/move", "mask/move"]
+    assert sorted(env.reset()[0]) == sorted(env.observation_space) == sorted(keys)

@@ -45,7 +45,7 @@ def test_playing_by_hand_with_arguments():
     ("options", "message"),
     [
         (["--env", "MineSweper"], 'did you mean "MineSweeper"'),
-        (["--env", "Count", "--kwargs", "{masked: 1}"], "is not JSON"),
+        (["--env", "Count", "--kwargs", "{masked 1}"], "is not JSON"),
         (["--env", "Count", "--kwargs", "[1]"], "expected a JSON object"),
         (["--env", "Count", "--kwargs", '{"mask": 1}'], "masked_choices"),
         (["--env", "Count", "--kwargs", '{"masked_choices": 0}'], "at least 1, got 0"),
@@ -121,7 +121,7 @@ def test_a_traceback_starts_at_the_users_code(tmp_path, command, fault, error):
 
 
 def test_a_fault_outside_the_users_code_keeps_its_whole_traceback(monkeypatch):
-    monkeypatch.setattr(sys.modules["entity_gym.cli.check"], "run_env_checks", None)
+    monkeypatch.setattr(sys.modules["entity_gym.cli.check"], "EnvChecks", None)
     with pytest.raises(TypeError, match="not callable"):
         run("check", "--env", "Xor")
 
@@ -151,3 +151,23 @@ def test_bench_splits_the_time():
     output = run("bench", "--env", "Xor", "--num-envs", "4", "--seconds", "0.05").output
     assert re.search(r"Xor, 4 environments: [\d,]+ steps/s", output)
     assert sum(map(int, re.findall(r"(\d+)%", output))) == pytest.approx(100, abs=1)
+
+
+def test_every_check_runs_and_each_can_be_skipped(tmp_path):
+    blind = "class Blind(Unseeded):\n    def render(self): raise OSError('no display')\n"
+    (tmp_path / "game.py").write_text(GAME + blind)
+
+    def verdicts(*options):
+        result = run("check", "--env", f"{tmp_path}/game.py:Blind", *options)
+        return result.exit_code, re.findall(r"^(ok|FAILED|skipped)  (\w+)", result.output, re.M)
+
+    passed = [("ok", "spaces"), ("ok", "observations")]
+    assert verdicts() == (1, [*passed, ("FAILED", "render"), ("FAILED", "determinism")])
+    assert verdicts("--skip", "render", "--skip", "determinism") == (
+        0,
+        [*passed, ("skipped", "render"), ("skipped", "determinism")],
+    )
+    assert verdicts("--skip", "observations", "--skip", "render")[1][-1] == (
+        "FAILED",
+        "determinism",
+    )

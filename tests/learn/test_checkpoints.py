@@ -1,11 +1,19 @@
+import errno
+import io
 import json
 import os
+import re
 import shutil
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.caps import errors_under_a_cap, needs_memory_cap
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
@@ -148,10 +156,10 @@ class Trap:
 def test_loading_unpickles_nothing(run):
     trap = Trap(run / "sprung")
     np.savez(run / "checkpoint.npz", **arrays_of(run), extra=np.array([trap]))
-    with pytest.raises(CheckpointError, match="Object arrays cannot be loaded"):
+    with pytest.raises(CheckpointError, match="pickles are never loaded"):
         load_policy(run)
     torch.save(trap, run / "checkpoint.npz")
-    with pytest.raises(CheckpointError, match="lacks 'description'"):
+    with pytest.raises(CheckpointError, match="cannot load"):
         load_policy(run)
     assert not trap.path.exists()
 
@@ -165,7 +173,7 @@ def described(arrays, **changes):
     ("change", "message"),
     [
         (lambda arrays: described(arrays, version=2), "it is version 2 .* reads version 1"),
-        (lambda arrays: described(arrays, config={"width": 16}), "size mismatch"),
+        (lambda arrays: described(arrays, config={"width": 4}), "size mismatch"),
         (lambda arrays: {"adam/exp_avg/_value.weight": np.zeros(1)}, "optimizer state of"),
     ],
 )
@@ -176,19 +184,93 @@ def test_a_checkpoint_that_does_not_fit_is_refused(run, change, message):
         load_policy(run)
 
 
-def test_a_damaged_file_is_refused_or_unchanged(run):
-    path, intact, rng = run / "checkpoint.npz", load_policy(run), np.random.default_rng(0)
-    data, refusals = path.read_bytes(), 0
-    for place in [0, 1, *rng.integers(len(data), size=40)]:
-        path.write_bytes(data[:place])
-        with pytest.raises(CheckpointError, match="cannot load"):
-            load_policy(run)
-        path.write_bytes(data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :])
-        try:
-            assert same_weights(load_policy(run), intact)
-        except CheckpointError:
-            refusals += 1
-    assert refusals > 20
+WHOLE = (SAMPLE / "checkpoint.npz").read_bytes()
+DIRECTORY = WHOLE.index(b"PK\1\2")
+
+
+def everything_in(folder):
+    loaded = Checkpoint.load(folder)
+    loaded.make_optimizer()
+    return loaded.snapshot()
+
+
+@pytest.fixture(scope="module")
+def load_bytes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("damaged")
+
+    def load(data):
+        (folder / "checkpoint.npz").write_bytes(data)
+        return everything_in(folder)
+
+    return load
+
+
+def flipped(place, bit):
+    return WHOLE[:place] + bytes([WHOLE[place] ^ 1 << bit]) + WHOLE[place + 1 :]
+
+
+@settings(max_examples=300)
+@given(st.integers(0, len(WHOLE) - 1) | st.integers(DIRECTORY, len(WHOLE) - 1), st.integers(0, 7))
+def test_a_cut_or_a_flipped_bit_is_refused_or_changes_nothing(load_bytes, place, bit):
+    with pytest.raises(CheckpointError, match="cannot load"):
+        load_bytes(WHOLE[:place])
+    try:
+        loaded = load_bytes(flipped(place, bit))
+    except CheckpointError:
+        return
+    np.testing.assert_equal(loaded, arrays_of(SAMPLE) | {"description": loaded["description"]})
+    assert bytes(loaded["description"]) == bytes(everything_in(SAMPLE)["description"])
+
+
+def test_a_comment_that_swallows_the_last_entries_is_refused(load_bytes):
+    entry = WHOLE.rindex(b"PK\1\2", 0, WHOLE.rindex(b"adam/step/"))
+    with pytest.raises(CheckpointError, match="its directory is damaged"):
+        load_bytes(flipped(WHOLE.rindex(b"PK\1\2", 0, entry) + 33, 2))
+
+
+def test_a_file_that_numpy_compressed_and_one_with_a_flag_for_a_number_load(run):
+    arrays = arrays_of(run)
+    config = json.loads(arrays["description"].tobytes())["config"] | {"gamma": True}
+    np.savez_compressed(run / "checkpoint.npz", **arrays | described(arrays, config=config))
+    assert load_policy(run).config.gamma == 1
+    assert same_weights(load_policy(run), load_policy(SAMPLE))
+
+
+@needs_memory_cap
+def test_claims_past_the_limits_are_refused_under_a_cap(tmp_path):
+    arrays, header = arrays_of(SAMPLE), io.BytesIO()
+    config = json.loads(arrays["description"].tobytes())["config"]
+    form = {"descr": "<f4", "fortran_order": False, "shape": (10**11,)}
+    np.lib.format.write_array_header_1_0(header, form)
+    forgeries = {
+        "400,000,000,000 bytes for .*; the limit is 8,589,934,592": ({}, header.getvalue()),
+        "bytes unpacked; the limit is 67,108,864": ({}, bytes(70 << 20)),
+        "width=4096.* claims at least 4[0-9,]{10} weights": ({"width": 4096}, None),
+        "layers=1000000000": ({"layers": 10**9}, None),
+        "layers=100 and": ({"layers": 100, "width": 1, "heads": 1}, None),
+    }
+    for number, (changes, member) in enumerate(forgeries.values()):
+        (tmp_path / str(number)).mkdir()
+        path = tmp_path / str(number) / "checkpoint.npz"
+        np.savez(path, **arrays | described(arrays, config=config | changes))
+        if member is not None:
+            with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+                archive.writestr("policy/extra.npy", member)
+    errors = errors_under_a_cap(
+        "from entity_gym.learn import load_policy",
+        [f"load_policy({str(tmp_path / str(number))!r})" for number in range(len(forgeries))],
+    )
+    for error, message in zip(errors, forgeries, strict=True):
+        assert re.match(f"CheckpointError: .*{message}", error)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_an_error_that_names_the_file_and_keeps_it(run):
+    (run / "checkpoint.npz.partial").symlink_to("/dev/full")
+    with pytest.raises(CheckpointError, match='cannot save ".*checkpoint.npz": No space') as caught:
+        train(EnvList(Jumble, 8), out=run, resume=True)
+    assert (isinstance(caught.value, OSError), caught.value.errno) == (True, errno.ENOSPC)
+    assert Checkpoint.load(run).steps == 64
 
 
 @pytest.mark.parametrize("damage", [b"'<f2'", b"'<f4("])
@@ -200,11 +282,3 @@ def test_damage_to_the_header_of_a_large_array_is_refused(tmp_path, damage):
     path.write_bytes(before + name + after.replace(b"'<f4'", damage, 1))
     with pytest.raises(CheckpointError, match="cannot load"):
         load_policy(tmp_path)
-
-
-@pytest.mark.parametrize("text", [b"steps\n\xff\n", b"steps\n\0\0\n", b"other\n1\n"])
-def test_damaged_metrics_are_named_and_kept(run, text):
-    (run / "metrics.csv").write_bytes(text)
-    with pytest.raises(InvalidArgument, match="is damaged .* move it to resume"):
-        train(EnvList(Jumble, 8), out=run, resume=True)
-    assert (run / "metrics.csv").read_bytes() == text

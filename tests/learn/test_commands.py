@@ -20,9 +20,9 @@ from entity_gym import make_vec
 from entity_gym.cli import main
 from entity_gym.learn import Config, load_policy, train
 from entity_gym.learn._checkpoint import Checkpoint
-from entity_gym.registry._names import fastest_backend
 from entity_gym.serialization import Trace
 from tests.learn.support import TINY, metrics_of
+from tests.native.support import HAS_COMPILER
 
 SMALL = " ".join(f"--set {name}={value}" for name, value in TINY.items())
 GAME = """
@@ -145,7 +145,7 @@ def test_the_seed_covers_a_game_that_draws_from_the_global_generator():
 
 
 def test_the_backend_is_the_fastest_unless_one_is_chosen():
-    fastest = fastest_backend("MineSweeper", {})
+    fastest = "c" if HAS_COMPILER else "numpy"
     assert f"on the {fastest} backend" in run(f"train --env MineSweeper --out a --steps 1 {SMALL}")
     output = run(f"train --env MineSweeper --out b --steps 1 --backend python {SMALL}")
     assert "on the python backend" in output
@@ -249,3 +249,84 @@ def test_a_run_survives_ctrl_c_and_a_kill():
     assert [row["steps"] for row in metrics_of("run")] == list(range(32, killed + 65, 32))
     assert load_policy("run").config.width == 8
     assert sorted(os.listdir("run")) == ["checkpoint.npz", "curve.png", "metrics.csv"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "reason"),
+    [("CC", "false", "could not compile"), ("ENTITY_GYM_CACHE", "rps/curve.png/x", "cannot write")],
+)
+def test_a_backend_that_cannot_be_built_gives_way_with_a_line(monkeypatch, variable, value, reason):
+    monkeypatch.setenv(variable, value)
+    first, second, *_ = run(f"train --env MineSweeper --out a --steps 1 {SMALL}").splitlines()
+    assert re.match(f"Not using the c backend: .*{reason}", first)
+    assert second.endswith("on the numpy backend")
+
+
+def test_arguments_that_are_not_given_again_are_kept():
+    start = """--env MineSweeper --kwargs '{"nmines": 2, "width": 4}' --backend python"""
+    run(f"train {start} --out a --steps 32 {SMALL}")
+    in_force = '{"nmines": 3, "width": 4}'
+    assert in_force in run("train --out a --resume --steps 64 --kwargs {nmines:3} --backend python")
+    assert Checkpoint.load("a").env_kwargs == {"nmines": 3, "width": 4}
+    assert '{"nmines": 3, "width": 5}' in run(
+        "eval a --episodes 1 --max-steps 1 --kwargs {width:5}"
+    )
+    run("record --agent a --steps 1 --kwargs {nmines:1} a.trace")
+    assert Trace.load("a.trace").env_kwargs == {"nmines": 1, "width": 4}
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("gamma=.9", 0.9),
+        ("gamma=1.", 1),
+        ("gamma = 0.5", 0.5),
+        ("seed=1e3", 1000),
+        ("seed=1_000", 1000),
+        ("relative_to=None", None),
+        ("relative_to=null", None),
+        ("relative_to=Robot", "Robot"),
+        ("position_features=['y','x']", ("y", "x")),
+        ("position_features=[y,x]", ("y", "x")),
+        ("position_features=y,x", ("y", "x")),
+    ],
+)
+def test_settings_as_people_type_them(typed, value):
+    run(f"train --env MineSweeper --backend python --out a --steps 1 {SMALL} --set {typed!r}")
+    assert getattr(load_policy("a").config, typed.partition("=")[0].strip()) == value
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("gamma=true", "gamma must be a number, got True"),
+        ("epochs=True", "epochs must be a number, got True"),
+        ("epochs=1.5", "epochs must be an integer"),
+        ("gamma=0,9", "got '0,9'"),
+        ("width=100000", "the limit is 500,000,000"),
+    ],
+)
+def test_settings_that_are_refused(typed, message):
+    assert message in run(f"train --env Xor --out a --set {typed}", status=2)
+
+
+def test_another_librarys_vectorizer_trains_and_is_measured():
+    env = "--env tests.support.foreign:eight"
+    assert "8 games" in run(f"train {env} --out a --steps 64 {SMALL} --set num_envs=3")
+    assert evaluation(f"a {env} --episodes 20")["mean_length"] == 1
+
+
+def test_names_from_a_string_enum_are_their_values():
+    run(f"train --env tests.support.names:ByEnum --out a --steps 64 {SMALL}")
+    assert metrics_of("a")[0]["env/score"] == 1
+    assert evaluation("a --episodes 2")["mean_length"] == 2
+    run("record --agent a --steps 4 a.trace")
+    assert 'accuracy of "move"' in run("clone a.trace --out b --epochs 1")
+
+
+def test_a_name_with_control_characters_trains_resumes_and_is_escaped():
+    output = run(f"train --env tests.support.names:Unruly --out a --steps 32 {SMALL}")
+    output += run("train --out a --resume --steps 64") + run("record --agent a --steps 4 a.trace")
+    output += run("clone a.trace --out b --epochs 1")
+    assert [row["env/level1\\r"] for row in metrics_of("a")] == [1, 1]
+    assert 'accuracy of "go\\x1b]0;x\\x07"' in output

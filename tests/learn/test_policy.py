@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
@@ -219,3 +220,11 @@ def test_a_batch_of_another_game_is_refused():
 def test_a_bad_setting_is_refused(settings, message):
     with pytest.raises(InvalidArgument, match=message):
         Policy(*SPACES, Config.for_env("Jumble", **settings))
+
+
+def test_threads_build_the_same_weights_and_leave_the_global_generator_alone():
+    spaces, before = (Jumble().obs_space(), Jumble().action_space()), torch.get_rng_state()
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: Policy(*spaces, Config(width=128)), range(12))
+    assert all(same_weights(first, other) for other in others)
+    assert torch.equal(torch.get_rng_state(), before)

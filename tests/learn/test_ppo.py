@@ -7,14 +7,24 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
 from entity_gym import make_vec, random_actions
-from entity_gym.env import EnvList, ParallelEnvList, VecEnv, VecEnvWrapper, batch_obs
+from entity_gym.env import (
+    EnvList,
+    GlobalContinuousActionMask,
+    GlobalContinuousActionSpace,
+    ParallelEnvList,
+    VecEnv,
+    VecEnvWrapper,
+    batch_obs,
+)
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
 from entity_gym.learn._games import RunningGames
 from entity_gym.learn._heads import draw
+from entity_gym.learn._ppo import descend
 from entity_gym.registry import backends_of, registered_names
 from tests.adapters.games import Countdown, Jumble, Knockout
 from tests.learn.support import TINY, Fog, Hunt, Nim, metrics_of, same_weights, scrambled
+from tests.support.games import Game, obs
 
 
 def rollout_of(policy, vec, **settings):
@@ -255,3 +265,26 @@ def test_the_metrics_have_the_returns_and_the_games_own(tmp_path):
     assert [row.get("mean_length") for row in rows] == [None, 6, 6]
     assert rows[0]["env/step"] == 2.5
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, np.finfo(np.float32).max), (-1e20, 1e20)])
+def test_bounds_that_stand_for_infinity_train(low, high):
+    class Dial(Game):
+        def action_space(self):
+            return {"turn": GlobalContinuousActionSpace(["to"], [low], [high])}
+
+        def reset(self):
+            return obs(actions={"turn": GlobalContinuousActionMask()})
+
+        def act(self, actions):
+            return obs(reward=-abs(float(actions["turn"].values[0]) - 1), done=True)
+
+    vec = EnvList(Dial, 32)
+    policy = train(vec, Config(**TINY, steps=6000, learning_rate=0.02))
+    assert policy.act(vec.reset())["turn"].as_array() == pytest.approx(1, abs=0.2)
+
+
+def test_a_step_forces_nothing_that_a_device_may_lack():
+    weight = torch.nn.Parameter(torch.ones(2, device="meta"))  # Like mps, it has no `foreach`.
+    weight.grad = torch.ones_like(weight)
+    assert descend(torch.optim.SGD([weight]), 1.0).device.type == "meta"

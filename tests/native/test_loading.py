@@ -185,7 +185,9 @@ def test_without_a_compiler_or_a_cache_the_error_says_so(source, monkeypatch):
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(source.parent))
     monkeypatch.setitem(sys.modules, "ziglang", None)
-    with pytest.raises(MissingCompiler, match="no C compiler was found: install gcc or clang"):
+    with pytest.raises(
+        MissingCompiler, match=r"no C compiler was found: pip install .entity-gym\[c\]"
+    ):
         NativeEnv(source, 1)
 
 

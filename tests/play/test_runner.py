@@ -235,3 +235,35 @@ def test_one_person_plays_against_an_agent(monkeypatch, capsys):
     assert "Total reward: 6" in capsys.readouterr().out
     with pytest.raises(InvalidArgument, match="player must be 0 to 2, got 3"):
         CliRunner(Relay(), player=3)
+
+
+@pytest.mark.parametrize("hidden", [0, 1, 2, 3])
+@pytest.mark.parametrize(
+    ("ids", "typed", "chosen"), [([2, 7, 9], "2", 2), ([0, 1, 5], "5", 5), (list("xyz"), "1", "y")]
+)
+def test_a_key_means_the_same_whatever_is_hidden(session, hidden, ids, typed, chosen):
+    flags = [False] * (hidden // 2) + [True] * 3 + [False] * (hidden - hidden // 2)
+    visible, others = iter(ids), iter([11, 12, 13])
+    shown = obs(
+        len(flags),
+        1,
+        ids={"A": [next(visible if flag else others) for flag in flags]},
+        visible={"A": flags},
+        actions={"Pick": SelectEntityActionMask(None, ["B"], ["A"], mask=[flags])},
+    )
+    assert session(shown, f"{typed}\n", PICK)[1][0]["Pick"].actees == [chosen]
+
+
+def test_hidden_entities_among_numbered_ones_have_keys_of_their_own(session):
+    mask = SelectEntityActionMask(None, ["B"], ["A"])
+    shown = obs(3, 1, ids={"A": [4, 2, 6]}, visible={"A": [0, 1, 0]}, actions={"Pick": mask})
+    screen, [received, *_] = session(shown, "?1\n", PICK)
+    assert re.findall(r"\[(\S+)\] ", screen) == ["2", "?0", "?1"]
+    assert received["Pick"].actees == [6]
+
+
+def test_ids_from_numpy(session):
+    ids = {"A": list(np.array([7])), "B": list(np.array([3, 8]))}
+    shown = obs(1, 2, ids=ids, actions={"Pick": SelectEntityActionMask(None, ["A"], ["B"])})
+    screen, [received, *_] = session(shown, "8\n", PICK)
+    assert ("Choose Pick for A 0 (id 7)" in screen, received["Pick"].actees) == (True, [8])

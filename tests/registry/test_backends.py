@@ -8,7 +8,7 @@ from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import MineSweeper, SnakeDuel, batched
 from entity_gym.registry._single_game import single_game
-from entity_gym.testing._backend_checks import _all_masks, run_backend_checks
+from entity_gym.testing._backend_checks import _all_masks, backend_checks
 from tests.serialization.support import Everything
 from tests.support.batches import rollout
 
@@ -82,7 +82,7 @@ def test_games_that_share_a_random_stream_fail_the_check():
                 super().reset_games(np.array(games))
 
     with pytest.raises(InvalidObservation, match="differs alone and among 8, at step 0"):
-        list(run_backend_checks(Entangled, 0, 100))
+        [check.run() for check in backend_checks(Entangled, 0, 100)]
 
 
 class PlainState(batched.MineSweeper):
@@ -138,7 +138,7 @@ class CountsWhileWaiting(batched.MultiSnake):
 )
 def test_a_game_that_only_plain_stepping_suits_fails_the_check(game, message):
     with pytest.raises(InvalidObservation, match=message):
-        list(run_backend_checks(game, 0, 100))
+        [check.run() for check in backend_checks(game, 0, 100)]
 
 
 @pytest.mark.parametrize("option", [{"seed": 3}, {"autoreset": False}, {"strict": True}])

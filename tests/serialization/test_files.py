@@ -10,10 +10,12 @@ import sys
 import threading
 import time
 import warnings
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
+from entity_gym._util import replacing
 from entity_gym.env import EnvList
 from entity_gym.errors import InvalidArgument, InvalidState, TraceFormatError
 from entity_gym.serialization import SampleRecorder, SampleRecordingVecEnv, Trace
@@ -26,8 +28,8 @@ from tests.serialization.support import (
     record,
     records_of,
 )
+from tests.support.faults import posix_only
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and locks")
 PRELUDE = """
 import os, sys
 from entity_gym.serialization import SampleRecordingVecEnv
@@ -250,3 +252,66 @@ def test_ctrl_c_at_any_moment_leaves_the_recorder_able_to_close(tmp_path):
         if not interrupted:
             break
     assert number > 5
+
+
+def test_a_file_that_is_being_recorded_is_never_moved(path):
+    with SampleRecordingVecEnv(counters(2), path) as vec:
+        batch = vec.reset()
+        with pytest.raises(InvalidState, match="another recorder is writing"):
+            SampleRecorder(path, None, None)
+        play(vec, batch, 2)
+    assert (os.listdir(path.parent), len(Trace.load(path).samples)) == ([path.name], 2)
+
+
+def test_recorders_that_race_for_a_path_lose_nothing(tmp_path):
+    script = """
+import warnings
+from entity_gym.errors import InvalidState
+from entity_gym.serialization import SampleRecorder
+warnings.simplefilter("ignore")
+print(flush=True)
+for line in sys.stdin:
+    try:
+        SampleRecorder(line.strip(), None, None, seed=int(sys.argv[1])).close()
+        print(sys.argv[1], flush=True)
+    except InvalidState:
+        print(flush=True)
+"""
+    with ExitStack() as stack:
+        racers = [stack.enter_context(python(script, number)) for number in range(4)]
+        for racer in racers:
+            racer.stdout.readline()
+        for race in range(100):
+            (path := tmp_path / f"{race}.trace").write_bytes(b"old data")
+            for racer in racers:
+                racer.stdin.write(f"{path}\n")
+                racer.stdin.flush()
+            answers = [racer.stdout.readline() for racer in racers]
+            assert all(answers), [racer.communicate()[1] for racer in racers]
+            files = [each.read_bytes() for each in tmp_path.glob(f"{race}.trace*")]
+            files.remove(b"old data")
+            winners = [int(answer) for answer in answers if answer.strip()]
+            assert sorted(Trace.deserialize(data).seed for data in files) == winners != []
+
+
+def test_a_loaded_trace_outlives_a_recording_to_its_path_until_it_is_closed(path):
+    record(counters(2), path, 4)
+    with Trace.load(path) as trace:
+        with pytest.warns(RuntimeWarning, match="held data"):
+            record(counters(2), path, 1)
+        episodes = trace.episodes()
+    assert [episode.steps for episode in episodes] == [2, 2]
+    with pytest.raises(InvalidState, match="is closed; load it again"):
+        trace.episodes()
+    trace.close()
+
+
+def test_a_file_is_replaced_once_its_reader_is_done(path):
+    """Only Windows has to wait, as when `eval` reads a checkpoint that `train` is saving."""
+    path.write_bytes(b"old")
+    with path.open("rb") as reader:
+        (timer := threading.Timer(0.2, reader.close)).start()
+        with replacing(path, patience=30) as file:
+            file.write(b"new")
+        timer.join()
+    assert path.read_bytes() == b"new"

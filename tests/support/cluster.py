@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import warnings
 from pathlib import Path
 
@@ -11,7 +12,9 @@ ROOT = Path(__file__).parent.parent.parent
 
 
 def require_ray():
-    if [name for _, name in socket.if_nameindex() if not name.startswith(_TUNNELS)] != ["lo"]:
+    if sys.platform != "linux" or [
+        name for _, name in socket.if_nameindex() if not name.startswith(_TUNNELS)
+    ] != ["lo"]:
         pytest.skip("needs a network namespace with only loopback; see .ci/without-network")
     os.environ["PYTHONPATH"] = str(ROOT)
     return pytest.importorskip("ray")

@@ -4,10 +4,13 @@ import os
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.batches import choices
 from tests.support.games import Counter
 
 CARRY_ON, RAISE, STALL = range(3)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or fork")
 
 
 class Fragile(Counter):
@@ -44,6 +47,16 @@ def steps(batch):
 
 
 def is_running(pid):
+    if os.name == "nt":  # There, `os.kill` cannot merely ask.
+        import _winapi
+
+        try:
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        except OSError:
+            return False
+        state = _winapi.WaitForSingleObject(handle, 0)
+        _winapi.CloseHandle(handle)
+        return state == _winapi.WAIT_TIMEOUT
     try:
         os.kill(pid, 0)
         return ") Z" not in Path(f"/proc/{pid}/stat").read_text()

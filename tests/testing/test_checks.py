@@ -5,6 +5,7 @@ import pytest
 
 from entity_gym import make
 from entity_gym.env import CategoricalActionSpace, EnvList, VecEnvWrapper
+from entity_gym.errors import InvalidArgument
 from entity_gym.registry import registered_names
 from entity_gym.testing import check_env, check_vec_env
 from tests.support.games import (
@@ -116,3 +117,15 @@ def test_check_vec_env_finds(spoil, message):
 
     with pytest.raises(AssertionError, match=f"^Spoiled: step .*{message}"):
         check_vec_env(Spoiled(EnvList(Counter, 2)))
+
+
+def test_a_check_can_be_skipped_by_name():
+    class Blind(Counter):
+        def render(self):
+            raise OSError("no display")
+
+    with pytest.raises(OSError, match="no display"):
+        check_env(Blind)
+    check_env(Blind, skip=["render"])
+    with pytest.raises(InvalidArgument, match="skip must list some of"):
+        check_env(Blind, skip=["rendering"])

@@ -149,3 +149,22 @@ def test_a_filter_that_one_environment_refuses_applies_to_none(scripted):
     with pytest.raises(InvalidState, match="call reset_where first"):
         vec.act({}, ObsSpace(entities={"A": Entity(["y"])}))
     assert column(vec.reset_where([1]).features["A"]) == [[0], [0]]
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, ValidatingEnv, FiltersByDefaultMethods])
+def test_an_actor_whose_only_choices_are_dropped_does_not_act(scripted, tmp_path, wrap):
+    def script(*allowed):
+        mask = SelectEntityActionMask(None, ["B"], ["A", "B"], mask=allowed)
+        return [obs(1, 3, actions={"Pick": mask})]
+
+    only_a, first_b, last_b = [1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 0, 1]
+    scripts = script(first_b, only_a, last_b), script(only_a, only_a, only_a), script(*[last_b] * 3)
+    vec = scripted(*scripts, actions=PICK, wrap=wrap, strict=True)
+    mask = vec.reset(ONLY_B).action_masks["Pick"]
+    assert column(mask.actors) == [[0, 2], [], [0, 1, 2]]
+    assert column(mask.actees) == [[0, 1, 2], [], [0, 1, 2]]
+    assert column(mask.mask) == [[1, 0, 0, 0, 0, 1], [], [0, 0, 1] * 3]
+    vec.act({"Pick": choices([0, 2], [], [2, 2, 2])})
+    acted = [("B", 0), ("B", 2)]
+    assert events(tmp_path, 0) == [{"Pick": SelectEntityAction(acted, acted)}]
+    assert events(tmp_path, 1) == [{"Pick": SelectEntityAction([], [])}]

@@ -1,8 +1,10 @@
 """ParallelEnvList with real processes, signals and shared memory."""
 
+import gc
 import multiprocessing
 import os
 import random
+import re
 import selectors
 import signal
 import subprocess
@@ -16,13 +18,13 @@ import numpy as np
 import pytest
 
 from entity_gym import make_vec
-from entity_gym._ipc import arena
+from entity_gym._ipc import arena, context_for
 from entity_gym._ipc.channel import Channel
 from entity_gym.env import EnvList, ParallelEnvList
-from entity_gym.errors import InvalidArgument
+from entity_gym.errors import InvalidArgument, InvalidState
 from tests.support.batches import rollout
 from tests.support.cluster import ROOT
-from tests.support.faults import Fragile, all_exit, orders, pids, steps
+from tests.support.faults import Fragile, all_exit, orders, pids, posix_only, steps
 from tests.support.games import (
     Counter,
     Game,
@@ -141,6 +143,7 @@ def test_workers_and_shared_memory_go_when_the_parent_is_killed(program, method)
     assert all_exit(list(map(int, workers.split())))
 
 
+@posix_only
 def test_ctrl_c_during_act(program):
     result = program("""
         vec = ParallelEnvList(lambda: Fragile("gate"), 2, 2)
@@ -175,8 +178,9 @@ def test_an_interruption_within_a_message_never_gives_a_stale_reply(monkeypatch)
         assert (steps(vec.reset()), steps(vec.act(orders(0, 0)))) == ([0, 0], [1, 1])
 
 
-def test_a_script_without_a_main_guard_gets_a_hint(program):
-    result = program('ParallelEnvList(Counter, 1, 1, "spawn")', guarded=False)
+@pytest.mark.parametrize("method", [None, *sorted({*METHODS} - {"fork"})])
+def test_a_script_without_a_main_guard_gets_a_hint(program, method):
+    result = program(f"ParallelEnvList(Counter, 1, 1, {method!r})", guarded=False)
     assert "WorkerError: worker 0 exited with status 1 while starting; is the main" in result.stderr
 
 
@@ -207,6 +211,7 @@ def test_the_paths_of_windows_and_macos(monkeypatch, change):
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@posix_only
 def test_under_fork_the_factory_keeps_its_shared_objects():
     built = multiprocessing.get_context("fork").Value("i", 0)
 
@@ -234,3 +239,78 @@ def test_an_option_that_cannot_be_pickled_costs_no_worker():
         with pytest.raises(TypeError, match="pickle"):
             vec.render(shade=threading.Lock())
         assert steps(vec.act(orders(0))) == [1]
+
+
+@pytest.mark.parametrize("method", [None, *sorted({*METHODS} - {"fork"})])
+def test_a_generator_that_a_module_makes_differs_between_workers(program, tmp_path, method):
+    (tmp_path / "dice.py").write_text(
+        "import numpy as np\nfrom tests.support.games import Game, obs\n"
+        "RNG = np.random.default_rng()\n"
+        "class Dice(Game):\n"
+        "    def reset(self): return obs(features={'B': [[RNG.random()]]})\n"
+        "    def act(self, actions): ...\n"
+    )
+    code = f"""
+        from dice import Dice
+        if __name__ == "__main__":
+            with ParallelEnvList(Dice, 3, 3, {method!r}) as vec:
+                print(len(set(vec.reset().features["B"].as_array().ravel())))
+    """
+    assert program(code, guarded=False).stdout == "3\n"
+
+
+def test_macos_spawns(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert context_for(None).get_start_method() == "spawn"
+
+
+@posix_only
+@pytest.mark.parametrize("method", METHODS)
+def test_a_forked_child_neither_steps_nor_ends_the_workers(program, method):
+    result = program(f"""
+        with ParallelEnvList(Fragile, 2, 2, {method!r}) as vec:
+            vec.reset()
+            for call in (lambda: vec.act(orders(0, 0)), vec.reset, lambda: vec.resize(3), vec.close):
+                if not os.fork():
+                    try:
+                        call()
+                    except InvalidState as error:
+                        print("forked" in str(error))
+                    sys.exit(0)
+                os.wait()
+            print(steps(vec.act(orders(0, 0))))
+    """)
+    assert (result.stdout, result.stderr) == ("True\n" * 3 + "[1.0, 1.0]\n", "")
+
+
+def test_a_daemon_process_is_told_that_it_cannot_have_workers():
+    with pytest.raises(InvalidState, match="a daemon process.* cannot start workers"):
+        ParallelEnvList(lambda: ParallelEnvList(Counter, 1, 1), 1, 1)
+
+
+def test_a_cached_function_that_workers_cannot_import_gets_advice(program):
+    result = program("""
+        import functools
+        helper = functools.lru_cache(lambda: 3)
+        helper.__qualname__ = "helper"
+        ParallelEnvList(lambda: Counter(helper()), 1, 1)
+    """)
+    assert re.search("'helper'.* Move the function to a module.*start_method", result.stderr)
+
+
+@linux_only
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("method", METHODS)
+def test_a_closed_vectorizer_keeps_no_descriptor(method):
+    ParallelEnvList(Counter, 1, 1, method).close()  # This starts multiprocessing's own helpers.
+    gc.collect()
+    before = os.listdir("/proc/self/fd")
+    with ParallelEnvList(Counter, 2, 2, method) as vec:
+        vec.reset()
+    assert len(os.listdir("/proc/self/fd")) == len(before)
+    assert [(each.is_alive(), each.exitcode) for each in vec.processes] == [(False, 0)] * 2
+
+
+def test_more_workers_than_windows_can_wait_for_at_once():
+    with ParallelEnvList(Counter, 33, 33, seed=0) as vec:
+        assert rollout(vec, 2) == rollout(EnvList(Counter, 33, seed=0), 2)

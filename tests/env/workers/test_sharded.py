@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import pytest
 
-from entity_gym import make
+from entity_gym import make, make_vec
 from entity_gym.env import (
     AddMetricsWrapper,
     Entity,
@@ -25,6 +25,8 @@ from tests.support.faults import CARRY_ON, RAISE, STALL, Fragile, all_exit, orde
 from tests.support.games import (
     Counter,
 )
+
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # On Windows, any signal kills.
 
 
 @pytest.fixture(params=[ParallelEnvList, ray_env_list], ids=["processes", "ray"])
@@ -160,8 +162,9 @@ def test_a_failing_factory_leaves_no_process(spread, tmp_path):
 def test_a_killed_worker_is_reported_while_another_hangs(spread):
     vec = spread(Fragile, 2, 2)
     workers = pids(vec.reset())
-    os.kill(workers[1], signal.SIGKILL)
-    cause = "was killed by signal SIGKILL" if isinstance(vec, ParallelEnvList) else "was lost"
+    os.kill(workers[1], KILL)
+    killed = "was killed by signal SIGKILL" if os.name == "posix" else "exited with status 15"
+    cause = killed if isinstance(vec, ParallelEnvList) else "was lost"
     with pytest.raises(WorkerError, match=rf"worker 1 \(environments 1\) {cause}"):
         vec.act(orders(STALL, CARRY_ON))
     assert all_exit(workers)
@@ -181,7 +184,7 @@ def test_close_ends_a_hanging_and_a_stopped_worker(spread):
     vec = spread(Fragile, 2, 2)
     workers = pids(vec.reset())
     vec.send(orders(STALL, CARRY_ON))
-    if isinstance(vec, ParallelEnvList):  # Ray cannot end a stopped actor.
+    if isinstance(vec, ParallelEnvList) and os.name == "posix":  # Ray cannot end a stopped actor.
         os.kill(workers[1], signal.SIGSTOP)
     vec.close()
     vec.close()
@@ -194,7 +197,7 @@ def test_restart_reports_the_lost_episodes_as_truncated(spread, fault):
     first = vec.reset()
     last = vec.act(orders(0, 0, 0))
     if fault != "hang":
-        os.kill(pids(last)[0], signal.SIGKILL)
+        os.kill(pids(last)[0], KILL)
 
     def go_on():
         if fault == "kill before render":
@@ -234,7 +237,7 @@ def test_a_factory_that_cannot_be_pickled(spread):
 def test_a_restart_outside_a_step_also_starts_a_new_episode(spread, call):
     vec = AddMetricsWrapper(spread(Fragile, 2, 2, restart=True))
     vec.reset()
-    os.kill(pids(vec.act(orders(0, 0)))[0], signal.SIGKILL)
+    os.kill(pids(vec.act(orders(0, 0)))[0], KILL)
     batch = call(vec)
     assert (batch.final.env_ids.tolist(), batch.truncated[0]) == ([0], True)
     assert (steps(vec.act(orders(*[0] * len(vec))))[0], vec.total_steps[0]) == (1, 1)
@@ -243,7 +246,32 @@ def test_a_restart_outside_a_step_also_starts_a_new_episode(spread, call):
 @pytest.mark.filterwarnings("ignore:(?s).*was restarted")
 def test_a_restart_never_gives_a_final_under_the_old_filter(spread):
     vec = spread(Fragile, 2, 2, restart=True)
-    os.kill(pids(vec.reset())[0], signal.SIGKILL)
+    os.kill(pids(vec.reset())[0], KILL)
     with pytest.raises(WorkerError, match="just as the filter changed"):
         vec.act(orders(0, 0), ObsSpace(entities={"A": Entity(["y", "x"])}))
     assert steps(vec.reset()) == [0, 0]
+
+
+@pytest.mark.parametrize("backend", ["python", "numpy"])
+def test_growth_in_small_steps_makes_few_shards_and_the_same_games(backend):
+    alone = make_vec("MineSweeper", 1, backend=backend, seed=0)
+    with make_vec("MineSweeper", 1, processes=2, backend=backend, seed=0) as vec:
+        assert vec.reset() == alone.reset()
+        for size in range(2, 65):
+            if size % 9 == 0:
+                vec.reseed(size)
+                alone.reseed(size)
+            assert vec.resize(size).features == alone.resize(size).features
+        assert [b.features for b in rollout(vec, 3)] == [b.features for b in rollout(alone, 3)]
+        members = vec._entity_gym.backend.pool.members
+        assert sum(len(member.shards) for member in members) <= 8
+        assert vec.envs_per_process <= 43
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*was restarted")
+def test_a_worker_that_is_lost_as_its_shard_grows(spread):
+    vec = spread(Fragile, 1, 1, restart=True)
+    vec.reset()
+    os.kill(pids(vec.resize(2))[0], KILL)
+    assert vec.resize(3).truncated.tolist() == [True, True, False]
+    assert steps(vec.act(orders(0, 0, 0))) == [1, 1, 1]
