@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from entity_gym._util import plain_name, printable
+from entity_gym._util import printable
 from entity_gym.env import (
     Action,
     ActionSpace,
@@ -237,14 +237,7 @@ def _introduce(obs: Observation, actor: EntityRef) -> str:
     name = f"{printable(actor.type)} {actor.row}"
     # A set, since a NumPy integer that is compared with a tuple gives an array.
     says_nothing_new = actor.id in {(actor.type, actor.row), actor.type}
-    return name if says_nothing_new else f"{name} (id {_label_of(actor.id)})"
-
-
-def _label_of(entity_id: object) -> str:
-    if isinstance(entity_id, tuple):
-        parts = (each.item() if isinstance(each, np.generic) else each for each in entity_id)
-        entity_id = entity_id if hasattr(entity_id, "_fields") else tuple(map(plain_name, parts))
-    return printable(entity_id)
+    return name if says_nothing_new else f"{name} (id {printable(actor.id)})"
 
 
 def _describe_actees(
@@ -254,7 +247,7 @@ def _describe_actees(
     labels, details = [], []
     for actee in actees:
         features = shown.get((actee.type, actee.row))
-        labels.append("(hidden)" if features is None else _label_of(actee.id))
+        labels.append("(hidden)" if features is None else printable(actee.id))
         named = features is None or printable(actee.type) in labels[-1]
         details.append(" ".join(filter(None, ["" if named else printable(actee.type), features])))
     return labels, details

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,14 +107,15 @@ def environment_of(
     if name is None or source_of("name") is ParameterSource.DEFAULT:
         name = _stored_name(run)
     if absolute(name).casefold() == absolute(run.env_name or "").casefold():
-        if kwargs:
+        if source_of("kwargs") is ParameterSource.DEFAULT:
+            return name, run.env_kwargs
+        if kwargs:  # An empty object asks for the game's defaults.
             kwargs = run.env_kwargs | kwargs
-            say(f"Arguments: {json.dumps(kwargs)}", err=True)
-        return name, kwargs or run.env_kwargs
-    if left_out := {key: value for key, value in run.env_kwargs.items() if key not in kwargs}:
+        say(f"Arguments: {json.dumps(kwargs)}", err=True)
+    elif run.env_kwargs and source_of("kwargs") is ParameterSource.DEFAULT:
         warn(
-            f'the run was made on "{run.env_name}", so "{name}" does not get its arguments '
-            f"{json.dumps(left_out)}; to keep them, add them to --kwargs"
+            f'the run was made on "{run.env_name}", so "{name}" does not get its arguments; for '
+            f"those, add --kwargs {shlex.quote(json.dumps(run.env_kwargs))}"
         )
     return name, kwargs
 

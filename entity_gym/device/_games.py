@@ -61,12 +61,12 @@ class Games:
         self._point_at(into)
         self._start("draw_actions")
 
-    def keep_actors(self, action: str, slots: Tensor, orders: Tensor) -> None:
-        """Make the next step see only some actors in these slots: those in `orders`, up to a -1."""
-        batch, size = self.memory.tensors["batch"], self.memory.slots
-        for field, values in (("actor_order", orders), ("actor_counts", (orders >= 0).sum(dim=1))):
-            view = self.layout.view(batch, size, field, action)
-            view[slots] = values.to(view)
+    def keep_actors(self, action: str, slots: Tensor, counts: Tensor) -> None:
+        """Make the next step see only the first few actors of an action in these slots."""
+        view = self.layout.view(
+            self.memory.tensors["batch"], self.memory.slots, "actor_counts", action
+        )
+        view[slots] = counts.to(view)
 
     def save(self, game: int) -> bytes:
         """Waits. The result is garbage after a failure."""

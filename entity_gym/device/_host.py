@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from entity_gym.env import VecObs
 from entity_gym.env._internal import Backend, Filter, Request, Vectorizer, private_spaces, slot_ids
-from entity_gym.errors import InvalidState
+from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.ragged._internal import Array, Ints
 from entity_gym.tensors import DenseBatch
 from entity_gym.tensors._internal import ActorCells
@@ -48,6 +48,13 @@ class DeviceBackend(Backend):
         self._env.check()
         self._batches_seen = self._env._batches
         batch, self._actor_cells = self._unpadder.unpad(dense)
+        for name, cells in self._actor_cells.items():
+            if len(cells.renumbered):
+                raise InvalidObservation(
+                    f"env {self.env_ids[cells.renumbered[0]]}: the filter drops all that an actor "
+                    f'of "{name}" may select, and a C game cannot skip one actor among others; '
+                    "keep the type, with no features if need be"
+                )
         return batch
 
     def step(
@@ -57,7 +64,8 @@ class DeviceBackend(Backend):
         for name, cells in self._actor_cells.items():
             actions[name] = torch.from_numpy(cells.dense(values[name])).to(env.device)
             if len(cells.narrowed):
-                env._games.keep_actors(name, *map(torch.from_numpy, (cells.narrowed, cells.orders)))
+                counts = np.bincount(cells.envs, minlength=len(self.env_ids))[cells.narrowed]
+                env._games.keep_actors(name, *map(torch.from_numpy, (cells.narrowed, counts)))
         env.autoreset = autoreset
         return self.to_host(env.act(actions))
 

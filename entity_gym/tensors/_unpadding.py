@@ -41,10 +41,10 @@ class ActorCells(NamedTuple):
     #: The places of all actees, and for each actor where those of its environment start.
     actees: Ints | None
     first_actees: Ints | None
-    #: The environments where the filter has dropped all that some actors could select, and for
-    #: each the order of the actors that are left, padded with -1.
+    #: The environments where the filter has dropped all that some actors could select, and those
+    #: of them where an actor that is left follows one that is gone.
     narrowed: Ints
-    orders: Ints
+    renumbered: Ints
 
     def dense(self, values: Array) -> Array:
         """`values` has an index or a row of numbers for each actor."""
@@ -167,10 +167,9 @@ def _action(
             acts[acts.copy()] = (legal & listed[envs]).any(axis=1) | ~had_choice
         listed &= acts.any(axis=1, keepdims=True)
     envs, rows, lengths = acts.nonzero()[0], order[acts], acts.sum(axis=1, dtype=np.int64)
-    narrowed = (asked & ~acts).any(axis=1).nonzero()[0]
-    orders = np.full_like(order[narrowed], -1)
-    orders[np.arange(order.shape[1]) < lengths[narrowed, None]] = order[narrowed][acts[narrowed]]
-    cells = ActorCells(order.shape, envs, rows, None, None, narrowed, orders)
+    gone = asked & ~acts
+    narrowed, renumbered = (each.any(1).nonzero()[0] for each in (gone, gone[:, :-1] & acts[:, 1:]))
+    cells = ActorCells(order.shape, envs, rows, None, None, narrowed, renumbered)
     buffer = wrap_i64(actors[acts][:, None], lengths)
     if name not in arrays.masks:
         return VecContinuousActionMask(buffer), cells

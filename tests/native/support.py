@@ -214,7 +214,8 @@ class AnyReplay(AnyProgrammed):
             indices, values = values.astype(np.int64), values.astype(np.float32)
             actors = []
             if count and kind in (2, 4, 5):
-                actors = [each.id for each in select(obs, self._types, obs.actions[name], "actor")]
+                named = select(obs, self._types, obs.actions[name], "actor")
+                actors = [each.id for each in named[: int(count)]]
             if kind == 2:
                 actions[name] = api.CategoricalAction(actors, indices[:, 0], space.index_to_label)
             elif kind == 4:

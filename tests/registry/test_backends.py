@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from entity_gym import make, make_vec, register, registry
+from entity_gym.cli._learning import fastest_recipe
 from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import MineSweeper, SnakeDuel, batched
@@ -37,7 +38,7 @@ def test_backends_are_added_one_by_one_and_replaced_together():
     register("Mine", MineSweeper, backend="python")
     assert registry.backends_of("Mine") == ["python", "numpy"]
     assert isinstance(make_vec("Mine", 2), EnvList)
-    assert registry._names.fastest_backend("Mine", {}) == "numpy"
+    assert fastest_recipe("Mine", None, {}).backend == "numpy"
     with pytest.raises(InvalidArgument, match="already registered"):
         register("Mine", SnakeDuel, backend="python")
     register("MineSweeper", SnakeDuel, replace=True)
@@ -47,8 +48,10 @@ def test_backends_are_added_one_by_one_and_replaced_together():
 def test_the_fastest_backend_is_one_that_builds(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CC", str(tmp_path / "no-compiler"))
-    assert registry._names.fastest_backend("MineSweeper", {}) == "numpy"
-    assert registry._names.fastest_backend("MineSweeper", {"colour": 1}) == "python"
+    assert fastest_recipe("MineSweeper", None, {}).backend == "numpy"
+    register("Mine", batched.MineSweeper)
+    register("Mine", lambda colour: MineSweeper(), backend="python")
+    assert fastest_recipe("Mine", None, {"colour": 1}).backend == "python"
 
 
 @pytest.mark.parametrize("argument", ["colour", "first_id"])

@@ -76,6 +76,11 @@ def vectorize(request):
 
 
 @pytest.fixture
+def language(request, vectorize):
+    return LANGUAGES.get(request.node.callspec.params["vectorize"], "python")
+
+
+@pytest.fixture
 def scripted(vectorize, tmp_path):
     """A vectorizer with one script per environment, which logs to `tmp_path`."""
 

@@ -151,20 +151,37 @@ def test_a_filter_that_one_environment_refuses_applies_to_none(scripted):
     assert column(vec.reset_where([1]).features["A"]) == [[0], [0]]
 
 
+ONLY_A, FIRST_B, LAST_B = [1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 0, 1]
+
+
+def picking(*allowed):
+    mask = SelectEntityActionMask(None, ["B"], ["A", "B"], mask=allowed)
+    return [obs(1, 3, actions={"Pick": mask})]
+
+
 @pytest.mark.parametrize("wrap", [lambda env: env, ValidatingEnv, FiltersByDefaultMethods])
 def test_an_actor_whose_only_choices_are_dropped_does_not_act(scripted, tmp_path, wrap):
-    def script(*allowed):
-        mask = SelectEntityActionMask(None, ["B"], ["A", "B"], mask=allowed)
-        return [obs(1, 3, actions={"Pick": mask})]
-
-    only_a, first_b, last_b = [1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 0, 1]
-    scripts = script(first_b, only_a, last_b), script(only_a, only_a, only_a), script(*[last_b] * 3)
+    scripts = picking(FIRST_B, LAST_B, ONLY_A), picking(*[ONLY_A] * 3), picking(*[LAST_B] * 3)
     vec = scripted(*scripts, actions=PICK, wrap=wrap, strict=True)
     mask = vec.reset(ONLY_B).action_masks["Pick"]
-    assert column(mask.actors) == [[0, 2], [], [0, 1, 2]]
+    assert column(mask.actors) == [[0, 1], [], [0, 1, 2]]
     assert column(mask.actees) == [[0, 1, 2], [], [0, 1, 2]]
     assert column(mask.mask) == [[1, 0, 0, 0, 0, 1], [], [0, 0, 1] * 3]
     vec.act({"Pick": choices([0, 2], [], [2, 2, 2])})
+    acted, picked = [("B", 0), ("B", 1)], [("B", 0), ("B", 2)]
+    assert events(tmp_path, 0) == [{"Pick": SelectEntityAction(acted, picked)}]
+    assert events(tmp_path, 1) == [{"Pick": SelectEntityAction([], [])}]
+
+
+def test_the_choice_of_a_later_actor_never_goes_to_one_that_does_not_act(
+    scripted, tmp_path, language
+):
+    vec = scripted(picking(FIRST_B, ONLY_A, LAST_B), actions=PICK, strict=True)
+    if language == "c":  # Such a game knows its actors by number alone.
+        with pytest.raises(InvalidObservation, match='env 0: .*"Pick" may select.*keep the type'):
+            vec.reset(ONLY_B)
+        return
+    assert column(vec.reset(ONLY_B).action_masks["Pick"].actors) == [[0, 2]]
+    vec.act({"Pick": choices([0, 2])})
     acted = [("B", 0), ("B", 2)]
     assert events(tmp_path, 0) == [{"Pick": SelectEntityAction(acted, acted)}]
-    assert events(tmp_path, 1) == [{"Pick": SelectEntityAction([], [])}]

@@ -270,7 +270,8 @@ def test_a_forked_child_neither_steps_nor_ends_the_workers(program, method):
     result = program(f"""
         with ParallelEnvList(Fragile, 2, 2, {method!r}) as vec:
             vec.reset()
-            for call in (lambda: vec.act(orders(0, 0)), vec.reset, lambda: vec.resize(3), vec.close):
+            step, grow = lambda: vec.act(orders(0, 0)), lambda: vec.resize(3)
+            for call in (step, vec.reset, grow, vec.close):
                 if not os.fork():
                     try:
                         call()

@@ -98,8 +98,10 @@ EG__HOT void eg__withdraw(eg__action_out *out) {
     if (out->mask.rows > out->mask_mark) out->mask.rows = out->mask_mark;
 }
 
-/* Removes the flags of the actees that the filter drops, and the actors who could choose no other. */
-EG__API void eg__narrow_mask(eg__part *part, int action, const int64_t *actees, int64_t count) {
+/* Removes the flags of the actees that the filter drops, and the actors who could choose no other.
+ * The game knows its actors by number, so only the last ones can go, unless nobody will act. */
+EG__API void eg__narrow_mask(eg__part *part, int action, const int64_t *actees, int64_t count,
+                             bool ended) {
     eg__action_out *out = &part->actions[action];
     int64_t *actors = (int64_t *)out->actors.data + out->actors_mark, kept = 0;
     char *flags = out->mask.data + out->mask_mark;
@@ -112,7 +114,11 @@ EG__API void eg__narrow_mask(eg__part *part, int action, const int64_t *actees, 
             if (actees[i] >= 0) has_choice |= out->mask.data[out->mask.rows++] = flags[i];
         }
         if (had_choice && !has_choice) out->mask.rows = start;
-        else actors[kept++] = actors[row];
+        else if (kept == row || ended) actors[kept++] = actors[row];
+        else
+            eg__bad_obs(&part->obs, "the filter drops all that an actor of \"%s\" may select, and a "
+                        "C game cannot skip one actor among others; keep the type, with no "
+                        "features if need be", part->spaces.actions[action].name);
     }
     out->actors.rows = out->actors_mark + kept;
     part->obs.masks[action].rows = kept;
@@ -138,7 +144,7 @@ EG__COLD bool eg__apply_filter(eg__part *part, bool ended) {
         int64_t *actees = (int64_t *)out->actees.data + out->actees_mark;
         if (obs->masks[action].rows >= 0) {
             eg__check_mask(obs, action);
-            eg__narrow_mask(part, action, actees, count);
+            eg__narrow_mask(part, action, actees, count, ended);
         }
         for (int64_t i = 0; i < count; i++)
             if (actees[i] >= 0) actees[kept++] = actees[i];
