@@ -415,7 +415,7 @@ def test_wrong_settings_are_refused(max_entities, options, message):
 
 def test_visible_flags_for_only_some_environments_are_refused():
     batch = batch_obs([scene([(1, 1)], []), scene([(2, 2)] * 2, [])], SPACE, ACTIONS)
-    batch.visible["Item"] = RaggedBufferBool.from_flattened(np.array([[False]]), np.array([1, 0]))
+    batch.visible["Item"] = RaggedBufferBool.from_flattened(np.array([[False]]), np.int64([1, 0]))
     with pytest.raises(InvalidObservation, match='"Item" needs one visible flag for each entity'):
         Padding(SPACE, ACTIONS, 2).pad(batch)
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from entity_gym.cli import main
 from entity_gym.registry import registered_names
+from tests.native.support import EVERY_GAME
 
 GAME = """
 import random
@@ -28,7 +29,7 @@ def run(*arguments, typed=""):
     return CliRunner().invoke(main, arguments, input=typed, catch_exceptions=False)
 
 
-@pytest.mark.parametrize("name", registered_names())
+@pytest.mark.parametrize("name", EVERY_GAME)
 def test_the_random_agent_finishes_an_episode_repeatably(name):
     first, again = (run("play", "--env", name, "--random", "--seed", "1") for _ in range(2))
     assert (first.exit_code, first.output) == (0, again.output)

@@ -95,6 +95,9 @@ def test_record_plays_an_agent():
     assert [e.total_reward for e in Trace.load("out").episodes()] == [1] * 30
 
 
+NO_FOLDER = "" if os.name == "nt" else "No such file"  # Windows and Wine each have their words.
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -102,7 +105,7 @@ def test_record_plays_an_agent():
         ("--agent agents.py:Solvr out", 2, 'did you mean "Solver"'),
         ("--agent agents.py:Picky out", 2, "no arguments"),
         ("--agent agents.py:Terse out", 1, "must return (actions, predicted return)"),
-        ("nowhere/out", 1, "nowhere/out: No such file"),
+        ("nowhere/out", 1, "nowhere/out: " + NO_FOLDER),
     ],
 )
 def test_record_explains_what_is_wrong(arguments, status, message):
@@ -336,5 +339,5 @@ def test_a_gif_that_cannot_be_written_is_explained():
     pytest.importorskip("PIL")
     run("record --env Xor --steps 1 new")
     assert "--fps must be a number" in run("replay new --gif a.gif --fps nan", status=2)
-    if os.path.exists("/dev/full"):
+    if sys.platform == "linux":
         assert "/dev/full: No space left" in run("replay new --gif /dev/full", status=1)

@@ -1,5 +1,6 @@
 import copy
 import random
+import sysconfig
 import weakref
 from dataclasses import dataclass
 
@@ -76,6 +77,10 @@ def test_a_failing_factory_closes_what_it_built(tmp_path):
     assert events(tmp_path, 0) == ["closed"]
 
 
+@pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    reason="this build collects seldom in any program; test_collector.py compares with a loop",
+)
 def test_the_garbage_of_games_is_collected_during_a_step():
     class Litter(list):
         pass

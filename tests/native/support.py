@@ -19,10 +19,16 @@ from entity_gym.env.wrappers import players_of, reseed_env
 from entity_gym.errors import NativeError
 from entity_gym.native import NativeEnv, compile_library
 from entity_gym.native._saved_state import seal, unseal
+from entity_gym.registry import backends_of, registered_names
 
 HERE = Path(__file__).parent
 HAS_COMPILER = any(map(shutil.which, os.environ.get("CC", "cc gcc clang").split()))
 needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="needs a C compiler")
+#: All registered games. Some are written in C alone.
+EVERY_GAME = [
+    pytest.param(name, marks=[needs_compiler] * (backends_of(name)[0] == "c"))
+    for name in registered_names()
+]
 
 Event = IntEnum("Event", "INIT RESET STEP OBSERVE RENDER CLOSE", start=0)
 Op = IntEnum(

@@ -26,7 +26,7 @@ needs_native = pytest.mark.skipif(not find_spec("ragged_buffer"), reason="needs 
 
 def build(module, name, sizes, width, first=0):
     values = (first + np.arange(sum(sizes) * width)).reshape(sum(sizes), width) % 7
-    return getattr(module, name).from_flattened(values.astype(DTYPES[name]), np.array(sizes, int))
+    return getattr(module, name).from_flattened(values.astype(DTYPES[name]), np.int64(sizes))
 
 
 def describe(buffer):
@@ -115,7 +115,7 @@ def test_slices_follow_python(sizes, part):
 
 def test_buffers_share_nothing_that_can_change():
     values = np.ones((2, 1), np.float32)
-    buffer = ragged.RaggedBufferF32.from_flattened(values, np.array([2]))
+    buffer = ragged.RaggedBufferF32.from_flattened(values, np.int64([2]))
     buffer.extend(floats([[2]]))
     buffer.extend(floats([[3]]))
     clone = buffer.clone()
@@ -137,8 +137,8 @@ def test_buffers_share_nothing_that_can_change():
         (lambda b: b.push(np.zeros((1, 3), np.float32)), ValueError),
         (lambda b: b.extend(type(b)(3)), ValueError),
         (lambda b: b.extend(ours.RaggedBufferI64(2)), TypeError),
-        (lambda b: b.from_flattened(b.as_array(), np.array([4])), ValueError),
-        (lambda b: b.from_flattened(b.as_array(), np.array([4, -1])), ValueError),
+        (lambda b: b.from_flattened(b.as_array(), np.int64([4])), ValueError),
+        (lambda b: b.from_flattened(b.as_array(), np.int64([4, -1])), ValueError),
         (lambda b: b + build(ours, "RaggedBufferF32", [3, 0], 2), ValueError),
         (lambda b: b.size1(2), ValueError),
         (lambda b: b[2], IndexError),

@@ -6,15 +6,15 @@ import pytest
 from entity_gym import make
 from entity_gym.env import CategoricalActionSpace, EnvList, VecEnvWrapper
 from entity_gym.errors import InvalidArgument
-from entity_gym.registry import registered_names
 from entity_gym.testing import check_env, check_vec_env
+from tests.native.support import EVERY_GAME
 from tests.support.games import (
     Counter,
     movers,
 )
 
 
-@pytest.mark.parametrize("name", registered_names())
+@pytest.mark.parametrize("name", EVERY_GAME)
 def test_every_registered_environment_conforms(name):
     assert check_env(lambda: make(name)) is None
 

@@ -168,7 +168,8 @@ static void step(eg_game *game) {
     for (int color = 0; color < count; color++) {
         Cell head = snakes[color].next;
         int food = food_at(game, head);
-        bool crashes = !on_board(rules, head) | has_snake(game, head);
+        bool crashes = !on_board(rules, head);
+        crashes |= has_snake(game, head);
         crashes |= (food >= 0) & (food != color);
         for (int other = 0; other < count; other++)
             crashes |= (other != color) & same(snakes[other].next, head);

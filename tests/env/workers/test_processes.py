@@ -164,6 +164,7 @@ def test_ctrl_c_during_act(program):
     assert result.stdout.endswith("call reset\n[0.0, 0.0] [1.0, 1.0] True\n")
 
 
+@posix_only
 def test_an_interruption_within_a_message_never_gives_a_stale_reply(monkeypatch):
     def half_a_message(channel):
         os.read(channel.incoming.fileno(), 5)
@@ -201,6 +202,7 @@ def test_a_small_shared_memory_falls_back_with_a_warning(program, size):
     assert "shared memory is not available ([Errno 28] No space left" in result.stderr
 
 
+@posix_only
 @pytest.mark.parametrize("change", [("AVAILABLE", False), ("_MEMORY_FOLDER", "missing")])
 def test_the_paths_of_windows_and_macos(monkeypatch, change):
     monkeypatch.setattr(arena, *change)
