@@ -5,7 +5,7 @@ from functools import partial
 
 from harness import HERE, OURS, PEER, Report, Side, compare, python_with, unconnected
 
-PARTS = ["speed-up", "peer", "gymnasium", "first-ready", "memory", "ray"]
+PARTS = ["speed-up", "peer", "gymnasium", "first-ready", "grown", "memory", "ray"]
 
 
 def start_ours(*sandbox):
@@ -51,6 +51,10 @@ def measure(part, ours, runs, report):
         title = "First-ready against lock-step, 4 workers, 16 environments"
         modes = [partial(ours, "workers.stuttering_step_time", 16, 4, 2, k) for k in (4, 1)]
         report.at_least(title, show(title, *modes, min(runs, 3)), 1.3)
+    elif part == "grown":
+        title = "Grown one resize at a time against built at its size, 128 environments"
+        grown = partial(ours, "workers.grown_step_time", 128, 2, 48)
+        report.at_most(title, show(title, grown, time(128, 2, 48), runs), 2)
     elif part == "memory":
         early, late = ours("workers.resident_memory", 4, 2, [10_000, 100_000])
         print(f"Resident memory: {early / 2**20:.1f} MiB, then {late / 2**20:.1f} MiB")

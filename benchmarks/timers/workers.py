@@ -35,6 +35,19 @@ def step_time(num_envs, workers, steps, ray=False):
     return time_steps(vectorizer(num_envs, workers, ray), steps)
 
 
+@cache
+def grown_vectorizer(num_envs, workers):
+    vec = ParallelEnvList(Masks, workers, workers)
+    vec.reset()
+    for size in range(workers + 1, num_envs + 1):
+        vec.resize(size)
+    return vec
+
+
+def grown_step_time(num_envs, workers, steps):
+    return time_steps(grown_vectorizer(num_envs, workers), steps)
+
+
 def parent_time(num_envs, workers, steps):
     """The processor time that one call of `act` takes in this process."""
     return num_envs * time_steps(
