@@ -112,7 +112,8 @@ def _parse(text: str) -> list[_Row]:
     """A table as it was written, or as a spreadsheet has saved it. Raises ValueError for others."""
     if not (start := re.match(r'"?steps"?([,;\t])', text)):
         raise ValueError("it is not a table of metrics")
-    header, *lines = csv.reader(io.StringIO(text, newline=""), delimiter=start[1])
+    table = csv.reader(io.StringIO(text, newline=""), delimiter=start[1], skipinitialspace=True)
+    header, *lines = table
     if lines and len(lines[-1]) < len(header) and not text.endswith(("\n", "\r")):
         del lines[-1]  # A run was killed as it wrote this.
     # Where commas do not part the cells, they are decimal commas.

@@ -42,8 +42,9 @@ def resume(table):
         lambda text: text.rstrip(),
         lambda text: text + ",,,\n\n",
         lambda text: text + "9",
+        lambda text: text.replace(",", ", ") + "  \n",
     ],
-    ids=["Excel", "German", "tabs", "quotes", "no last newline", "empty rows", "killed"],
+    ids=["Excel", "German", "tabs", "quotes", "no last newline", "empty rows", "killed", "spaces"],
 )
 def test_a_table_that_a_spreadsheet_saved_keeps_its_rows(table, save):
     before = metrics_of(table.parent)
