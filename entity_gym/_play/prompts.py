@@ -153,7 +153,7 @@ class _Numbers(NamedTuple):
             space.labels, values, space.low, space.high, strict=True
         ):
             if not low <= value <= high:
-                raise _Refused(f"{label} must be from {number(low)} to {number(high)}.")
+                raise _Refused(f"{printable(label)} must be from {number(low)} to {number(high)}.")
         return values
 
 

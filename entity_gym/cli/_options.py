@@ -13,7 +13,7 @@ import click
 from entity_gym._util import is_users, printable
 from entity_gym.cli._values import parse_value
 from entity_gym.env._internal import derive_seed, seed_global_generators
-from entity_gym.errors import EntityGymError, InvalidArgument
+from entity_gym.errors import DeviceError, EntityGymError, InvalidArgument, NativeError, WorkerError
 from entity_gym.registry._internal import BACKENDS, CUDA
 from entity_gym.rendering._internal import warn
 
@@ -32,7 +32,10 @@ class Command(click.Command):
                 warnings.showwarning = partial(_show_warning, warnings.showwarning)
                 return super().invoke(ctx)
         except EntityGymError as error:
-            message = "\n".join(map(printable, str(error).split("\n")))
+            # Other messages have only indented lists, so a bare line break comes from a name.
+            is_report = isinstance(error, WorkerError | NativeError | DeviceError)
+            new_line = "\n" if is_report else "\n  "
+            message = new_line.join(map(printable, str(error).split(new_line)))
             if isinstance(error, InvalidArgument):
                 raise click.UsageError(message, ctx) from error
             raise click.ClickException(message) from error

@@ -23,7 +23,7 @@ def short_tracebacks() -> Iterator[None]:
         raise click.exceptions.Exit(1) from None
 
 
-def show_from_users_code(error: Exception) -> bool:
+def show_from_users_code(error: BaseException) -> bool:
     """Print the traceback from the user's first frame on. False if there is none."""
     frames = error.__traceback__
     while frames is not None and not is_users(frames.tb_frame.f_code.co_filename):

@@ -54,6 +54,8 @@ def _watch_games(vec: VecEnv) -> _Stopwatch | None:
 
 
 class _Timing(NamedTuple):
+    #: Another library's vectorizer may choose its own size.
+    games: int
     steps: int
     seconds: float
     seconds_in_games: float | None
@@ -70,7 +72,8 @@ def _time_on_host(recipe: Recipe, num_envs: int, seed: int | None, seconds: floa
             batch = vec.act(actions)
             total += perf_counter() - start
             steps += len(vec)
-        return _Timing(steps, total, None if stopwatch is None else stopwatch.seconds)
+        in_games = None if stopwatch is None else stopwatch.seconds
+        return _Timing(len(vec) // vec.num_players, steps, total, in_games)
 
 
 def _time_on_device(recipe: Recipe, num_envs: int, seed: int | None, seconds: float) -> _Timing:
@@ -86,7 +89,7 @@ def _time_on_device(recipe: Recipe, num_envs: int, seed: int | None, seconds: fl
             env.check()
             total += perf_counter() - start
             steps += len(env)
-    return _Timing(steps, total, None)
+    return _Timing(num_envs, steps, total, None)
 
 
 @click.command(cls=Command, short_help="Measure steps per second, and the game's share.")
@@ -109,8 +112,8 @@ def bench(
     recipe = recipe_for(name, backend, kwargs)
     num_envs = num_envs or _DEFAULT_NUM_ENVS[recipe.backend]
     measure = _time_on_device if recipe.backend == CUDA else _time_on_host
-    steps, total, in_games = measure(recipe, num_envs, seed, seconds)
-    click.secho(f"{name}, {num_envs} environments: {steps / total:,.0f} steps/s", bold=True)
+    games, steps, total, in_games = measure(recipe, num_envs, seed, seconds)
+    click.secho(f"{name}, {games} environments: {steps / total:,.0f} steps/s", bold=True)
     if in_games is not None:
         for owner, spent in (("your code", in_games), ("Entity Gym", total - in_games)):
             click.echo(f"  {owner:<10} {spent / total:4.0%}  {spent / steps * 1e6:.3f} us per step")

@@ -97,7 +97,7 @@ def _passes(check: Check, known_faults: set[str]) -> bool:
             _report("ok", "green", f"{check.name}: {found}")
     except CannotCheck as reason:
         _report("skipped", "yellow", f"{check.name}: {reason}")
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A `render` without a display may exit.
         is_ours = isinstance(error, EntityGymError)
         fault = str(error) if is_ours else f"{type(error).__name__}: {error}"
         _report("FAILED", "red", f"{check.name}: {fault}")

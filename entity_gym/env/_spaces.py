@@ -130,9 +130,12 @@ def entity_types(obs_space: ObsSpace) -> Dict[str, Entity]:
 
 
 def plain_obs_space(obs_space: ObsSpace) -> ObsSpace:
-    """A deep copy whose types are named by plain strings."""
+    """A deep copy whose types and features are named by plain strings."""
     space = deepcopy(obs_space)
     space.entities = {plain_name(name): entity for name, entity in space.entities.items()}
+    space.global_features = list(map(plain_name, space.global_features))
+    for entity in space.entities.values():
+        entity.features = list(map(plain_name, entity.features))
     return space
 
 

@@ -20,7 +20,7 @@ from entity_gym.env._internal import derive_seed
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
-from entity_gym.learn._heads import FORBIDDEN
+from entity_gym.learn._heads import FORBIDDEN, WIDEST_RANGE
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._ppo import descend, require_finite
 from entity_gym.learn._run import Run
@@ -157,6 +157,11 @@ def _taken(sample: Sample, name: str, distribution: Distribution) -> Tensor:
         if not 0 <= values.min() <= values.max() < choices:
             raise InvalidArgument(f'the trace has a value of "{name}" outside 0 to {choices - 1}')
         return tensor(values.ravel(), distribution.logits.device)
+    if not (largest := np.abs(values).max()) < WIDEST_RANGE:
+        raise InvalidArgument(
+            f'the trace has a value of "{name}" of size {largest:.3g}, too large to learn from; if '
+            "its bounds stand for infinity, declare them as infinite and record again"
+        )
     return tensor(values, distribution.mean.device)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 from math import inf
 from typing import Any
 
-from entity_gym._util import at_least
+from entity_gym._util import at_least, plain_name
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry._internal import suggest
 
@@ -76,12 +76,13 @@ class Config:
             raise InvalidArgument(f"heads={self.heads} must divide width={self.width}")
         if not isinstance(self.relative_to, str | None):
             raise InvalidArgument(f"relative_to must name a type, got {self.relative_to!r}")
+        object.__setattr__(self, "relative_to", plain_name(self.relative_to))
         names = self.position_features
         if not (
             isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
         ):
             raise InvalidArgument(f'position_features must be like ["x", "y"], got {names!r}')
-        object.__setattr__(self, "position_features", tuple(names))
+        object.__setattr__(self, "position_features", tuple(map(plain_name, names)))
 
     @classmethod
     def for_env(cls, name: str, /, **changes: Any) -> "Config":

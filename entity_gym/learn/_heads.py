@@ -20,7 +20,7 @@ from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, val
 FORBIDDEN = -1e9
 # The square of a wider range, or of a narrower one than its inverse, is beyond a float32. Such a
 # bound is a stand-in for infinity, and is treated as one.
-_WIDEST_RANGE = 9e18
+WIDEST_RANGE = 9e18
 
 
 def head_for(name: str, space: ActionSpace, width: int, generator: Generator) -> nn.Module:
@@ -79,7 +79,7 @@ class ContinuousHead(nn.Module):
         self.mean = _near_zero(width, len(low), generator)
         self.log_deviation = nn.Parameter(torch.full((len(low),), -0.5))
         lows, highs = torch.tensor(low), torch.tensor(high)
-        bounded = (highs - lows < _WIDEST_RANGE) & (highs - lows > 1 / _WIDEST_RANGE)
+        bounded = (highs - lows < WIDEST_RANGE) & (highs - lows > 1 / WIDEST_RANGE)
         middle = torch.where(bounded, (lows + highs) / 2, torch.zeros(len(low)).clamp(lows, highs))
         self.register_buffer("middle", middle, persistent=False)
         self.register_buffer("unit", torch.where(bounded, (highs - lows) / 2, 1), persistent=False)

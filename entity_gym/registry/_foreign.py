@@ -17,13 +17,16 @@ class GaveVecEnv(Exception):
         self.vec = vec
 
 
-def options_for(factory: Factory, options: dict[str, Any]) -> dict[str, Any]:
-    """Those that the factory has a parameter for, if `num_envs` is one of them."""
+def options_for(
+    factory: Factory, options: dict[str, Any], gives_vec_env: bool = False
+) -> dict[str, Any]:
+    """Those that the factory has a parameter for. A factory of single games gets none, and it is
+    taken for one unless it has `num_envs` or is known to give a `VecEnv`."""
     try:
         parameters = inspect.signature(factory).parameters
     except ValueError:  # A compiled class may have no signature.
         return {}
-    if "num_envs" not in parameters:
+    if "num_envs" not in parameters and not gives_vec_env:
         return {}
     if (seed := _seed_of(options, "first_id" in parameters)) is not None:
         options = options | {"seed": seed}

@@ -5,11 +5,13 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
+from functools import cache
 from hashlib import sha1
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from entity_gym._util import is_users
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry._siblings import claim_siblings
 
@@ -76,6 +78,8 @@ def _is_concrete(value: Any) -> bool:
 def _import_module(name: str) -> ModuleType:
     if not name or name.startswith("."):
         raise InvalidArgument(f'expected "package.module:Class" or "file.py:Class", got "{name}:"')
+    if "." not in name:
+        _claim_for_module(name)
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
@@ -84,6 +88,14 @@ def _import_module(name: str) -> ModuleType:
                 f'there is no module "{name}"; for a file, write "{name}.py:Class"'
             ) from None
         raise
+
+
+@cache
+def _claim_for_module(name: str) -> None:
+    """`game:Class` needs the modules beside it just as `game.py:Class` does."""
+    found = sys.modules[name].__spec__ if name in sys.modules else importlib.util.find_spec(name)
+    if found and found.origin and not found.submodule_search_locations and is_users(found.origin):
+        claim_siblings(Path(found.origin).resolve())
 
 
 def _import_file(path: Path) -> ModuleType:

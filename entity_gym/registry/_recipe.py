@@ -86,7 +86,11 @@ class Recipe:
         passed = options_for(factory, options)
         built = factory(**passed | self.kwargs)
         if isinstance(built, VecEnv):
-            return adopted(self.name, built, options, passed)
+            wanted = options_for(factory, options, gives_vec_env=True)
+            if wanted.keys() - passed.keys() - self.kwargs.keys():
+                built.close()
+                built = factory(**wanted | self.kwargs)
+            return adopted(self.name, built, options, wanted)
         if not isinstance(built, Environment):
             raise InvalidArgument(f'"{self.name}" must give an Environment, got {built!r}')
         return built

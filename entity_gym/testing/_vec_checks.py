@@ -1,11 +1,12 @@
 """Conformance checks for a vectorizer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from entity_gym._util import plain_name
 from entity_gym.env import (
     ActionSpace,
     SelectEntityActionSpace,
@@ -84,6 +85,10 @@ def _require(path: str, actual: Any, expected: Any) -> None:
         raise InvalidObservation(f"{path} should be {expected}, got {actual}")
 
 
+def _require_names(path: str, actual: Iterable[str], expected: Iterable[str]) -> None:
+    _require(path, list(map(plain_name, actual)), list(map(plain_name, expected)))
+
+
 def _require_type(path: str, value: Any, expected: type) -> None:
     if not isinstance(value, expected):
         raise InvalidObservation(f"{path} should be a {expected}, got {type(value)}")
@@ -122,7 +127,7 @@ def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:
     widths = {name: len(entity.features) for name, entity in entity_types(space).items()}
     if vec.has_global_entity():
         widths[GLOBAL_ENTITY] = len(space.global_features)
-    _require(f"the types of {path}.features", list(batch.features), list(widths))
+    _require_names(f"the types of {path}.features", batch.features, widths)
     counts = {}
     for name, buffer in batch.features.items():
         field = f"{path}.features[{name!r}]"
@@ -149,7 +154,8 @@ def _check_indices(path: str, buffer: Any, entities: Ints) -> Ints:
 def _check_masks(
     batch: VecObs, action_space: Mapping[str, ActionSpace], entities: Ints, path: str
 ) -> None:
-    _require(f"the keys of {path}.action_masks", sorted(batch.action_masks), sorted(action_space))
+    keys = f"the keys of {path}.action_masks"
+    _require_names(keys, sorted(batch.action_masks), sorted(action_space))
     for name, space in action_space.items():
         mask: Any = batch.action_masks[name]
         field = f"{path}.action_masks[{name!r}]"

@@ -154,8 +154,9 @@ def test_bench_splits_the_time():
     assert sum(map(int, re.findall(r"(\d+)%", output))) == pytest.approx(100, abs=1)
 
 
-def test_every_check_runs_and_each_can_be_skipped(tmp_path):
-    blind = "class Blind(Unseeded):\n    def render(self): raise OSError('no display')\n"
+@pytest.mark.parametrize("error", ["OSError", "SystemExit"])
+def test_every_check_runs_and_each_can_be_skipped(tmp_path, error):
+    blind = f"class Blind(Unseeded):\n    def render(self): raise {error}('no display')\n"
     (tmp_path / "game.py").write_text(GAME + blind)
 
     def verdicts(*options):

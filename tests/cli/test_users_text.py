@@ -46,6 +46,16 @@ def test_members_of_a_string_enum_are_their_values(tmp_path):
     assert names >= {"unit", "move", "score", "entity_count/unit"}
 
 
+def test_an_array_game_named_by_an_enum_passes_its_checks():
+    result = CliRunner().invoke(main, ["check", "--env", "tests.support.names:ArraysByEnum"])
+    assert "passed all checks" in result.output
+
+
+def test_a_line_break_in_an_error_is_shown_escaped():
+    result = CliRunner().invoke(main, ["play", "--env", "no\nsuch"])
+    assert (result.exit_code, "no\\nsuch" in result.output) == (2, True)
+
+
 @pytest.mark.parametrize(
     "typed",
     [

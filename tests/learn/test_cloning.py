@@ -8,8 +8,9 @@ pytest.importorskip("matplotlib")
 
 from entity_gym import make_vec, random_actions
 from entity_gym.adapters.torch import ragged_actions
-from entity_gym.env import EnvList
+from entity_gym.env import ContinuousActionSpace, EnvList
 from entity_gym.errors import InvalidArgument
+from entity_gym.examples import ReachTarget
 from entity_gym.learn import Config, PolicyAgent, _cloning, clone, evaluate, load_policy, train
 from entity_gym.learn._agent import PolicyPlayer
 from entity_gym.learn._checkpoint import Checkpoint
@@ -85,6 +86,15 @@ def test_it_learns_continuous_actions(tmp_path):
     assert metrics["held_out_error/velocity"] == pytest.approx(noise, abs=0.06)
     assert "held_out_accuracy" not in metrics
     assert evaluate(policy, make_vec("ReachTarget", 50), 50, seed=0).mean_return > 0.85
+
+
+def test_values_too_large_to_learn_are_named(tmp_path):
+    class Unbounded(ReachTarget):
+        def action_space(self):
+            return {"velocity": ContinuousActionSpace(["x", "y"], [-1e20] * 2, [1e20] * 2)}
+
+    with pytest.raises(InvalidArgument, match=r'"velocity" of size .*e\+[12].*, too large'):
+        clone(record(tmp_path / "t", EnvList(Unbounded, 50, seed=0), 1), CONFIG)
 
 
 def test_the_loss_of_a_teacher_on_its_own_trace_is_its_entropy(tmp_path):

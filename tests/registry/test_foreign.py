@@ -51,3 +51,19 @@ def test_each_worker_gets_a_seed_of_its_own():
 def test_what_it_cannot_do_is_refused(options, message):
     with pytest.raises(InvalidArgument, match=message):
         make_vec(f"{MODULE}:eight", **options)
+
+
+def test_a_factory_of_one_size_gets_the_seed():
+    first, again = (rollout(make_vec(f"{MODULE}:seeded", 32, seed=1), 2) for _ in range(2))
+    assert first == again
+
+
+def test_workers_say_that_it_has_no_reseed():
+    with make_vec(f"{MODULE}:sized", 2, processes=1) as vec:
+        with pytest.raises(NotImplementedError, match="no reseed"):
+            vec.reseed(0)
+        assert len(vec.reset()) == 2
+
+
+def test_bench_counts_the_games_that_it_got():
+    assert ", 8 environments" in run("bench", "--env", f"{MODULE}:eight", "--seconds", ".01").output

@@ -12,6 +12,8 @@ IMPORTS = {
     "at the top": "import rules",
     "in a function": "def version():\n    import rules\n    return rules.VERSION",
     "through another": "from helper import rules",
+    "by a call": "import importlib\nrules = importlib.import_module('rules')",
+    "by a computed name": "rules = __import__('RULES'.lower())",
     "from a plain folder": "from parts import rules",
 }
 GAME = """
@@ -40,8 +42,11 @@ def in_v1(request, tmp_path):
     (tmp_path / "v2/difflib.py").write_text("raise SystemExit('a module was hidden')")
 
     def run(code):
+        (tmp_path / "v1/script.py").write_text(
+            f"from entity_gym import *\nif __name__ == '__main__': {code}"
+        )
         return subprocess.run(
-            [sys.executable, "-c", f"from entity_gym import *\n{code}"],
+            [sys.executable, "script.py"],
             cwd=tmp_path / "v1",
             env={**os.environ, "PYTHONPATH": str(ROOT)},
             capture_output=True,
@@ -51,8 +56,9 @@ def in_v1(request, tmp_path):
     return run
 
 
-def test_the_current_folder_does_not_stand_in_and_a_second_folder_is_refused(in_v1):
-    result = in_v1("make('../v2/game.py:G'); import difflib; make('game.py:G')")
+@pytest.mark.parametrize("second", ["game.py:G", "game:G"])
+def test_the_current_folder_does_not_stand_in_and_a_second_folder_is_refused(in_v1, second):
+    result = in_v1(f"make('../v2/game.py:G'); import difflib; make({second!r})")
     assert result.stdout == "v2\n"
     assert "beside it, but this process already uses" in result.stderr
 
@@ -62,3 +68,12 @@ def test_workers_agree_and_a_module_that_is_loaded_already_is_refused(in_v1):
     assert in_v1("make_vec('../v2/game.py:G', 1, processes=1).close()").stdout == "v2\n"
     result = in_v1("import rules; make('game.py:G'); make('../v2/game.py:G')")
     assert (result.stdout, 'already uses the "rules"' in result.stderr) == ("v1\n", True)
+
+
+@pytest.mark.parametrize("in_v1", ["in a function"], indirect=True)
+@pytest.mark.parametrize(
+    "code", ["make('../v2/game.py:G'); import rules", "make('game:G'); make('../v2/game.py:G')"]
+)
+def test_a_module_that_others_need_is_not_taken_from_them(in_v1, code):
+    result = in_v1(code)
+    assert ("v2" in result.stdout, 'already uses the "rules"' in result.stderr) == (False, True)

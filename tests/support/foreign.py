@@ -37,3 +37,7 @@ def eight():
 
 def sized(num_envs=8, seed=None):
     return Foreign(num_envs, seed)
+
+
+def seeded(seed=None):
+    return Foreign(32, seed)

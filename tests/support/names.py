@@ -2,9 +2,16 @@
 
 from enum import Enum
 
+import numpy as np
+
 from entity_gym.env import (
+    Actors,
+    BatchEnv,
+    BatchObservation,
+    BatchOutcome,
     CategoricalActionMask,
     CategoricalActionSpace,
+    DenseEntities,
     Entity,
     Environment,
     Observation,
@@ -48,3 +55,23 @@ class ByEnum(Environment):
 
 class Unruly(ByEnum):
     names = "u\x1b[2J\nv", "x", "go\x1b]0;x\x07", "le\x9bft", "level1\r"
+
+
+class ArraysByEnum(BatchEnv):
+    def obs_space(self):
+        return ByEnum().obs_space()
+
+    def action_space(self):
+        return ByEnum().action_space()
+
+    def reset_games(self, games):
+        pass
+
+    def step_games(self, actions):
+        return BatchOutcome(reward=actions[Name.MOVE][:, 0], done=np.ones(len(self), bool))
+
+    def observe_games(self, games):
+        return BatchObservation(
+            entities={Name.UNIT: DenseEntities(np.zeros((len(games), 1, 2)))},
+            actions={Name.MOVE: Actors(Name.UNIT)},
+        )

@@ -15,7 +15,7 @@ from entity_gym._ipc import pack_parts
 from entity_gym.env._observation import Filter, filter_of
 from entity_gym.env._vec_obs import Flat, Request, VecObs, key_of, row_edges, slot_ids
 from entity_gym.env._vectorizer import CLOSED, INTERRUPTED, SENT, Backend, CallOrder, private_spaces
-from entity_gym.env._workers.host import Call
+from entity_gym.env._workers.host import Call, ShardFacts
 from entity_gym.env._workers.packed_batch import PackedBatch, pack_batch, unpack_batch
 from entity_gym.env._workers.pool import Member, Replies, WorkerPool
 from entity_gym.errors import InvalidArgument, WorkerError
@@ -42,10 +42,10 @@ class WorkerBackend(Backend):
         # These two are keyed by the first id of a shard.
         self._last_batches: dict[int, PackedBatch] = {}
         self._unsent_seeds: dict[int, int] = {}
-        spaces = self._add_shards(0, num_games)
-        obs_space, action_space, self.num_players = spaces[0]
+        facts = self._add_shards(0, num_games)
+        obs_space, action_space, self.num_players, self._seedable = facts[0]
         self.spaces = private_spaces(obs_space, action_space)
-        self._compare_spaces(spaces)
+        self._compare_spaces(facts)
         self.env_ids = slot_ids(0, num_games, self.num_players)
         self._filter = self._filter_of_last_batch = filter_of(self.spaces.obs, self.spaces.obs)
 
@@ -165,6 +165,8 @@ class WorkerBackend(Backend):
             self._filter = wanted
 
     def reseed(self, seed: int) -> None:
+        if not self._seedable:
+            raise NotImplementedError("the vectorizer in the workers has no reseed")
         self.pool.seed = seed
         self._unsent_seeds = {ids.start: seed for ids in shards_of(self.active())}
 
@@ -262,12 +264,12 @@ class WorkerBackend(Backend):
         fresh.final = last[~out_already]
         return pack_batch(fresh)
 
-    def _add_shards(self, start: int, stop: int) -> list[Any]:
+    def _add_shards(self, start: int, stop: int) -> list[ShardFacts]:
         self.pool.add_workers(min(self._max_workers, stop) - len(self.pool.members))
-        return [pickle.loads(spaces) for spaces in self.pool.add_shards(start, stop)]
+        return [pickle.loads(facts) for facts in self.pool.add_shards(start, stop)]
 
-    def _compare_spaces(self, spaces: list[Any]) -> None:
-        for _, action_space, players in spaces:
+    def _compare_spaces(self, facts: list[ShardFacts]) -> None:
+        for _, action_space, players, _ in facts:
             if players != self.num_players:
                 raise InvalidArgument(f"games have {self.num_players} and {players} players")
             if action_space != self.spaces.actions:

@@ -11,7 +11,7 @@ import numpy as np
 
 from entity_gym._ipc import Packed, unpack
 from entity_gym.env._seeding import derive_seed, seed_global_generators, shortened
-from entity_gym.env._spaces import ObsSpace
+from entity_gym.env._spaces import ActionSpace, ObsSpace
 from entity_gym.env._vec_obs import VecObs, unflatten_buffers
 from entity_gym.env._vectorizer import Vectorizer
 from entity_gym.env._workers.packed_batch import pack_batch
@@ -44,6 +44,13 @@ class Failure(NamedTuple):
     message: str
     traceback: str
     env_id: int | None
+
+
+class ShardFacts(NamedTuple):
+    obs_space: ObsSpace
+    action_space: dict[str, ActionSpace]
+    players: int
+    seedable: bool
 
 
 class Call(NamedTuple):
@@ -108,15 +115,15 @@ class ShardHost:
                 f"create_shard was asked for {shard}, but built {len(vec) // vec.num_players} "
                 f"environments with autoreset={vec.autoreset}"
             )
-        return bytes(cloudpickle.dumps((vec.obs_space(), vec.action_space(), vec.num_players)))
+        seedable = type(_owner_of("reseed", vec)).reseed is not VecEnv.reseed
+        facts = ShardFacts(vec.obs_space(), vec.action_space(), vec.num_players, seedable)
+        return bytes(cloudpickle.dumps(facts))
 
     def drop(self, first_id: int) -> None:
         self._shards.pop(first_id).close()
 
     def try_filter(self, first_id: int, wanted: ObsSpace, resetting: bool) -> None:
-        vec = self._shards[first_id]
-        while type(vec).obs_space is VecEnvWrapper.obs_space:
-            vec = vec.env  # type: ignore[attr-defined]
+        vec = _owner_of("obs_space", self._shards[first_id])
         if isinstance(vec, Vectorizer):
             # It must not stay in force, since another shard may yet refuse it.
             control, before = vec._entity_gym, vec._entity_gym.filter
@@ -157,3 +164,10 @@ class ShardHost:
             if batch.final is not None:
                 batch.final.env_ids = batch.final.env_ids + shift
         return batch
+
+
+def _owner_of(method: str, vec: VecEnv) -> VecEnv:
+    """The vectorizer beneath the wrappers that only pass `method` on."""
+    while getattr(type(vec), method) is getattr(VecEnvWrapper, method):
+        vec = vec.env  # type: ignore[attr-defined]
+    return vec
