@@ -19,15 +19,18 @@ def parse_value(text: str, words_are_text: bool = False) -> Any:
         return json.loads(text)
     try:
         source = text.strip()
-        return _value_of(ast.parse(source, mode="eval").body, source, words_are_text)
+        node = ast.parse(source, mode="eval").body
     except SyntaxError as error:
         raise ValueError(error.msg) from None
+    if words_are_text and isinstance(node, ast.Name):
+        return _JSON_WORDS.get(source, source)  # Python would read Ship#2 or (Ship) as Ship.
+    return _value_of(node, source, words_are_text)
 
 
 def _value_of(node: ast.expr, source: str, words_are_text: bool) -> Any:
     written = ast.get_source_segment(source, node) or ""
     if isinstance(node, ast.Name) and (node.id in _JSON_WORDS or words_are_text):
-        return _JSON_WORDS.get(node.id, node.id)
+        return _JSON_WORDS.get(written, written)
     # Without brackets, 0,9 or 1,000 is more likely one number.
     if isinstance(node, ast.List | ast.Tuple) and not written[0].isdigit():
         return [_value_of(item, source, words_are_text) for item in node.elts]

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # Set while a vectorizer builds an environment, whose constructor may already draw numbers.
 _construction_seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
+# Set during `give_seed`, so that `int(seed)` loses nothing either.
+_given_seed: ContextVar[int | None] = ContextVar("given", default=None)
 _STREAMS = "_entity_gym_streams"
 
 
@@ -38,7 +40,18 @@ def shortened(seed: int) -> int:
     return short
 
 
+def give_seed(reseed: Callable[[int], object], seed: int) -> None:
+    """Call a `reseed` that other people may have written."""
+    token = _given_seed.set(short := shortened(seed))
+    try:
+        reseed(short)
+    finally:
+        _given_seed.reset(token)
+
+
 def checked_seed(seed: Any) -> int:
+    if type(seed) is int and seed == (given := _given_seed.get()):
+        seed = given
     if type(seed) is _ShortSeed:
         return seed.whole
     try:

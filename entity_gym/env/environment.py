@@ -15,8 +15,8 @@ from entity_gym.env._seeding import (
     Streams,
     checked_seed,
     derive_seed,
+    give_seed,
     reseed_streams,
-    shortened,
 )
 from entity_gym.env._spaces import Entity, ObsSpace, layout_of
 from entity_gym.env.action import (
@@ -129,7 +129,7 @@ class Environment(ABC):
         token = _being_reseeded.set((*busy, id(self), *map(id, parts.values())))
         try:
             for name, part in parts.items():
-                part.reseed(shortened(derive_seed(seed, name)))
+                give_seed(part.reseed, derive_seed(seed, name))
         finally:
             _being_reseeded.reset(token)
 

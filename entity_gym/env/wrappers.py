@@ -12,9 +12,9 @@ from entity_gym.env._overriding import is_ours, overrides
 from entity_gym.env._seeding import (
     checked_seed,
     derive_seed,
+    give_seed,
     redraw_unchosen_seed,
     reseed_streams,
-    shortened,
 )
 from entity_gym.env._vec_obs import chosen_slots
 from entity_gym.env.environment import (
@@ -50,7 +50,7 @@ def reseed_env(env: Any, seed: int | None) -> None:
             ]
             parts += [each for each in held if not any(each is seen for seen in parts)]
     elif hasattr(env, "reseed"):
-        env.reseed(shortened(seed))
+        give_seed(env.reseed, seed)
 
 
 def innermost(env: Environment) -> Environment:
@@ -229,7 +229,7 @@ class VecEnvWrapper(VecEnv):
         return self._after_partial_reset(batch, np.arange(before, len(self.env)))
 
     def reseed(self, seed: int) -> None:
-        self.env.reseed(shortened(seed))
+        give_seed(self.env.reseed, seed)
 
     def render(self, **kwargs: Any) -> NDArray[np.uint8]:
         return self.env.render(**kwargs)

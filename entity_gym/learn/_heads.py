@@ -18,9 +18,9 @@ from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, val
 
 # The logit of a masked choice. Its probability is exactly 0, without the NaNs that -inf causes.
 FORBIDDEN = -1e9
-# The square of a wider range, or of a narrower one than its inverse, is beyond a float32. Such a
-# bound is a stand-in for infinity, and is treated as one.
-WIDEST_RANGE = 9e18
+# In a wider range, or a narrower one than its inverse, the square of a draw is beyond a float32, so
+# training would diverge. Such a bound is a stand-in for infinity, and is treated as one.
+WIDEST_RANGE = 1.5e19
 
 
 def head_for(name: str, space: ActionSpace, width: int, generator: Generator) -> nn.Module:

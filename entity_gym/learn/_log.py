@@ -17,6 +17,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from entity_gym._util import printable, replacing, set_aside
+from entity_gym.errors import InvalidState
 
 METRICS, CURVE = "metrics.csv", "curve.png"
 #: What the progress display and the curve show, of the metrics that a run has.
@@ -83,10 +84,11 @@ class Log:
     def _warning_of_failure(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, InvalidState) as error:  # The latter if another program has locked it.
             if path not in self._failed:
                 self._failed.add(path)
-                message = f'cannot write "{path}" ({error.strerror}); training does not need it'
+                reason = getattr(error, "strerror", "it is in use")
+                message = f'cannot write "{path}" ({reason}); training does not need it'
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _as_csv(self, rows: list[_Row], header: bool) -> bytes:
@@ -121,8 +123,10 @@ def _parse(text: str) -> list[_Row]:
     rows = []
     for line in filter(any, lines):
         cells = {name: cell for name, cell in zip_longest(header, line, fillvalue="") if cell}
+        if re.search(r"[.,]\d{3}$", line[0]):
+            raise ValueError("its numbers are grouped by thousands, so they are ambiguous")
         rows.append({name: float(cell.replace(",", comma)) for name, cell in cells.items()})
-    # Rising whole numbers, unless they were sorted, or rounded, or shown as 1,024 or 1.024.
+    # Rising whole numbers, unless they were sorted or rounded.
     steps = [row.get("steps", nan) for row in rows]
     if (
         any("" in row for row in rows)

@@ -19,14 +19,18 @@ from entity_gym.ragged._internal import Array, Ints
 class Linear(nn.Linear):
     """Starts as `nn.Linear` does, but from `generator`: threads share torch's global one."""
 
+    _is_built = False
+
     def __init__(self, inputs: int, outputs: int, generator: Generator) -> None:
         super().__init__(inputs, outputs)
         nn.init.kaiming_uniform_(self.weight, a=sqrt(5), generator=generator)
         bound = 1 / sqrt(inputs)
         nn.init.uniform_(self.bias, -bound, bound, generator=generator)
+        self._is_built = True
 
     def reset_parameters(self) -> None:
-        """The base class calls this as it is built."""
+        if self._is_built:  # The base class also calls this as it is built.
+            super().reset_parameters()
 
 
 class Normalizer(nn.Module):

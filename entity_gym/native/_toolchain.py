@@ -36,7 +36,8 @@ def find_compiler() -> list[str]:
         raise MissingCompiler(f'no C compiler was found: CC names "{chosen[0]}", which is missing')
     faults = []
     for path in filter(None, map(shutil.which, ("cc", "gcc", "clang"))):
-        if (fault := _fault_of(path)) is None:
+        # A compiler may need a flag such as --sysroot. A wrong flag is not the compiler's fault.
+        if (fault := _fault_of(path)) is None or _fault_of(path, *words_of("CFLAGS")) is None:
             return [path]
         faults.append(f"{path} cannot build ({fault})")
     if zig := zig_folder():
@@ -48,11 +49,11 @@ def find_compiler() -> list[str]:
 
 
 @lru_cache
-def _fault_of(compiler: str) -> str | None:
+def _fault_of(*compiler: str) -> str | None:
     """Why it cannot build a library. A new Mac has a `cc` that only offers to install one."""
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "probe.c")).write_text(_PROBE)
-        command = [compiler, *POSIX_FLAGS, "-shared", str(source), "-o", str(source) + ".so"]
+        command = [*compiler, *POSIX_FLAGS, "-shared", str(source), "-o", str(source) + ".so"]
         try:
             run_compiler(command, source)
         except NativeError as error:

@@ -18,15 +18,17 @@ class GaveVecEnv(Exception):
 
 
 def options_for(
-    factory: Factory, options: dict[str, Any], gives_vec_env: bool = False
+    factory: Factory, options: dict[str, Any], gives_vec_env: bool | None = None
 ) -> dict[str, Any]:
-    """Those that the factory has a parameter for. A factory of single games gets none, and it is
-    taken for one unless it has `num_envs` or is known to give a `VecEnv`."""
+    """Those that the factory has a parameter for, if it gives a `VecEnv`. While that is not known,
+    a parameter `num_envs` suggests it."""
+    if inspect.isclass(factory):
+        gives_vec_env = issubclass(factory, VecEnv)
     try:
         parameters = inspect.signature(factory).parameters
     except ValueError:  # A compiled class may have no signature.
         return {}
-    if "num_envs" not in parameters and not gives_vec_env:
+    if not ("num_envs" in parameters if gives_vec_env is None else gives_vec_env):
         return {}
     if (seed := _seed_of(options, "first_id" in parameters)) is not None:
         options = options | {"seed": seed}

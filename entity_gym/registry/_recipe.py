@@ -85,11 +85,13 @@ class Recipe:
         factory, options = load(self.source), {"num_envs": num_envs, **options}
         passed = options_for(factory, options)
         built = factory(**passed | self.kwargs)
+        # What a function builds is known only now. If the guess was wrong, build it again.
+        wanted = options_for(factory, options, gives_vec_env=isinstance(built, VecEnv))
+        differing = (wanted.keys() ^ passed.keys()) - self.kwargs.keys()
+        if differing and isinstance(built, VecEnv | Environment):
+            built.close()
+            built = factory(**wanted | self.kwargs)
         if isinstance(built, VecEnv):
-            wanted = options_for(factory, options, gives_vec_env=True)
-            if wanted.keys() - passed.keys() - self.kwargs.keys():
-                built.close()
-                built = factory(**wanted | self.kwargs)
             return adopted(self.name, built, options, wanted)
         if not isinstance(built, Environment):
             raise InvalidArgument(f'"{self.name}" must give an Environment, got {built!r}')
@@ -98,8 +100,7 @@ class Recipe:
     def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:
         """Build a vectorizer of `num_envs` games. `options` are among `VECTORIZER_OPTIONS`."""
         if at_least(0, "processes", processes):
-            can_grow = self.backend != "numpy" or _is_ours(factory_of(self.source))
-            shards: Any = ShardFactory(self._shard, can_grow)
+            shards: Any = ShardFactory(self._shard, can_grow=True)
             return ParallelEnvList(shards, num_envs, processes, **options)
         if self.backend == "python":
             try:

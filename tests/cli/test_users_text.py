@@ -74,3 +74,8 @@ def test_arguments_may_be_json_or_python(typed):
 def test_other_arguments_are_refused(typed):
     with pytest.raises(ValueError, match="is not a number|must be text|syntax|never closed"):
         parse_value(typed)
+
+
+@pytest.mark.parametrize("typed", ["Ship#2", "(Ship)", "\xb5"])
+def test_a_word_stays_as_typed(typed):
+    assert parse_value(typed, words_are_text=True) == typed

@@ -16,6 +16,11 @@ class Fussy(CherryPick):
         super().reseed(pickle.loads(pickle.dumps(seed)))
 
 
+class Casting(CherryPick):
+    def reseed(self, seed):
+        super().reseed(int(seed))
+
+
 class Holder(CherryPick):
     def __init__(self, part):
         super().__init__()
@@ -28,8 +33,9 @@ class Holder(CherryPick):
 
 @pytest.mark.parametrize("seed", [0, -1, 2**70])
 @pytest.mark.parametrize("wrap", [lambda game: game(), lambda game: TimeLimit(game(), 3), Holder])
-def test_they_fit_32_bits_and_rng_keeps_its_stream(seed, wrap):
-    fussy, plain = (EnvList(lambda g=game: wrap(g), 3, seed) for game in (Fussy, CherryPick))
+@pytest.mark.parametrize("own", [Fussy, Casting])
+def test_they_fit_32_bits_and_rng_keeps_its_stream(seed, wrap, own):
+    fussy, plain = (EnvList(lambda g=game: wrap(g), 3, seed) for game in (own, CherryPick))
     assert rollout(fussy, 2) == rollout(plain, 2)
 
 

@@ -63,6 +63,7 @@ def test_a_table_that_a_spreadsheet_saved_keeps_its_rows(table, save):
         b"steps,a\n32,1,2\n",
         b"steps,a\n64,1\n32,1\n",
         b"steps;a\n1.024;1\n",
+        b"steps;a\n1.000;0,5\n2.000;1.250\n",
     ],
 )
 def test_any_other_table_is_set_aside(table, text):

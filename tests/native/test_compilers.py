@@ -38,6 +38,14 @@ def test_a_compiler_that_cannot_build_is_named(broken_cc, monkeypatch):
 
 
 @posix_only
+def test_a_compiler_may_need_cflags(broken_cc, monkeypatch, tmp_path):
+    broken_cc()
+    (tmp_path / "cc").write_text('#!/bin/sh\n[ "$1" = --sysroot=here ]\n')
+    monkeypatch.setenv("CFLAGS", "--sysroot=here")
+    assert find_compiler() == [str(tmp_path / "cc")]
+
+
+@posix_only
 @needs("cc")
 def test_the_extra_c_stands_in_and_plays_the_same_games(broken_cc, tmp_path):
     pytest.importorskip("ziglang")

@@ -67,3 +67,7 @@ def test_workers_say_that_it_has_no_reseed():
 
 def test_bench_counts_the_games_that_it_got():
     assert ", 8 environments" in run("bench", "--env", f"{MODULE}:eight", "--seconds", ".01").output
+
+
+def test_a_factory_of_one_game_keeps_its_defaults():
+    assert make_vec(f"{MODULE}:one_game", 2, seed=1).envs[1].given == (3, 7)

@@ -41,3 +41,9 @@ def sized(num_envs=8, seed=None):
 
 def seeded(seed=None):
     return Foreign(32, seed)
+
+
+def one_game(num_envs=3, seed=7):
+    game = Xor()
+    game.given = num_envs, seed
+    return game

@@ -68,6 +68,7 @@ class ArraysByEnum(BatchEnv):
         pass
 
     def step_games(self, actions):
+        assert next(iter(actions)) is Name.MOVE, "a game gets its own names back"
         return BatchOutcome(reward=actions[Name.MOVE][:, 0], done=np.ones(len(self), bool))
 
     def observe_games(self, games):

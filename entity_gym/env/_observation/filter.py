@@ -158,9 +158,18 @@ class ObsFilter:
                 # An actor whose only choices are dropped does not act.
                 acts = rows.any(axis=1) | ~np.asarray(mask.mask, bool).any(axis=1)
                 if len(rows) == len(actors) and not acts.all():
-                    mask.actor_ids = [actor.id for actor in compress(actors, acts)]
-                    mask.actor_types, rows = None, rows[acts]
+                    self._keep_actors(obs, mask, list(compress(actors, acts)))
+                    rows = rows[acts]
                 mask.mask = rows
+
+    def _keep_actors(self, obs: Observation, mask: Any, actors: list[EntityRef]) -> None:
+        mask.actor_ids, mask.actor_types = [actor.id for actor in actors], None
+        types = [name for name in self._declared if name not in self._dropped]
+        if select(obs, types, mask, "actor") != actors:
+            raise InvalidObservation(
+                "the filter drops all that an actor may select, and the other actors share their "
+                "ids with other entities; keep the type, or give each entity an id of its own"
+            )
 
 
 def as_self_filtered(space: ObsSpace, wanted: ObsSpace) -> ObsSpace:

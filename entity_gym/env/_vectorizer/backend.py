@@ -54,6 +54,10 @@ class Backend(Protocol):
     def resize(self, num_games: int) -> VecObs:
         """Add and start games at the end, or close some there. All rewards are 0."""
 
+    def can_grow(self) -> bool:
+        """False if the games seem not to have been written for `resize`."""
+        return True
+
     def reseed(self, seed: int) -> None:
         """Seed each game anew at its next `reset` or `reset_where`."""
 

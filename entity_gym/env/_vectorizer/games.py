@@ -85,6 +85,9 @@ class Games(Protocol):
 
     def set_filter(self, wanted: Filter, resetting: bool) -> None: ...
 
+    def can_grow(self) -> bool:
+        return True
+
     def reseed(self, seed: int) -> None: ...
 
     def render(self, options: Mapping[str, Any]) -> list[NDArray[np.uint8]]:

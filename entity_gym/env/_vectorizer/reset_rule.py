@@ -35,6 +35,9 @@ class LocalBackend(Generic[G]):
         self.apply_edits, self.set_filter = games.apply_edits, games.set_filter
         self.reseed, self.close = games.reseed, games.close
 
+    def can_grow(self) -> bool:
+        return self.games.can_grow()
+
     def step(
         self, values: dict[str, Array], requests: dict[str, Request], autoreset: bool
     ) -> VecObs:

@@ -43,7 +43,7 @@ class WorkerBackend(Backend):
         self._last_batches: dict[int, PackedBatch] = {}
         self._unsent_seeds: dict[int, int] = {}
         facts = self._add_shards(0, num_games)
-        obs_space, action_space, self.num_players, self._seedable = facts[0]
+        obs_space, action_space, self.num_players, self._seedable, self._can_grow = facts[0]
         self.spaces = private_spaces(obs_space, action_space)
         self._compare_spaces(facts)
         self.env_ids = slot_ids(0, num_games, self.num_players)
@@ -109,21 +109,20 @@ class WorkerBackend(Backend):
 
     def resize(self, num_games: int) -> VecObs:
         self._settle()
-        grows = num_games > len(self.env_ids) // self.num_players
         with ExitStack() as on_failure:
             on_failure.callback(self._give_up)  # It is not known which shards the workers have.
-            members = self._send_resize(num_games)
-            if not grows:
+            members, extends_a_shard = self._send_resize(num_games)
+            if not extends_a_shard:
                 on_failure.pop_all()
             replies = self._wait(self.pool.collect, members)
             on_failure.pop_all()
         return self._batch_of(replies)
 
-    def _send_resize(self, num_games: int) -> list[Member]:
-        """Returns the members that will reply."""
+    def _send_resize(self, num_games: int) -> tuple[list[Member], bool]:
+        """Returns the members that will reply, and whether a shard is to grow."""
         before, extended = len(self.env_ids) // self.num_players, None
         if num_games > before:
-            if len(self.pool.members) == self._max_workers:
+            if self._can_grow and len(self.pool.members) == self._max_workers:
                 extended = self.pool.member_to_extend(before, num_games)
             if extended is None:
                 self._compare_spaces(self._add_shards(before, num_games))
@@ -151,7 +150,7 @@ class WorkerBackend(Backend):
             for first_id in [key for key in by_shard if key >= num_games]:
                 del by_shard[first_id]
         self.env_ids = slot_ids(0, num_games, self.num_players)
-        return members
+        return members, extended is not None
 
     def _give_up(self) -> None:
         self.close()
@@ -269,7 +268,7 @@ class WorkerBackend(Backend):
         return [pickle.loads(facts) for facts in self.pool.add_shards(start, stop)]
 
     def _compare_spaces(self, facts: list[ShardFacts]) -> None:
-        for _, action_space, players, _ in facts:
+        for _, action_space, players, *_ in facts:
             if players != self.num_players:
                 raise InvalidArgument(f"games have {self.num_players} and {players} players")
             if action_space != self.spaces.actions:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from entity_gym._ipc import Packed, unpack
-from entity_gym.env._seeding import derive_seed, seed_global_generators, shortened
+from entity_gym.env._seeding import derive_seed, give_seed, seed_global_generators
 from entity_gym.env._spaces import ActionSpace, ObsSpace
 from entity_gym.env._vec_obs import VecObs, unflatten_buffers
 from entity_gym.env._vectorizer import Vectorizer
@@ -51,6 +51,7 @@ class ShardFacts(NamedTuple):
     action_space: dict[str, ActionSpace]
     players: int
     seedable: bool
+    can_grow: bool
 
 
 class Call(NamedTuple):
@@ -116,7 +117,8 @@ class ShardHost:
                 f"environments with autoreset={vec.autoreset}"
             )
         seedable = type(_owner_of("reseed", vec)).reseed is not VecEnv.reseed
-        facts = ShardFacts(vec.obs_space(), vec.action_space(), vec.num_players, seedable)
+        grows = isinstance(vec, Vectorizer) and vec._entity_gym.backend.can_grow()
+        facts = ShardFacts(vec.obs_space(), vec.action_space(), vec.num_players, seedable, grows)
         return bytes(cloudpickle.dumps(facts))
 
     def drop(self, first_id: int) -> None:
@@ -134,7 +136,7 @@ class ShardHost:
         self._filter = wanted
 
     def reseed(self, first_id: int, seed: int) -> None:
-        self._shards[first_id].reseed(shortened(seed))
+        give_seed(self._shards[first_id].reseed, seed)
         self._global_seed = derive_seed(seed, f"worker {min(self._shards)}")
 
     def reset(self, first_id: int) -> VecObs:

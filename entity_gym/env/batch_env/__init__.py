@@ -73,9 +73,11 @@ class BatchEnv(Vectorizer[LocalBackend[ArrayGames]]):
         num_envs = at_least(1, "num_envs", num_envs)
         players = at_least(1, "num_players", self.num_players)
         seed = None if seed is None else checked_seed(seed)
-        spaces = private_spaces(self.obs_space(), self.action_space())
+        obs_space, action_space = self.obs_space(), self.action_space()
+        spaces = private_spaces(obs_space, action_space)
         slots = Slots(at_least(0, "first_id", first_id), num_envs, players, block_size=None)
         games = ArrayGames(self, spaces, slots, seed)
+        games.own_names = {name: name for name in action_space}
         super().__init__(LocalBackend(games), autoreset, strict)
 
     @abstractmethod

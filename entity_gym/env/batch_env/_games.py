@@ -23,6 +23,8 @@ from entity_gym.ragged._internal import Array, Bools, Ints
 class ArrayGames(Games):
     #: While a resize is under way: the number of games to be left with if it is interrupted.
     _sure_games: int | None = None
+    #: The game's own object for each action's name, which may be a member of an enum.
+    own_names: Mapping[str, str] = {}
 
     def __init__(self, env: Any, spaces: Spaces, slots: Slots, seed: int | None) -> None:
         self.belong_to(env)
@@ -57,7 +59,8 @@ class ArrayGames(Games):
             self._start_reports = read_reports(metrics, self._shape(len(games)))
 
     def step(self, block: range, values: dict[str, Array]) -> Outcome:
-        slots, actions = self.slots, self.reader.deliver(values)
+        slots, delivered = self.slots, self.reader.deliver(values)
+        actions = {self.own_names.get(name, name): each for name, each in delivered.items()}
         if slots.any_finished:
             outcome, self._step_reports = self._step_with_finished_slots(actions)
         else:
@@ -125,6 +128,9 @@ class ArrayGames(Games):
         if num_games < before:
             self._env().close_games(np.arange(num_games, before, dtype=np.int64))
         self._resize_arrays(self._sure_games, num_games)
+
+    def can_grow(self) -> bool:
+        return not self.state.misses_an_array(self._env(), self.slots.games)
 
     def _resize_arrays(self, kept: int, num_games: int) -> None:
         """It relies only on the first `kept` rows, so it can repair its own interrupted work."""

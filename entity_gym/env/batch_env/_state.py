@@ -80,6 +80,12 @@ class GameState:
                     "is replaced, as by resize; make it a property, or give it its own per_game"
                 )
 
+    def misses_an_array(self, owner: object, games: int) -> bool:
+        """Whether an array or a list that is not from `per_game` seems to have a row per game."""
+        others = [value for name, value in vars(owner).items() if name not in self._forms]
+        shapes = [(len(v),) if isinstance(v, list) else getattr(v, "shape", ()) for v in others]
+        return any(isinstance(shape, tuple) and shape[:1] == (games,) for shape in shapes)
+
     def resized(self, owner: object, kept: int, num_games: int) -> dict[str, Any]:
         arrays = {}
         forms = {name: form.with_games(num_games) for name, form in self._forms.items()}

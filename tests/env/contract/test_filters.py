@@ -5,6 +5,7 @@ from entity_gym.env import (
     CategoricalActionMask,
     Entity,
     Environment,
+    EnvList,
     EnvWrapper,
     GlobalCategoricalActionMask,
     ObsSpace,
@@ -21,6 +22,7 @@ from tests.support.games import (
     PICK,
     VOTE,
     Game,
+    Scripted,
     events,
     obs,
 )
@@ -185,3 +187,10 @@ def test_the_choice_of_a_later_actor_never_goes_to_one_that_does_not_act(
     vec.act({"Pick": choices([0, 2])})
     acted = [("B", 0), ("B", 2)]
     assert events(tmp_path, 0) == [{"Pick": SelectEntityAction(acted, acted)}]
+
+
+def test_a_shared_id_never_makes_another_entity_act():
+    [shown] = picking(FIRST_B, ONLY_A, LAST_B)
+    shown.ids = {"B": [7, 8, 7]}
+    with pytest.raises(InvalidObservation, match="an id of its own"):
+        EnvList(lambda: Scripted([[shown]], actions=PICK), 1).reset(ONLY_B)

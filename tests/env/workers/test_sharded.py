@@ -6,6 +6,7 @@ import threading
 from contextlib import ExitStack
 from dataclasses import asdict
 
+import numpy as np
 import pytest
 
 from entity_gym import make, make_vec
@@ -25,6 +26,7 @@ from tests.support.faults import CARRY_ON, RAISE, STALL, Fragile, all_exit, orde
 from tests.support.games import (
     Counter,
 )
+from tests.support.names import ArraysByEnum
 
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # On Windows, any signal kills.
 
@@ -266,6 +268,21 @@ def test_growth_in_small_steps_makes_few_shards_and_the_same_games(backend):
         members = vec._entity_gym.backend.pool.members
         assert sum(len(member.shards) for member in members) <= 8
         assert vec.envs_per_process <= 43
+
+
+class WithoutPerGame(ArraysByEnum):
+    def __init__(self, num_envs, **options):
+        super().__init__(num_envs, **options)
+        self.score = np.zeros(num_envs)
+
+    def reset_games(self, games):
+        self.score[games] = 0
+
+
+def test_games_that_cannot_resize_grow_by_new_shards():
+    with make_vec(f"{__name__}:WithoutPerGame", 1, processes=1) as vec:
+        vec.reset()
+        assert [len(vec.resize(size)) for size in range(2, 6)] == [2, 3, 4, 5]
 
 
 @pytest.mark.filterwarnings("ignore:(?s).*was restarted")
