@@ -13,6 +13,7 @@ from entity_gym.examples.not_hotdog import NotHotdog
 from entity_gym.examples.pick_matching_balls import PickMatchingBalls
 from entity_gym.examples.reach_target import ReachTarget
 from entity_gym.examples.rock_paper_scissors import RockPaperScissors
+from entity_gym.examples.skirmish import Skirmish, SkirmishBot
 from entity_gym.examples.snake_duel import SnakeDuel
 from entity_gym.examples.tutorial import TreasureHunt
 from entity_gym.examples.xor import Xor
@@ -31,6 +32,8 @@ __all__ = [
     "PickMatchingBalls",
     "ReachTarget",
     "RockPaperScissors",
+    "Skirmish",
+    "SkirmishBot",
     "SnakeDuel",
     "TreasureHunt",
     "Xor",

@@ -10,7 +10,7 @@ from entity_gym import examples
 from entity_gym.examples._arguments import flag, step_limit
 from entity_gym.native import NativeEnv
 
-__all__ = ["DroneArena", "MineSweeper", "MultiSnake"]
+__all__ = ["DroneArena", "MineSweeper", "MultiSnake", "Skirmish"]
 
 _HERE = Path(__file__).parent
 
@@ -71,6 +71,14 @@ class MultiSnake(NativeEnv):
             max_steps=max_steps,
         )
         super().__init__(_HERE / "multi_snake.c", num_envs, **config, **options)
+
+
+class Skirmish(NativeEnv):
+    """:class:`entity_gym.examples.Skirmish` in C."""
+
+    def __init__(self, num_envs: int, *, max_steps: float = 150, **options: Any) -> None:
+        config = _accepted_by(examples.Skirmish, max_steps=max_steps)
+        super().__init__(_HERE / "skirmish.c", num_envs, **config, **options)
 
 
 class DroneArena(NativeEnv):
