@@ -22,4 +22,6 @@ def _same(left: Any, right: Any) -> bool:
         return np.array_equal(left, right)
     if isinstance(left, list | tuple) and type(left) is type(right):
         return len(left) == len(right) and all(map(_same, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     return bool(left == right)

@@ -1,10 +1,13 @@
 """What the rest of Entity Gym may use of `env`, beside its public names."""
 
 from entity_gym.env._convert import encode_actions, float_array, observation_at
+from entity_gym.env._hints import category_fault
 from entity_gym.env._observation import (
+    GRID_DTYPES,
     EntityRef,
     Filter,
     ObsFilter,
+    check_cells,
     check_spaces,
     for_each_player,
     given_ids,
@@ -23,6 +26,7 @@ from entity_gym.env._seeding import (
 from entity_gym.env._spaces import (
     CATEGORICAL_SPACES,
     CONTINUOUS_SPACES,
+    ENTITY_HINTS,
     GLOBAL_ENTITY,
     GLOBAL_SPACES,
     entity_types,
@@ -38,6 +42,7 @@ from entity_gym.env._vec_obs import (
     MASK_FIELDS,
     MASK_KINDS,
     PER_SLOT,
+    PER_SLOT_BY_NAME,
     EpisodeTracker,
     Flat,
     Numbering,

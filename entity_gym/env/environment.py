@@ -18,7 +18,7 @@ from entity_gym.env._seeding import (
     give_seed,
     reseed_streams,
 )
-from entity_gym.env._spaces import Entity, ObsSpace, layout_of
+from entity_gym.env._spaces import Entity, Grid, ObsSpace, layout_of
 from entity_gym.env.action import (
     Action,
     ActionMask,
@@ -63,6 +63,7 @@ __all__ = [
     "GlobalContinuousAction",
     "GlobalContinuousActionMask",
     "GlobalContinuousActionSpace",
+    "Grid",
     "MultiAgentEnvironment",
     "ObsSpace",
     "Observation",

@@ -16,8 +16,9 @@ class ValidatingEnv(EnvWrapper):
     """Raises :class:`~entity_gym.errors.InvalidObservation` for an observation that is wrong.
 
     On top of what batching always refuses, it reports NaN features and rewards, actors with no
-    legal choice, duplicate ids, and ids that do not match the rows. As the outermost wrapper in a
-    vectorizer it costs little, since the whole batch is then checked at once.
+    legal choice, a category index out of range, duplicate ids, and ids that do not match the rows.
+    As the outermost wrapper in a vectorizer it costs little, since the whole batch is then checked
+    at once.
     """
 
     def __init__(self, env: Environment) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from itertools import repeat
 from math import isnan
-from operator import attrgetter, is_
+from operator import attrgetter, is_, itemgetter
 from struct import error as struct_error
 from typing import Any, TypeVar
 
@@ -37,6 +37,8 @@ from entity_gym.env._observation import (
     Observation,
     ObservationChecker,
     ObsFilter,
+    as_cells,
+    check_cells,
     replaced,
     single_row,
     single_value,
@@ -58,19 +60,21 @@ from entity_gym.env._vec_obs import (
     metric_of,
 )
 from entity_gym.errors import InvalidObservation
-from entity_gym.ragged._internal import Bools, Floats, Ints, has_nan, wrap_bool, wrap_f32
+from entity_gym.ragged._internal import Array, Bools, Floats, Ints, has_nan, wrap_bool, wrap_f32
 
 T = TypeVar("T")
 _FEATURES, _IDS, _ACTIONS = attrgetter("features"), attrgetter("ids"), attrgetter("actions")
 _GLOBAL_FEATURES, _VISIBLE = attrgetter("global_features"), attrgetter("visible")
 _REWARD, _DONE = attrgetter("reward"), attrgetter("done")
 _TRUNCATED, _METRICS = attrgetter("truncated"), attrgetter("metrics")
+_GRIDS = attrgetter("grids")
 _union = set().union
 _BOOL = np.dtype(np.bool_)
 
 _SURPRISES = (
     Irregular,
     AttributeError,
+    InvalidObservation,
     LookupError,
     OverflowError,
     TypeError,
@@ -90,6 +94,8 @@ class Batcher:
     :param thorough: Also refuse what `ValidatingEnv` refuses.
     """
 
+    _filter: ObsFilter | None = None  # Old pickles lack it.
+
     def __init__(
         self,
         obs_space: ObsSpace,
@@ -98,7 +104,7 @@ class Batcher:
         thorough: bool = False,
     ) -> None:
         self._retarget = obs_filter.keep_types if obs_filter and obs_filter.changes_types else None
-        self._columns = obs_filter.columns if obs_filter else {}
+        self._filter, self._columns = obs_filter, obs_filter.columns if obs_filter else {}
         space = obs_filter.kept_types if obs_filter else obs_space
         self._checker = ObservationChecker(space, action_space, thorough)
         self._thorough = thorough
@@ -116,6 +122,7 @@ class Batcher:
     def batch(self, observations: Sequence[Observation]) -> VecObs:
         if not observations:
             blank = Observation(done=False, reward=0, global_features=[0] * self._global_width)
+            blank.grids = {n: np.zeros(g.shape, _BOOL) for n, g in self._checker.grids.items()}
             return self.batch([blank])[:0]
         slots = range(len(observations))
         outcome = self.outcome(observations, slots)
@@ -184,6 +191,8 @@ class Batcher:
                 values = join_blocks(blocks, rows, width)
                 if thorough and width and has_nan(values):
                     raise Irregular
+                if thorough and name in self._checker.categories:
+                    self._checker.check_categories(name, values)
                 sizes = int_array(rows)
             else:
                 (rows, sizes), values = repeated(0, size), no_rows(width)
@@ -214,7 +223,22 @@ class Batcher:
                 masks[name], action_ids[name] = batcher.batch(column, entities)
             else:
                 masks[name], action_ids[name] = batcher.nobody(size)
-        return Observed(features, visible, masks), action_ids
+        # Looking at the first finds a game that never declared its maps, at no cost to the others.
+        grids = self._grids(observations) if self._checker.grids or observations[0].grids else {}
+        return Observed(features, visible, masks, grids), action_ids
+
+    def _grids(self, observations: Sequence[Observation]) -> dict[str, Array]:
+        by_name, declared = [*map(_GRIDS, observations)], self._checker.grids
+        if sum(map(len, by_name)) != len(declared) * len(by_name):
+            raise Irregular
+        grids = {}
+        for name, grid in declared.items():
+            cells = grids[name] = as_cells([*map(itemgetter(name), by_name)], name)
+            if cells.shape[1:] != grid.shape:
+                raise Irregular
+            if self._thorough:
+                check_cells(cells, name, grid)
+        return self._filter.keep_channels(grids) if self._filter else grids
 
     def _global_features(self, rows: Sequence[Any]) -> Floats:
         values = stack_rows(rows, self._global_width)

@@ -39,6 +39,7 @@ def observation_at(batch: VecObs, slot: int, spaces: Mapping[str, ActionSpace]) 
         reward=float(batch.reward[slot]),
         done=bool(batch.done[slot]),
         truncated=bool(batch.truncated[slot]),
+        grids={name: cells[slot].copy() for name, cells in batch.grids.items()},
     )
 
 

@@ -10,6 +10,13 @@ from entity_gym.env._observation.checks import (
     single_value,
 )
 from entity_gym.env._observation.filter import Filter, ObsFilter, as_self_filtered, filter_of
+from entity_gym.env._observation.grids import (
+    GRID_DTYPES,
+    as_cells,
+    check_cells,
+    checked_grid,
+    require_declared_grids,
+)
 from entity_gym.env._observation.indexing import EntityRef, select
 from entity_gym.env._observation.observation import (
     TWO_EMPTY_TUPLES,

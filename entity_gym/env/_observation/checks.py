@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from entity_gym._util import counted
+from entity_gym.env._hints import category_fault
+from entity_gym.env._observation.grids import check_cells, checked_grid, require_declared_grids
 from entity_gym.env._observation.indexing import named_types, select
 from entity_gym.env._observation.observation import (
     TWO_EMPTY_TUPLES,
@@ -27,9 +29,11 @@ from entity_gym.env._spaces import (
     Entity,
     GlobalCategoricalActionSpace,
     GlobalContinuousActionSpace,
+    Grid,
     ObsSpace,
     SelectEntityActionSpace,
     entity_types,
+    plain_obs_space,
 )
 from entity_gym.env.action import (
     CategoricalActionMask,
@@ -108,8 +112,13 @@ class ObservationChecker:
     """Raises InvalidObservation for what cannot be batched.
 
     With `thorough`, also for what can be batched but is surely a mistake: NaN, an actor with no
-    legal choice, and ids that repeat or do not match the rows.
+    legal choice, a category out of range, and ids that repeat or do not match the rows.
     """
+
+    # Old pickles lack these.
+    grids: Mapping[str, Grid] = {}
+    #: By type, those that are to be checked.
+    categories: Mapping[str, Any] = {}
 
     def __init__(
         self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace], thorough: bool
@@ -120,6 +129,10 @@ class ObservationChecker:
         self._action_space = dict(action_space)
         self._mask_classes = {name: mask_class(name, space) for name, space in action_space.items()}
         self._thorough = thorough
+        self.grids = dict(obs_space.grids)
+        if thorough and any(each.categories for each in obs_space.entities.values()):
+            types = plain_obs_space(obs_space).entities
+            self.categories = {name: e.categories for name, e in types.items() if e.categories}
 
     def check(self, obs: Observation) -> None:
         self.check_outcome(obs)
@@ -139,6 +152,10 @@ class ObservationChecker:
     def check_entities(self, obs: Observation) -> None:
         for name, rows in self._by_type(obs.features, "features"):
             self._check_rows(rows, self._types[name], f'features: type "{name}"')
+            if name in self.categories and len(rows):
+                self.check_categories(name, np.array(list(rows), np.float32))
+        if self.grids or obs.grids:
+            self._check_grids(obs.grids)
         if _length(obs.global_features, "global_features") or self._global_features:
             row = single_row(obs.global_features)
             self._check_row(row, self._global_features, "global_features")
@@ -169,6 +186,17 @@ class ObservationChecker:
                     f'action "{name}" needs lists of type names or of hashable ids, '
                     f"got {mask!r} ({error})"
                 ) from None
+
+    def check_categories(self, name: str, rows: Any) -> None:
+        if fault := category_fault(rows, self._types[name], self.categories[name]):
+            raise InvalidObservation(f'features: type "{name}": feature {fault}')
+
+    def _check_grids(self, given: Any) -> None:
+        require_declared_grids(given, self.grids)
+        for name, grid in self.grids.items():
+            cells = checked_grid(given[name], name, grid)
+            if self._thorough:
+                check_cells(cells, name, grid)
 
     def _by_type(self, values: Any, field: str) -> Iterable[tuple[str, Any]]:
         for name in _mapping(values, field):

@@ -1,6 +1,6 @@
-"""Observation filters: keep and reorder some of a space's types and features."""
+"""Observation filters: keep and reorder some of a space's types, features, grids and channels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from itertools import compress
 from typing import Any, NamedTuple
@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from entity_gym.env._observation.checks import ObservationChecker, check_spaces, single_row
+from entity_gym.env._observation.grids import checked_grid, require_declared_grids
 from entity_gym.env._observation.indexing import EntityRef, select
 from entity_gym.env._observation.observation import Observation, replaced
 from entity_gym.env._spaces import (
     GLOBAL_ENTITY,
     ActionSpace,
     Entity,
+    Grid,
     ObsSpace,
     entity_types,
     layout_of,
     plain_obs_space,
 )
 from entity_gym.errors import InvalidArgument, InvalidObservation
+from entity_gym.ragged._internal import Array
 
 
 class Filter(NamedTuple):
@@ -28,14 +31,14 @@ class Filter(NamedTuple):
     #: A private copy of the space that the caller asked for.
     space: ObsSpace
     #: `layout_of(space)`, which tells quickly whether a call asks for the same again.
-    layout: list[list[str]]
+    layout: list[list[Any]]
     keeps_everything: bool
 
 
 def filter_of(wanted: ObsSpace, declared: ObsSpace) -> Filter:
     check_spaces(wanted, {})
     layout = layout_of(wanted)
-    return Filter(plain_obs_space(wanted), layout, layout == layout_of(declared))
+    return Filter(plain_obs_space(wanted, declared), layout, layout == layout_of(declared))
 
 
 class ObsFilter:
@@ -45,6 +48,10 @@ class ObsFilter:
     which a vectorizer can apply once to a whole batch.
     """
 
+    #: The channels to keep, for each grid that does not keep them all. Old pickles lack it.
+    channels: Mapping[str, list[int]] = {}
+    _dropped_grids: Collection[str] = ()
+
     def __init__(
         self, space: ObsSpace, action_space: Mapping[str, ActionSpace], wanted: ObsSpace
     ) -> None:
@@ -52,7 +59,10 @@ class ObsFilter:
         self._declared = list(declared)
         self._dropped = declared.keys() - kept.keys()
         self._checker = ObservationChecker(space, action_space, thorough=False)
-        self.changes_types = list(kept) != self._declared
+        self._dropped_grids = space.grids.keys() - wanted.grids.keys()
+        #: `keep_types` has work to do.
+        self.changes_types = list(kept) != self._declared or bool(self._dropped_grids)
+        self.channels = _channels_to_keep(space.grids, wanted.grids)
         #: The columns to keep, for each type (and `__global__`) that does not keep them all.
         self.columns: dict[str, list[int]] = {}
         for name, entity in kept.items():
@@ -64,12 +74,20 @@ class ObsFilter:
         self._choose(GLOBAL_ENTITY, space.global_features, wanted.global_features)
         #: The space of the observations that `keep_types` returns.
         self.kept_types = ObsSpace(
-            list(space.global_features), {name: Entity([*declared[name].features]) for name in kept}
+            list(space.global_features),
+            {name: Entity([*declared[name].features]) for name in kept},
+            {name: space.grids[name] for name in wanted.grids},
         )
+        self.kept_types = plain_obs_space(self.kept_types, space)
 
     def apply(self, obs: Observation) -> Observation:
         if self.changes_types:
             obs = self.keep_types(obs)
+        if self.channels:
+            grids = self.kept_types.grids
+            require_declared_grids(obs.grids, grids)
+            cells = {name: checked_grid(obs.grids[name], name, grids[name]) for name in grids}
+            obs = replaced(obs, grids=self.keep_channels(cells))
         if not self.columns:
             return obs
         try:
@@ -78,8 +96,20 @@ class ObsFilter:
             self._checker.check(obs)
             raise
 
+    def keep_channels(self, grids: Mapping[str, Array]) -> dict[str, Array]:
+        """The kept grids with their kept channels, from those of an observation or of a batch."""
+        return {
+            name: grids[name].take(self.channels[name], -1)
+            if name in self.channels
+            else grids[name]
+            for name in self.kept_types.grids
+        }
+
     def keep_types(self, obs: Observation) -> Observation:
         try:
+            if self._dropped_grids:
+                kept = {n: each for n, each in obs.grids.items() if n not in self._dropped_grids}
+                obs = replaced(obs, grids=kept)
             return replaced(
                 obs,
                 features=self._without_dropped(obs.features),
@@ -176,7 +206,27 @@ def as_self_filtered(space: ObsSpace, wanted: ObsSpace) -> ObsSpace:
     """The space that a self-filtering environment may show: `wanted`, then the dropped types."""
     types = entity_types(wanted)
     types |= {name: entity for name, entity in entity_types(space).items() if name not in types}
-    return ObsSpace(wanted.global_features, types)
+    return plain_obs_space(ObsSpace(wanted.global_features, types, wanted.grids), space)
+
+
+def _channels_to_keep(
+    declared: Mapping[str, Grid], wanted: Mapping[str, Grid]
+) -> dict[str, list[int]]:
+    channels = {}
+    for name, grid in wanted.items():
+        if name not in declared:
+            raise InvalidArgument(
+                f'the filter has the grid "{name}"; the grids are {list(declared)}'
+            )
+        whole = declared[name]
+        if grid.shape[:2] != whole.shape[:2] or not set(grid.channels) <= set(whole.channels):
+            raise InvalidArgument(
+                f'the filter has the grid "{name}" as {grid}; it can only choose among the '
+                f"channels of {whole}"
+            )
+        if grid.channels != whole.channels:
+            channels[name] = list(map(whole.channels.index, grid.channels))
+    return channels
 
 
 def _take(rows: Any, width: int, columns: list[int]) -> Any:

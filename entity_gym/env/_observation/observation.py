@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym._util import counted
+from entity_gym._util import EmptyDict, counted
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env.action import ActionMask
 from entity_gym.env.common import ActionName, EntityID, EntityName, Features
@@ -39,9 +39,12 @@ class Observation:
     :param actions: A mask for each action that is to be taken next.
     :param metrics: Numbers to aggregate over the batch.
     :param truncated: With ``done=True``: a limit cut the episode off.
+    :param grids: Each declared map, as an array of the shape ``(height, width, channels)``.
     """
 
     truncated: bool = False
+    # Made on first use, so that games without maps do not pay for it on every step.
+    grids: Mapping[str, Any] = EmptyDict("grids")  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -56,6 +59,7 @@ class Observation:
         actions: Mapping[ActionName, ActionMask] | None = None,
         metrics: dict[str, float] | None = None,
         truncated: bool = False,
+        grids: Mapping[str, Any] | None = None,
     ) -> None:
         if entities is not None:
             if features is not None:
@@ -70,6 +74,8 @@ class Observation:
         self.reward = reward
         self.done = done
         self.truncated = truncated
+        if grids is not None:
+            self.grids = grids
 
     @classmethod
     def empty(cls) -> "Observation":
@@ -102,6 +108,8 @@ class Observation:
         parts += [f"entities={{{counts}}}", f"actions={list(self.actions)}"]
         if len(self.global_features):
             parts.append(f"global_features={np.asarray(self.global_features).tolist()}")
+        if self.grids:
+            parts.append(f"grids={list(self.grids)}")
         if self.metrics:
             parts.append(f"metrics={self.metrics}")
         return f"Observation({', '.join(parts)})"

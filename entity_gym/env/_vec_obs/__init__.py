@@ -22,6 +22,7 @@ from entity_gym.env._vec_obs.fields import (
     MASK_FIELDS,
     MASK_KINDS,
     PER_SLOT,
+    PER_SLOT_BY_NAME,
 )
 from entity_gym.env._vec_obs.flat import (
     Flat,

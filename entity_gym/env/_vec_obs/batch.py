@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from dataclasses import field as dataclass_field
 from itertools import permutations
 from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
 
-from entity_gym._util import EqualByValue
+from entity_gym._util import EmptyDict, EqualByValue
 from entity_gym.env._spaces import GLOBAL_ENTITY
-from entity_gym.env._vec_obs.fields import BY_NAME, FLAGS_FOR, PER_SLOT
+from entity_gym.env._vec_obs.fields import BY_NAME, FLAGS_FOR, PER_SLOT, PER_SLOT_BY_NAME
 from entity_gym.env._vec_obs.masks import VecActionMask, all_true
 from entity_gym.env._vec_obs.metric import Metric, merge_metrics
 from entity_gym.env.common import ActionName, EntityName
 from entity_gym.errors import InvalidArgument
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
-from entity_gym.ragged._internal import Bools, Floats, Ints, empty_like, lengths_of
+from entity_gym.ragged._internal import Array, Bools, Floats, Ints, empty_like, lengths_of
 
 # Where a batch that was indexed or extended notes which slots are in `final`: its ids may repeat.
 _ENDED = "_slots_in_final"
@@ -50,6 +51,8 @@ class VecObs(EqualByValue):
     :param truncated: The episode was cut off by a limit.
     :param final: The last observations of the slots that just ended, in slot order, or ``None``.
     :param env_ids: The environment in each slot.
+    :param grids: Each map, as ``(slots, height, width, channels)``. It is bool or uint8 if the
+        environments gave that, and otherwise float32.
     """
 
     features: dict[EntityName, RaggedBufferF32]
@@ -62,6 +65,7 @@ class VecObs(EqualByValue):
     truncated: Bools = None  # type: ignore[assignment]
     final: "VecObs | None" = None
     env_ids: Ints = None  # type: ignore[assignment]
+    grids: dict[str, Array] = dataclass_field(default_factory=dict)
 
     def __init__(
         self,
@@ -74,6 +78,7 @@ class VecObs(EqualByValue):
         truncated: Bools | None = None,
         final: "VecObs | None" = None,
         env_ids: Ints | None = None,
+        grids: dict[str, Array] | None = None,
     ) -> None:
         self.features = features
         self.visible = visible
@@ -84,6 +89,7 @@ class VecObs(EqualByValue):
         self.truncated = truncated  # type: ignore[assignment]
         self.final = final
         self.env_ids = env_ids  # type: ignore[assignment]
+        self.grids = {} if grids is None else grids
         if truncated is None or env_ids is None or not len(done) == len(truncated) == len(env_ids):
             self.__post_init__()
 
@@ -129,6 +135,10 @@ class VecObs(EqualByValue):
                 buffer.extend(getattr(other, field)[name])
         for field in PER_SLOT:
             setattr(self, field, np.concatenate([getattr(self, field), getattr(other, field)]))
+        for field in PER_SLOT_BY_NAME:
+            own = getattr(self, field)
+            for name, array in getattr(other, field).items():
+                own[name] = np.concatenate([own[name], array]) if name in own else array
         merge_metrics(self.metrics, other.metrics)
         if self.final is None:
             self.final = other.final
@@ -140,6 +150,8 @@ class VecObs(EqualByValue):
         fields = {field: of_array(getattr(self, field)) for field in PER_SLOT}
         for field in BY_NAME:
             fields[field] = {name: of_buffer(each) for name, each in getattr(self, field).items()}
+        for field in PER_SLOT_BY_NAME:
+            fields[field] = {name: of_array(each) for name, each in getattr(self, field).items()}
         masks = {name: mask._map(of_buffer) for name, mask in self.action_masks.items()}
         return batch_of(fields, masks)
 
@@ -156,6 +168,10 @@ class VecObs(EqualByValue):
         ]
         if orders[0] != orders[1]:
             raise InvalidArgument(f"the types are ordered {orders[0]} here and {orders[1]} there")
+        shapes = [{name: each.shape[1:] for name, each in b.grids.items()} for b in (self, other)]
+        # A map cannot be padded, so only a batch without slots may lack it.
+        if shapes[0] != shapes[1] and (len(self) or shapes[0]) and (len(other) or shapes[1]):
+            raise InvalidArgument(f"the grids are {shapes[0]} here and {shapes[1]} there")
         for name in self.action_masks.keys() & other.action_masks.keys():
             masks = self.action_masks[name], other.action_masks[name]
             widths = {m.size2() for each in masks if (m := getattr(each, "mask", None)) is not None}
@@ -181,6 +197,9 @@ class VecObs(EqualByValue):
         for name, mask in other.action_masks.items():
             if name not in self.action_masks:
                 self.action_masks[name] = mask._without_actors(len(self))
+
+
+VecObs.grids = EmptyDict("grids")  # type: ignore[assignment]
 
 
 def batch_of(fields: dict[str, Any], action_masks: dict[ActionName, VecActionMask]) -> VecObs:

@@ -15,11 +15,13 @@ from entity_gym.env._vec_obs.masks import (
 class Field(NamedTuple):
     #: An attribute of `VecObs`, or `kind.attribute` for the action masks of one kind.
     name: str
-    #: True for ragged buffers by type or action; false for one array with a value per slot.
+    #: True for ragged buffers by type or action; false for arrays with a first axis of slots.
     ragged: bool
     #: For flags that may be left out, which means that all are true: the fields whose rows they
     #: describe. With two fields, there is a flag for each pair of their rows.
     flags_for: tuple[str, ...] = ()
+    #: For a field that is not ragged: it is a dict of arrays, not one array.
+    named: bool = False
 
 
 FIELDS = (
@@ -29,6 +31,7 @@ FIELDS = (
     Field("env_ids", ragged=False),
     Field("features", ragged=True),
     Field("visible", ragged=True, flags_for=("features",)),
+    Field("grids", ragged=False, named=True),
     Field("categorical.actors", ragged=True),
     Field("categorical.mask", ragged=True, flags_for=("categorical.actors",)),
     Field("select.actors", ragged=True),
@@ -45,7 +48,9 @@ MASK_KINDS: dict[str, Any] = {
 # Views of the table.
 
 #: The attributes of a batch that are arrays.
-PER_SLOT = tuple(field.name for field in FIELDS if not field.ragged)
+PER_SLOT = tuple(field.name for field in FIELDS if not (field.ragged or field.named))
+#: The attributes of a batch that are dicts of arrays.
+PER_SLOT_BY_NAME = tuple(field.name for field in FIELDS if field.named)
 #: The attributes of a batch that are dicts of ragged buffers.
 BY_NAME = tuple(field.name for field in FIELDS if field.ragged and "." not in field.name)
 #: The attributes of each kind of mask, in the order of its constructor.

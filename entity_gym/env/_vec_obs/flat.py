@@ -1,6 +1,6 @@
 """The flat form of a batch: named arrays. Workers, Ray and traces all move this form.
 
-A key is `field` or `field/name`, where the name (of a type, action or metric) may hold any
+A key is `field` or `field/name`, where the name (of a type, grid, action or metric) may hold any
 character. A ragged buffer is two arrays, `field/name` and `field.lengths/name`. The keys of
 `final` start with `final.`.
 
@@ -15,13 +15,21 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from entity_gym.env._vec_obs.batch import VecObs, batch_of
-from entity_gym.env._vec_obs.fields import BY_NAME, FLAGS_FOR, MASK_FIELDS, MASK_KINDS, PER_SLOT
+from entity_gym.env._vec_obs.fields import (
+    BY_NAME,
+    FLAGS_FOR,
+    MASK_FIELDS,
+    MASK_KINDS,
+    PER_SLOT,
+    PER_SLOT_BY_NAME,
+)
 from entity_gym.env._vec_obs.metric import Metric, merge_metrics
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged._internal import AnyBuffer, Array, lengths_of, values_of, wrap
 
 Flat: TypeAlias = dict[str, Array]
 
+_DICTS = (*BY_NAME, *PER_SLOT_BY_NAME)
 _KIND_OF_ACTORS = {f"{kind}.actors": kind for kind in MASK_KINDS}
 
 
@@ -48,6 +56,9 @@ def flatten_fields(batch: VecObs, prefix: str = "") -> Flat:
     flat = {prefix + field: np.asarray(getattr(batch, field)) for field in PER_SLOT}
     for field in BY_NAME:
         flatten_buffers(prefix + field, getattr(batch, field), flat)
+    for field in PER_SLOT_BY_NAME:
+        for name, array in getattr(batch, field).items():
+            flat[key_of(prefix + field, name)] = array
     for name, mask in batch.action_masks.items():
         kind = next(kind for kind, cls in MASK_KINDS.items() if isinstance(mask, cls))
         for field in MASK_FIELDS[kind]:
@@ -68,7 +79,7 @@ def flatten_batch(batch: VecObs, prefix: str = "") -> Flat:
 
 def unflatten_batch(flat: Mapping[str, Array], prefix: str = "") -> VecObs:
     fields: dict[str, Any] = {field: flat[prefix + field] for field in PER_SLOT}
-    for field in BY_NAME:
+    for field in _DICTS:
         fields[field] = {}
     masks, metrics = {}, {}
     for key in flat:
@@ -80,6 +91,8 @@ def unflatten_batch(flat: Mapping[str, Array], prefix: str = "") -> VecObs:
         elif kind := _KIND_OF_ACTORS.get(field):
             buffers = [_buffer(flat, f"{prefix}{kind}.{each}", name) for each in MASK_FIELDS[kind]]
             masks[name] = MASK_KINDS[kind](*buffers)
+        elif field in PER_SLOT_BY_NAME and slash:
+            fields[field][name] = flat[key]
         elif field == "metrics":
             count, total, smallest, largest = flat[key].tolist()
             metrics[name] = Metric(int(count), total, smallest, largest)

@@ -1,12 +1,12 @@
 """The two halves of a batch, which a game gives at different times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from entity_gym.env._vec_obs.batch import VecObs
 from entity_gym.env._vec_obs.masks import VecActionMask
 from entity_gym.env._vec_obs.metric import Metric
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
-from entity_gym.ragged._internal import Bools, Floats, Ints
+from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 
 
 @dataclass(slots=True)
@@ -16,6 +16,7 @@ class Observed:
     features: dict[str, RaggedBufferF32]
     visible: dict[str, RaggedBufferBool]
     action_masks: dict[str, VecActionMask]
+    grids: dict[str, Array] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -32,7 +33,7 @@ class Outcome:
 
 
 def observed_of(batch: VecObs) -> Observed:
-    return Observed(batch.features, batch.visible, batch.action_masks)
+    return Observed(batch.features, batch.visible, batch.action_masks, batch.grids)
 
 
 def assemble(
@@ -48,4 +49,5 @@ def assemble(
         outcome.truncated,
         final,
         env_ids,
+        observed.grids,
     )

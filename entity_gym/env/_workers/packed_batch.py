@@ -34,7 +34,7 @@ def unpack_batch(parts: Sequence[PackedBatch]) -> VecObs:
     fields, metrics, finals = zip(*parts, strict=True)
     if len({layout for layout, _, _ in fields}) == 1:
         batch = unflatten_batch(unpack(*fields))
-    else:  # Only some of the parts have certain flags.
+    else:  # Only some of the parts have certain flags, or their maps differ in dtype.
         batch = unflatten_batch(join_fields(list(map(unpack, fields))))
     for name in dict.fromkeys(chain(*metrics)):
         summaries = [each[name] for each in metrics if name in each]

@@ -74,12 +74,14 @@ class BatchObservation:
     :param actions: By name: the actors, or a list with one entry for each type that acts. An action
         that is left out has no actors.
     :param global_features: ``(games, features)``, or a dict of one ``(games,)`` array per name.
+    :param grids: By name: ``(games, height, width, channels)``.
     """
 
     _: KW_ONLY
     entities: Mapping[str, DenseEntities | RaggedEntities] = field(default_factory=dict)
     actions: Mapping[str, Actors | Sequence[Actors]] = field(default_factory=dict)
     global_features: _Array | Mapping[str, _Array] | None = None
+    grids: Mapping[str, _Array] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
