@@ -1,6 +1,7 @@
 """Where each field of a game's dense batch lies in memory, for torch and for the kernel.
 
 A batch is one block of bytes. Each element of a field is an array over all slots, `pitch` long.
+Only a grid lies in one piece for each slot, between two margins.
 include/entity_gym/gpu/fields.h is the other side of this file.
 """
 
@@ -8,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from math import isinf, prod
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from entity_gym.adapters.padding import MaxEntities
 from entity_gym.device._game import Game
-from entity_gym.env import ActionSpace, SelectEntityActionSpace
+from entity_gym.env import ActionSpace, Grid, SelectEntityActionSpace
 from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES
 from entity_gym.errors import InvalidArgument
 from entity_gym.tensors import DenseBatch, DenseLayout
@@ -46,6 +48,36 @@ class _Field(NamedTuple):
     shape: tuple[int, ...]
 
 
+class _GridRoom(NamedTuple):
+    """A grid's memory in one slot; see game/grids.h."""
+
+    dtype: torch.dtype
+    shape: tuple[int, int, int]
+    #: The bytes of the cells, of the margin before them, and of the cells with both margins.
+    size: int
+    margin: int
+    room: int
+
+    @classmethod
+    def of(cls, grid: Grid, dtype: np.dtype[Any]) -> "_GridRoom":
+        cell = len(grid.channels) * dtype.itemsize
+        size, margin = cell * grid.width * grid.height, _aligned(cell * (grid.width + 1))
+        return cls(
+            getattr(torch, dtype.name), grid.shape, size, margin, _aligned(size) + 2 * margin
+        )
+
+    def cells(self, planes: Tensor, slots: int) -> Tensor:
+        """`planes` has the bytes of the whole field."""
+        cells = planes.view(-1, self.room)[:slots, self.margin : self.margin + self.size]
+        return cells.view(self.dtype).view(slots, *self.shape)
+
+    def declaration(self, name: str) -> list[Any]:
+        """An `eg__grid`."""
+        height, width, channels = self.shape
+        kind = "EG_CELL_BYTE" if self.dtype == torch.uint8 else "EG_CELL_FLOAT"
+        return [kind, width, height, channels, _text(name), self.size, self.margin, self.room]
+
+
 class KernelLayout:
     """The caller's `max_entities` and `actor_types` override what the game declares."""
 
@@ -74,8 +106,12 @@ class KernelLayout:
         #: lies in one piece of `state_stride` bytes.
         small = described.state_size <= _LARGEST_COPIED_STATE
         self.state_words = -(-described.state_size // 4) if small else 0
-        self.state_stride = 0 if small else described.state_size + -described.state_size % 16
+        self.state_stride = 0 if small else _aligned(described.state_size)
 
+        self._grids = {
+            name: _GridRoom.of(grid, described.grid_dtypes[name])
+            for name, grid in described.obs_space.grids.items()
+        }
         self._fields: dict[tuple[str, str], _Field] = {}
         self.bytes_per_slot = 0
         self._add_observation()
@@ -100,6 +136,8 @@ class KernelLayout:
         offset, dtype, shape = self._fields[field, name]
         start = offset + final * self._final
         planes = memory[start : start + prod(shape) * dtype.itemsize].view(-1).view(dtype)
+        if field == "grids":
+            return self._grids[name].cells(planes, slots)
         return planes.view(*shape, memory.shape[1])[..., :slots].movedim(-1, 0)
 
     def batch(self, memory: Tensor, env_ids: Tensor, metrics: Tensor) -> DenseBatch:
@@ -121,7 +159,13 @@ class KernelLayout:
     def macros(self) -> list[str]:
         """The compiler's options that give this layout to gpu/fields.h."""
         game, types = self._described, list(self.max_entities)
-        counts = [game.players, len(types), len(game.action_space), len(game.metrics)]
+        counts = {
+            "PLAYERS": game.players,
+            "NUM_TYPES": len(types),
+            "NUM_ACTIONS": len(game.action_space),
+            "NUM_METRICS": len(game.metrics),
+            "NUM_GRIDS": len(self._grids),
+        }
         widths = [len(game.obs_space.global_features)]
         widths += [len(entity.features) for entity in game.obs_space.entities.values()]
         declared_types = [
@@ -129,6 +173,8 @@ class KernelLayout:
             for name, width in zip(["", *types], widths, strict=True)
         ]
         declared_actions = [_declaration(*each) for each in game.action_space.items()] or [[0]]
+        declared_grids = [room.declaration(name) for name, room in self._grids.items()] or [[0]]
+        declared = [declared_types, declared_actions, declared_grids]
         type_fields = [[1, *self._offsets(["global_features"], "")]]
         type_fields += [[n, *self._offsets(_TYPE_FIELDS, t)] for t, n in self.max_entities.items()]
         action_fields = [
@@ -141,15 +187,14 @@ class KernelLayout:
             for name, space in game.action_space.items()
         ]
         values = {
-            **dict(
-                zip(["PLAYERS", "NUM_TYPES", "NUM_ACTIONS", "NUM_METRICS"], counts, strict=True)
-            ),
+            **counts,
             "STATE_WORDS": self.state_words,
             "STATE_STRIDE": self.state_stride,
             "TALLIES": TALLIES,
-            "SPACES": [*counts, game.state_size, declared_types, declared_actions],
+            "SPACES": [*counts.values(), game.state_size, *declared],
             "TYPE_FIELDS": type_fields,
             "ACTION_FIELDS": [*action_fields, [0]],  # C has no empty arrays.
+            "GRID_FIELDS": [*(self._fields["grids", name].offset for name in self._grids), 0],
             "BATCH_FIELDS": [*self._offsets(list(_OUTCOME), ""), self._final],
         }
         return [f"-DEG__{name}={_initializer(value)}" for name, value in values.items()]
@@ -173,6 +218,8 @@ class KernelLayout:
             if not isinstance(action, CONTINUOUS_SPACES):
                 self._add("masks", name, torch.bool, rows, choices)
                 self._add("gave_masks", name, torch.bool)
+        for name, grid in self._grids.items():
+            self._add("grids", name, torch.uint8, grid.room)
 
     def _add(self, field: str, name: str, dtype: torch.dtype, *shape: int) -> None:
         self._fields[field, name] = _Field(self.bytes_per_slot, dtype, shape)
@@ -206,6 +253,10 @@ def _maxima(game: Game, given: MaxEntities | None) -> MaxEntities:
                 f"max_entities can be at most {_MOST_ENTITIES} for a type, got {count}"
             )
     return maxima
+
+
+def _aligned(size: int) -> int:
+    return size + -size % 16
 
 
 def _declaration(name: str, space: ActionSpace) -> list[Any]:

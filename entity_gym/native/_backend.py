@@ -42,7 +42,7 @@ class NativeBackend(Backend):
         self.description = game = Description(handle, config)
         self.spaces = private_spaces(game.obs_space, game.action_space)
         self.num_players = game.players
-        self.buffers = Buffers(handle, *self.spaces, len(game.metrics))
+        self.buffers = Buffers(handle, game)
         self._actions = ActionTable(self.spaces.actions)
         self.reseed(seed)
         self._set_num_games(num_games)
@@ -106,7 +106,7 @@ class NativeBackend(Backend):
         return self.reset_where(np.zeros(0, np.int64))
 
     def set_filter(self, wanted: Filter, resetting: bool) -> None:
-        reader = Reader(*self.spaces, self.description.metrics, wanted.space)
+        reader = Reader(self.description, wanted.space)
         types = (ctypes.c_int64 * len(reader.order))(*reader.order)
         # Stopped halfway, the library and the reader would disagree. A reset then sets both anew.
         blocked, self._order.blocked = self._order.blocked, INTERRUPTED

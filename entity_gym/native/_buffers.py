@@ -1,6 +1,5 @@
 """The memory that a library writes a batch to, which the batch then keeps without a copy."""
 
-from collections.abc import Mapping
 from ctypes import addressof, c_int64, c_void_p
 from itertools import accumulate
 from math import prod
@@ -10,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.errors import NativeError
+from entity_gym.native._description import Description
 from entity_gym.native._library import NEEDS_ROOM, Handle
 from entity_gym.native._positions import OutcomeBuffers, Positions
 from entity_gym.ragged._internal import Array
@@ -75,18 +74,12 @@ class Buffers:
     """Runs the calls that give a batch. Fresh memory costs a page fault per 4 KiB, which takes
     longer than stepping the games that fill it, so idle arenas are used again."""
 
-    def __init__(
-        self,
-        handle: Handle,
-        obs_space: ObsSpace,
-        action_space: Mapping[str, ActionSpace],
-        num_metrics: int,
-    ) -> None:
+    def __init__(self, handle: Handle, game: Description) -> None:
         self._handle = handle
-        self._forms = Positions(obs_space, action_space).row_forms * 2  # The batch, then `final`.
+        self._forms = Positions(game).row_forms * 2  # The batch, then `final`.
         self._sizes = np.zeros(len(self._forms), np.int64)
         #: Count, sum, min and max of each metric, for the batch and for `final`.
-        self.metrics = np.zeros((2, num_metrics, 4))
+        self.metrics = np.zeros((2, len(game.metrics), 4))
         self.start_over()
         #: The last batch, which the library reads in the next step, and its rows per buffer.
         self.shown = self._new_arena()

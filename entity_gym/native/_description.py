@@ -11,15 +11,14 @@ from entity_gym.env import (
     ActionSpace,
     CategoricalActionSpace,
     ContinuousActionSpace,
-    Entity,
     GlobalCategoricalActionSpace,
     GlobalContinuousActionSpace,
-    ObsSpace,
     SelectEntityActionSpace,
 )
 from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, NativeError
 from entity_gym.native._library import Handle
+from entity_gym.native._obs_space import HINTS, KINDS, DeclaredObsSpace
 
 _CATEGORICAL: dict[str, Callable[..., ActionSpace]] = {
     "categorical": CategoricalActionSpace,
@@ -31,11 +30,15 @@ _CONTINUOUS: dict[str, Callable[..., ActionSpace]] = {
 }
 # `NativeEnv` takes these itself, so a game that read one would always get its default.
 _RESERVED_KEYS = ("library", "num_envs", "seed", "autoreset", "strict", "first_id", "threads")
+# A game that starts to declare these must still load the states that it saved before.
+_OUTSIDE_THE_DIGEST = ("max entities", "actor type", *HINTS)
+# The entries of the observation space that declare a name, and among what it must be unique.
+_NAMED = {"entity": "type", "byte grid": "grid", "float grid": "grid"}
 
 
 class Description:
     def __init__(self, handle: Handle, given_keys: Iterable[str]) -> None:
-        self.obs_space = ObsSpace()
+        self._declared = DeclaredObsSpace()
         self.action_space: dict[str, ActionSpace] = {}
         self.metrics: list[str] = []
         self.players = 1
@@ -49,13 +52,14 @@ class Description:
             entries = json.loads(handle.description)
             for kind, *rest in entries:
                 self._add(kind, *rest)
+            self._require_unique_names()
+            self.obs_space = self._declared.build()
         except InvalidArgument:
             raise
         except (ValueError, TypeError, struct.error) as error:
             raise NativeError(f'"{handle.path}" gave a bad description: {error}') from None
-        for (kind, name), count in self._names.items():
-            if count > 1:
-                raise InvalidArgument(f'the name "{name}" is already taken by another {kind}')
+        #: uint8 or float32, for each grid.
+        self.grid_dtypes = self._declared.grid_dtypes
         for key in _RESERVED_KEYS:
             if key in self.keys:
                 raise InvalidArgument(
@@ -66,10 +70,14 @@ class Description:
             if key not in self.keys:
                 raise InvalidArgument(f'unknown key "{key}"; the keys are {list(self.keys)}')
         data = [blake2b(handle.data[key]).hexdigest() for key in self._binary_keys(handle)]
-        # A game that starts to declare its shapes must still load the states that it saved before.
-        entries = [entry for entry in entries if entry[0] not in ("max entities", "actor type")]
+        entries = [entry for entry in entries if entry[0] not in _OUTSIDE_THE_DIGEST]
         #: Differs between games, and between configurations of one.
         self.digest = blake2b(json.dumps([entries, data]).encode(), digest_size=16).digest()
+
+    def _require_unique_names(self) -> None:
+        for (kind, name), count in self._names.items():
+            if count > 1:
+                raise InvalidArgument(f'the name "{name}" is already taken by another {kind}')
 
     def _binary_keys(self, handle: Handle) -> list[str]:
         """The description holds text in full, but only the size of data."""
@@ -80,11 +88,12 @@ class Description:
             [self.keys[name]] = labels
         elif kind == "players":
             self.players = name
-        elif kind == "global features":
-            self.obs_space.global_features = list(labels)
-        elif kind == "entity":
-            self._names["type", name] += 1
-            self.obs_space.entities[name] = Entity(list(labels))
+        elif kind == "bounds":
+            self._declared.set_bounds([_real(bits) for bits in (name, *labels)])
+        elif kind in KINDS:
+            if kind in _NAMED:
+                self._names[_NAMED[kind], name] += 1
+            self._declared.add(kind, name, *labels)
         elif kind == "metric":
             self._names["metric", name] += 1
             self.metrics.append(name)

@@ -1,13 +1,13 @@
 """Which buffer of a library's output holds what. `abi.h` fixes the order."""
 
-from collections.abc import Mapping
 from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.env import SelectEntityActionSpace
 from entity_gym.env._internal import GLOBAL_ENTITY
+from entity_gym.native._description import Description
 
 
 class OutcomeBuffers(NamedTuple):
@@ -34,10 +34,8 @@ class ActionBuffers(NamedTuple):
 class Positions:
     """The numbers of the buffers of one batch, from `first` on. Those of its `final` follow."""
 
-    def __init__(
-        self, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace], first: int = 0
-    ) -> None:
-        numbers = count(first)
+    def __init__(self, game: Description, first: int = 0) -> None:
+        obs_space, action_space, numbers = game.obs_space, game.action_space, count(first)
 
         def take(group: Any) -> Any:
             return group(*islice(numbers, len(group._fields)))
@@ -47,6 +45,7 @@ class Positions:
         self.outcome: OutcomeBuffers = take(OutcomeBuffers)
         self.types: dict[str, TypeBuffers] = {name: take(TypeBuffers) for name in widths}
         self.actions: dict[str, ActionBuffers] = {n: take(ActionBuffers) for n in action_space}
+        self.grids: dict[str, int] = {name: next(numbers) for name in obs_space.grids}
         self.end = next(numbers)
 
         lengths, indices, flags = (np.int64, ()), (np.int64, (1,)), (np.bool_, (1,))
@@ -57,3 +56,4 @@ class Positions:
         for space in action_space.values():
             choices = 1 if isinstance(space, SelectEntityActionSpace) else len(space)
             self.row_forms += [indices, lengths, (np.bool_, (choices,)), indices, lengths]
+        self.row_forms += [(game.grid_dtypes[n], grid.shape) for n, grid in obs_space.grids.items()]

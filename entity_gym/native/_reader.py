@@ -1,12 +1,10 @@
 """Make a batch of the buffers that a library has filled."""
 
-from collections.abc import Mapping
 from operator import itemgetter
 
 import numpy as np
 
 from entity_gym.env import (
-    ActionSpace,
     Metric,
     ObsSpace,
     SelectEntityActionSpace,
@@ -26,6 +24,7 @@ from entity_gym.env._internal import (
 )
 from entity_gym.errors import NativeError
 from entity_gym.native._buffers import Buffers
+from entity_gym.native._description import Description
 from entity_gym.native._positions import Positions
 from entity_gym.ragged._internal import Array, wrap_bool, wrap_f32, wrap_i64
 
@@ -33,17 +32,11 @@ from entity_gym.ragged._internal import Array, wrap_bool, wrap_f32, wrap_i64
 class Reader:
     """Reads batches under one filter. The library counts entity indices in `order`."""
 
-    def __init__(
-        self,
-        obs_space: ObsSpace,
-        action_space: Mapping[str, ActionSpace],
-        metrics: list[str],
-        wanted: ObsSpace,
-    ) -> None:
-        self.now = _BatchReader(obs_space, action_space, wanted, 0)
-        self.order = [list(obs_space.entities).index(name) for name in entity_types(wanted)]
-        self._final = _BatchReader(obs_space, action_space, wanted, self.now.positions.end)
-        self._metrics = metrics
+    def __init__(self, game: Description, wanted: ObsSpace) -> None:
+        self.now = _BatchReader(game, wanted, 0)
+        self.order = [list(game.obs_space.entities).index(name) for name in entity_types(wanted)]
+        self._final = _BatchReader(game, wanted, self.now.positions.end)
+        self._metrics = game.metrics
 
     def batch(self, buffers: Buffers, slots: int) -> VecObs:
         views, sizes = buffers.shown.views, buffers.sizes
@@ -64,19 +57,17 @@ class _BatchReader:
     `views` has each buffer at its full capacity, and `sizes` its rows, or -1 if it was not given.
     """
 
-    def __init__(
-        self,
-        obs_space: ObsSpace,
-        action_space: Mapping[str, ActionSpace],
-        wanted: ObsSpace,
-        first: int,
-    ) -> None:
-        self.positions = positions = Positions(obs_space, action_space, first)
-        self._columns = ObsFilter(obs_space, action_space, wanted).columns
+    def __init__(self, game: Description, wanted: ObsSpace, first: int) -> None:
+        action_space = game.action_space
+        self.positions = positions = Positions(game, first)
+        chosen = ObsFilter(game.obs_space, action_space, wanted)
+        self._columns, self._keep_channels = chosen.columns, chosen.keep_channels
+        self._grids = {name: positions.grids[name] for name in wanted.grids}
         self._types = {name: positions.types[name] for name in entity_types(wanted)}
         self._action_space = action_space
         self._per_slot = [*positions.outcome, *(at.lengths for at in self._types.values())]
         self._per_slot += [at.actor_lengths for at in positions.actions.values()]
+        self._per_slot += self._grids.values()
         self._per_slot_sizes = itemgetter(*self._per_slot)
         self._has_global = has_global_entity(wanted, action_space)
         self._global_width = len(wanted.global_features)
@@ -112,6 +103,7 @@ class _BatchReader:
             views[truncated][:slots],
             None,
             views[env_ids][:slots],
+            self._kept_grids(views, slots) if self._grids else None,
         )
 
     def masks(self, views: list[Array], sizes: list[int], slots: int) -> dict[str, VecActionMask]:
@@ -131,6 +123,9 @@ class _BatchReader:
             else:
                 masks[name] = VecContinuousActionMask(actors)
         return masks
+
+    def _kept_grids(self, views: list[Array], slots: int) -> dict[str, Array]:
+        return self._keep_channels({name: views[at][:slots] for name, at in self._grids.items()})
 
     def _globals(self, views: list[Array], slots: int) -> Array:
         if not self._global_width:

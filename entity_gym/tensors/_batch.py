@@ -60,6 +60,8 @@ class DenseBatch(NamedTuple):
     gave_visible: dict[str, Tensor]
     #: By discrete action, whether the game gave a mask.
     gave_masks: dict[str, Tensor]
+    #: By grid, height x width x channels: bool, uint8 or float32, as the game gave it.
+    grids: dict[str, Tensor] = {}  # noqa: RUF012
 
     @property
     def present(self) -> dict[str, Tensor]:

@@ -66,7 +66,9 @@ class Unpadder:
         wanted: ObsSpace,
     ) -> None:
         self._action_space, self._actor_types = action_space, actor_types
-        self._columns = ObsFilter(obs_space, action_space, wanted).columns
+        chosen = ObsFilter(obs_space, action_space, wanted)
+        self._columns, self._keep_channels = chosen.columns, chosen.keep_channels
+        self._grids = list(wanted.grids)
         self._types = list(entity_types(wanted))
         self._has_global = has_global_entity(wanted, action_space)
 
@@ -80,8 +82,9 @@ class Unpadder:
     def _batch(
         self, dense: DenseBatch, envs: Any, is_final: bool
     ) -> tuple[VecObs, dict[str, ActorCells]]:
-        without_final = dense._replace(final=None, metrics={})
-        arrays = mapped(without_final, lambda each: each[envs].numpy(force=True))
+        grids = {name: dense.grids[name] for name in self._grids}
+        needed = dense._replace(final=None, metrics={}, grids=grids)
+        arrays = mapped(needed, lambda each: each[envs].numpy(force=True))
         features: dict[str, Any] = {}
         visible = visible_flags(features)
         for name in self._types:
@@ -105,6 +108,7 @@ class Unpadder:
             metrics,
             truncated=arrays.truncated.copy(),
             env_ids=arrays.env_ids.copy(),
+            grids=self._keep_channels({name: each.copy() for name, each in arrays.grids.items()}),
         )
         return batch, cells
 

@@ -194,7 +194,7 @@ def test_without_a_compiler_or_a_cache_the_error_says_so(source, monkeypatch):
 def test_the_header_and_the_examples_are_clean_c11():
     options = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
     sources = [*PACKAGE.glob("examples/native/*.c"), PACKAGE / "cli/starters/c.c.template"]
-    assert len(sources) == 4
+    assert len(sources) == 5
     subprocess.run([*COMPILER, *options, "-I", get_include(), "-x", "c", *sources], check=True)
 
 

@@ -90,6 +90,19 @@ static void setup(eg_setup *setup) {
     EG_METRIC(setup, WON, "won");
     EG_METRIC(setup, SURVIVED, "steps_survived");
 
+    eg_bounds(setup, -1, -1, 1, 1);
+    eg_position(setup, SELF, "x", "y");
+    for (int type = ENEMY; type <= PICKUP; type++) {
+        eg_position(setup, type, "dx", "dy");
+        eg_anchor(setup, type, SELF);
+    }
+    eg_heading_vector(setup, SELF, "aim_x", "aim_y");
+    eg_heading_vector(setup, ENEMY, "aim_x", "aim_y");
+    eg_heading_vector(setup, PROJECTILE, "vx", "vy");
+    eg_extent(setup, WALL, "half_width", "half_height");
+    EG_CATEGORIES(setup, PROJECTILE, "own", "enemy", "own");
+    EG_CATEGORIES(setup, PICKUP, "is_ammo", "repair", "ammo");
+
     eg_max_entities(setup, SELF, 1);
     eg_max_entities(setup, ENEMY, drones - 1);
     eg_max_entities(setup, WALL, rules->num_walls);

@@ -74,7 +74,7 @@ EG__API void eg_players(eg_setup *setup, int players);
 /* Zeroed memory for setup to fill, which all games then read as game->shared. */
 EG__API void *eg_shared(eg_setup *setup, size_t bytes);
 
-/* ---- In setup: the spaces. Types, actions and metrics each count from 0, in this order. ---- */
+/* ---- In setup: the spaces. Types, grids, actions and metrics each count from 0, in order. ---- */
 
 enum { EG_GLOBAL = -1 }; /* The "type" of the global features. */
 
@@ -113,6 +113,44 @@ EG__API void eg_declare(eg_setup *setup, eg_kind kind, int id, const char *name,
     eg_declare(setup, EG_KIND_CONTINUOUS, action, name, EG__LIST(eg_label, __VA_ARGS__))
 #define EG_GLOBAL_CONTINUOUS(setup, action, name, ...) \
     eg_declare(setup, EG_KIND_GLOBAL_CONTINUOUS, action, name, EG__LIST(eg_label, __VA_ARGS__))
+
+/* What a grid holds for each channel of a cell: a uint8_t or a float. */
+typedef enum eg_cell_type { EG_CELL_BYTE, EG_CELL_FLOAT } eg_cell_type;
+
+/* What the two macros below call. */
+EG__API void eg_declare_grid(eg_setup *setup, eg_cell_type type, int grid, const char *name,
+                             int width, int height, const char *const *channels, int count);
+
+/* EG_BYTE_GRID(setup, MAP, "Map", width, height, "terrain", "seen") */
+#define EG_BYTE_GRID(setup, grid, name, width, height, ...) \
+    eg_declare_grid(setup, EG_CELL_BYTE, grid, name, width, height, EG__LIST(char *, __VA_ARGS__))
+#define EG_FLOAT_GRID(setup, grid, name, width, height, ...) \
+    eg_declare_grid(setup, EG_CELL_FLOAT, grid, name, width, height, EG__LIST(char *, __VA_ARGS__))
+
+/* ---- In setup, after the declarations: hints, which say what features mean. They are optional,
+ * and change no batch. Features and channels are given by name. ---- */
+
+/* The features that hold an entity's centre, and half its width and height. */
+EG__API void eg_position(eg_setup *setup, int type, const char *x, const char *y);
+EG__API void eg_extent(eg_setup *setup, int type, const char *half_width, const char *half_height);
+/* Where it points: an angle, counter-clockwise from +x, or a direction. */
+EG__API void eg_heading(eg_setup *setup, int type, const char *radians);
+EG__API void eg_heading_vector(eg_setup *setup, int type, const char *x, const char *y);
+/* The position of `type` is an offset from the first entity of the type `anchor`. */
+EG__API void eg_anchor(eg_setup *setup, int type, int anchor);
+/* The feature, or the channel, holds an index into these labels. */
+EG__API void eg_categories(eg_setup *setup, int type, const char *feature,
+                           const char *const *labels, int count);
+EG__API void eg_grid_categories(eg_setup *setup, int grid, const char *channel,
+                                const char *const *labels, int count);
+/* EG_CATEGORIES(setup, UNIT, "kind", "worker", "fighter") */
+#define EG_CATEGORIES(setup, type, feature, ...) \
+    eg_categories(setup, type, feature, EG__LIST(char *, __VA_ARGS__))
+/* EG_GRID_CATEGORIES(setup, MAP, "terrain", "grass", "rock") */
+#define EG_GRID_CATEGORIES(setup, grid, channel, ...) \
+    eg_grid_categories(setup, grid, channel, EG__LIST(char *, __VA_ARGS__))
+/* The edges of the world. If bottom > top, y grows downwards. */
+EG__API void eg_bounds(eg_setup *setup, double left, double bottom, double right, double top);
 
 /* ---- In setup, after the declarations: the shapes of a batch on a GPU. Optional. ---- */
 
@@ -157,6 +195,14 @@ EG__API void eg_terminate(eg_game *game, int player);
 EG__API void eg_truncate(eg_game *game, int player);
 /* Adds one value to a metric. Reset may report too; after an automatic reset, that is dropped. */
 EG__API void eg_report(eg_game *game, int player, int metric, double value);
+
+/* ---- In observe, at any point: every grid. ---- */
+
+/* This player's cells of a grid, all zero, for observe to fill before it returns. The value of a
+ * channel at x, y is cells[(y * width + x) * channels + channel]. The three sizes must be those
+ * that setup declared. A second call gives the same cells, as they are by then. */
+EG__API uint8_t *eg_byte_cells(eg_obs *obs, int grid, int width, int height, int channels);
+EG__API float *eg_float_cells(eg_obs *obs, int grid, int width, int height, int channels);
 
 /* ---- In observe: first all entities, in any order of types. ---- */
 

@@ -41,6 +41,17 @@ EG__COLD void eg__prepare_part(eg__chunk *chunk, eg__part *part) {
         eg__add_column(part, &out->actees, 8, EG__RAGGED);
         eg__add_column(part, &out->actee_lengths, 8, selects ? EG__PER_SLOT : EG__RAGGED);
     }
+    for (int grid = 0; grid < spaces->num_grids; grid++)
+        eg__add_column(part, &part->grids[grid], spaces->grids[grid].bytes, EG__PER_SLOT);
+}
+
+EG__COLD void eg__free_chunk(eg__chunk *chunk) {
+    for (int i = 0; i < chunk->now.num_columns; i++) {
+        free(chunk->now.columns[i]->own);
+        free(chunk->final.columns[i]->own);
+    }
+    for (int grid = 0; grid < EG__MAX_GRIDS; grid++) free(chunk->grid_rooms[grid]);
+    free(chunk);
 }
 
 EG__COLD eg__chunk *eg__new_chunk(eg__batch *batch) {
@@ -57,15 +68,13 @@ EG__COLD eg__chunk *eg__new_chunk(eg__batch *batch) {
     chunk->play.ends = (uint8_t *)(chunk->play.rewards + players);
     eg__prepare_part(chunk, &chunk->now);
     eg__prepare_part(chunk, &chunk->final);
-    return chunk;
-}
-
-EG__COLD void eg__free_chunk(eg__chunk *chunk) {
-    for (int i = 0; i < chunk->now.num_columns; i++) {
-        free(chunk->now.columns[i]->own);
-        free(chunk->final.columns[i]->own);
+    for (int grid = 0; grid < batch->setup.spaces.num_grids; grid++) {
+        size_t room = (size_t)batch->setup.spaces.grids[grid].room + EG__CACHE_LINE;
+        if ((chunk->grid_rooms[grid] = malloc(room))) continue;
+        eg__free_chunk(chunk);
+        return NULL;
     }
-    free(chunk);
+    return chunk;
 }
 
 /* There is always at least one chunk. If memory runs out, there are just fewer. */

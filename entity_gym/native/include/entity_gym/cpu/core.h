@@ -2,9 +2,9 @@
 #ifndef ENTITY_GYM_CPU_CORE_H
 #define ENTITY_GYM_CPU_CORE_H
 
-#include "setup.h"
+#include "hints.h"
 
-enum { EG__MAX_COLUMNS = 4 + 3 * (EG__MAX_TYPES + 1) + 5 * EG__MAX_ACTIONS };
+enum { EG__MAX_COLUMNS = 4 + 3 * (EG__MAX_TYPES + 1) + 5 * EG__MAX_ACTIONS + EG__MAX_GRIDS };
 
 /* One chunk's part of an output buffer. It lies in the host's memory if its place there is known
  * and it fits. Otherwise it lies in `own`, and is copied once all chunks are done. */
@@ -47,6 +47,7 @@ typedef struct eg__part {
     eg__action_out actions[EG__MAX_ACTIONS];
     eg__column *columns[EG__MAX_COLUMNS];
     eg__summary metrics[EG__MAX_METRICS];
+    eg__column grids[EG__MAX_GRIDS];
 } eg__part;
 
 /* Adjacent games, which one thread runs in one go. */
@@ -58,6 +59,7 @@ typedef struct eg__chunk {
     int64_t actors_at[EG__MAX_ACTIONS], actees_at[EG__MAX_ACTIONS];
     eg__trap trap;
     eg__part now, final;
+    char *grid_rooms[EG__MAX_GRIDS]; /* Where `observe` fills each grid. */
 } eg__chunk;
 
 /* What the last batch asked of an action, in the host's buffers, and the answer. */

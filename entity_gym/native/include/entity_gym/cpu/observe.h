@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-#include "../game/observe.h"
+#include "../game/grids.h"
 
 /* The indices of a dropped type start at -(type + 1) times this. */
 #define EG__DROPPED_STRIDE ((int64_t)1 << 40)
@@ -89,6 +89,22 @@ EG__HOT void eg__store_mask(eg_obs *obs, int action, int rows, const bool *allow
     int64_t first = eg__append(part, &out->mask, selects ? flags : rows);
     bool *into = (bool *)out->mask.data + (selects ? first : first * width);
     for (int64_t i = 0; i < flags; i++) into[i] = allowed[i];
+}
+
+EG__HOT char *eg__grid_room(const eg_obs *obs, int grid) {
+    return ((const eg__part *)obs)->chunk->grid_rooms[grid];
+}
+
+EG__HOT void eg__clear_room(char *room, int64_t bytes) { memset(room, 0, (size_t)bytes); }
+
+EG__HOT void eg__store_grid(eg_obs *obs, int grid, const char *cells) {
+    eg__part *part = (eg__part *)obs;
+    const eg__column *column = &part->grids[grid];
+    memcpy(column->data + part->slots * column->row_bytes, cells, (size_t)column->row_bytes);
+}
+
+EG__APART void eg__finish_grids(eg__part *part) {
+    for (int grid = 0; grid < part->spaces.num_grids; grid++) eg__finish_grid(&part->obs, grid);
 }
 
 /* Takes back what this slot said about an action. */
@@ -180,6 +196,7 @@ EG__HOT void eg__finish_action(eg__part *part, int action, bool idle) {
 /* Adds the slot of a player. An idle slot has no actors. */
 EG__HOT void eg__observe(eg__part *part, int player, bool idle, bool ended) {
     eg__ask_game(&part->chunk->play.game, player, &part->obs);
+    if (part->spaces.num_grids) eg__finish_grids(part);
     if (part->names_dropped_type) {
         part->names_dropped_type = false;
         idle = idle || eg__apply_filter(part, ended);

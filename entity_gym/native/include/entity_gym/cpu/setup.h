@@ -62,6 +62,15 @@ EG__COLD void eg__json_text(eg_setup *setup, const char *text) {
     eg__json(setup, "\"");
 }
 
+/* Ends an entry with these texts. */
+EG__COLD void eg__json_end_with(eg_setup *setup, const char *const *texts, int count) {
+    for (int i = 0; i < count; i++) {
+        eg__json(setup, ",");
+        eg__json_text(setup, texts[i]);
+    }
+    eg__json(setup, "],");
+}
+
 /* As its bits, since printf follows the locale and JSON has no infinity. */
 EG__COLD void eg__json_real(eg_setup *setup, double value) {
     uint64_t bits;
@@ -216,25 +225,45 @@ EG__COLD void eg__declare_names(eg_setup *setup, eg_kind kind, int id, const cha
     int count = 0;
     while (names[count + 1]) count++;
     eg__declare(setup, kind, id, names[0], count);
-    for (int i = 1; i <= count; i++) {
-        eg__json(setup, ",");
-        eg__json_text(setup, names[i]);
-    }
-    eg__json(setup, "],");
+    eg__json_end_with(setup, names + 1, count);
 }
 
-EG__COLD const char *eg__declared_name(eg_setup *setup, const char *helper, const char *kind,
-                                       const eg__declared *declared, int id, int count) {
+EG__API void eg_declare_grid(eg_setup *setup, eg_cell_type type, int grid, const char *name,
+                             int width, int height, const char *const *channels, int count) {
+    if ((unsigned)type > EG_CELL_FLOAT) eg_refuse(setup, "%d is no eg_cell_type", type);
+    eg__json(setup, "[\"%s grid\",", type == EG_CELL_BYTE ? "byte" : "float");
+    eg__json_text(setup, name);
+    if (width < 1 || height < 1 || count < 1)
+        eg_refuse(setup, "grid \"%s\" needs a width, a height and channels of at least 1, got %d, "
+                  "%d and %d", name, width, height, count);
+    int64_t cell = count * (int64_t)(type == EG_CELL_BYTE ? 1 : sizeof(float));
+    if ((int64_t)width * height > EG__MAX_GRID_BYTES / cell)
+        eg_refuse(setup, "grid \"%s\" of %d x %d cells is over 256 MiB", name, width, height);
+    eg__next_id(setup, name, grid, &setup->spaces.num_grids, EG__MAX_GRIDS);
+    /* A margin holds every neighbour of a cell. entity_gym/device/_layout.py has the same sums. */
+    int64_t bytes = cell * width * height, margin = (cell * (width + 1) + 15) / 16 * 16;
+    setup->spaces.grids[grid] = (eg__grid){
+        type,  width,  height, count, strcpy(eg__allocate(setup, strlen(name) + 1), name),
+        bytes, margin, (bytes + 15) / 16 * 16 + 2 * margin};
+    eg__json(setup, ",%d,%d", width, height);
+    eg__json_end_with(setup, channels, count);
+}
+
+EG__COLD void eg__require_declared(eg_setup *setup, const char *helper, const char *kind, int id,
+                                   int count) {
     if ((unsigned)id >= (unsigned)count)
         eg_refuse(setup, "%s got the %s %d, but setup has declared %d so far", helper, kind, id,
                   count);
-    return declared[id].name;
+}
+
+/* Returns its name. */
+EG__COLD const char *eg__declared_type(eg_setup *setup, const char *helper, int type) {
+    eg__require_declared(setup, helper, "type", type, setup->spaces.num_types);
+    return setup->spaces.types[type + 1].name;
 }
 
 EG__API void eg_max_entities(eg_setup *setup, int type, int64_t count) {
-    const eg__spaces *spaces = &setup->spaces;
-    const char *name = eg__declared_name(setup, "eg_max_entities", "type", spaces->types + 1, type,
-                                         spaces->num_types);
+    const char *name = eg__declared_type(setup, "eg_max_entities", type);
     if (count < 0)
         eg_refuse(setup, "\"%s\" cannot have at most %lld entities", name, (long long)count);
     eg__json(setup, "[\"max entities\",");
@@ -244,15 +273,14 @@ EG__API void eg_max_entities(eg_setup *setup, int type, int64_t count) {
 
 EG__API void eg_actor_type(eg_setup *setup, int action, int type) {
     const eg__spaces *spaces = &setup->spaces;
-    const char *name = eg__declared_name(setup, "eg_actor_type", "action", spaces->actions, action,
-                                         spaces->num_actions);
+    eg__require_declared(setup, "eg_actor_type", "action", action, spaces->num_actions);
+    const char *name = spaces->actions[action].name;
     if (eg__is_global(spaces->actions[action].kind))
         eg_refuse(setup, "action \"%s\" is global, so no type takes it", name);
     eg__json(setup, "[\"actor type\",");
     eg__json_text(setup, name);
     eg__json(setup, ",");
-    eg__json_text(setup, eg__declared_name(setup, "eg_actor_type", "type", spaces->types + 1, type,
-                                           spaces->num_types));
+    eg__json_text(setup, eg__declared_type(setup, "eg_actor_type", type));
     eg__json(setup, "],");
 }
 
@@ -279,6 +307,8 @@ EG__COLD void eg__free_setup(eg_setup *setup) {
         free((void *)setup->spaces.actions[action].name);
         free((void *)setup->spaces.actions[action].bounds);
     }
+    for (int grid = 0; grid < setup->spaces.num_grids; grid++)
+        free((void *)setup->spaces.grids[grid].name);
     free(setup->shared);
     free(setup->regions);
     free(setup->json);

@@ -36,6 +36,7 @@
 #endif
 
 enum { EG__MAX_TYPES = 64, EG__MAX_ACTIONS = 32, EG__MAX_METRICS = 64, EG__MESSAGE = 512 };
+enum { EG__MAX_GRIDS = 16, EG__MAX_GRID_BYTES = 1 << 28 };
 enum { EG__PLAYING, EG__TRUNCATED, EG__TERMINATED };
 
 /* EG_EXPORT gives it its value, so the compiler can inline the game into the loop. */
@@ -48,12 +49,21 @@ typedef struct eg__declared {
     const float *bounds; /* Low and high of each dimension. */
 } eg__declared;
 
+typedef struct eg__grid {
+    eg_cell_type type;
+    int width, height, channels;
+    const char *name;
+    /* Of the cells, of the margin before them, and of the cells with both margins; see grids.h. */
+    int64_t bytes, margin, room;
+} eg__grid;
+
 /* What setup declared. */
 typedef struct eg__spaces {
-    int players, num_types, num_actions, num_metrics;
+    int players, num_types, num_actions, num_metrics, num_grids;
     size_t state_size;
     eg__declared types[EG__MAX_TYPES + 1]; /* The global features come first. */
     eg__declared actions[EG__MAX_ACTIONS];
+    eg__grid grids[EG__MAX_GRIDS];
 } eg__spaces;
 
 typedef struct eg__summary {
@@ -75,7 +85,8 @@ typedef struct eg__play {
 /* The observation that a game is giving. A backend's own record of it starts with this. */
 struct eg_obs {
     int player;
-    bool sealed; /* The entities are complete. */
+    bool sealed;          /* The entities are complete. */
+    uint16_t grids_given; /* A bit for each. */
     struct {
         int64_t rows; /* Or -1 if there is no mask. */
         int width;

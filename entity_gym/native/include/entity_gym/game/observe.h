@@ -155,11 +155,12 @@ EG__HOT void eg__check_mask(const eg_obs *obs, int action) {
                     declared->name, actees, eg__plural(actees), width, eg__plural(width));
 }
 
-/* Takes a player's observation from the game. The backend then checks and finishes each action. */
+/* Takes a player's observation from the game. The backend then finishes each action and grid. */
 EG__HOT void eg__ask_game(const eg_game *game, int player, eg_obs *obs) {
     const eg__spaces *spaces = eg__observed_spaces(obs);
     obs->player = player;
     obs->sealed = false;
+    obs->grids_given = 0;
     for (int action = 0, all = spaces->num_actions; action < all; action++)
         obs->masks[action].rows = -1;
     eg__game.observe(game, player, obs);

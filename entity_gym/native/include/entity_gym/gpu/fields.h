@@ -3,6 +3,7 @@
  * The host works out the layout, in entity_gym/device/_layout.py, and passes it to the compiler as
  * macros, so that the checks of a game's constant arguments cost nothing. Each element of a field
  * is an array over all slots, which makes neighbouring threads touch neighbouring memory.
+ * Only a grid lies in one piece for each slot, since the game fills it through a pointer.
  */
 #ifndef ENTITY_GYM_GPU_FIELDS_H
 #define ENTITY_GYM_GPU_FIELDS_H
@@ -25,6 +26,7 @@ typedef struct eg__action_fields {
 static const eg__spaces eg__kernel_spaces = EG__SPACES;
 static const eg__type_fields eg__types[EG__NUM_TYPES + 1] = EG__TYPE_FIELDS; /* Globals first. */
 static const eg__action_fields eg__actions[EG__NUM_ACTIONS + 1] = EG__ACTION_FIELDS;
+static const int64_t eg__grid_fields[EG__NUM_GRIDS + 1] = EG__GRID_FIELDS;
 static const struct {
     int64_t reward, done, truncated, ended;
     int64_t final; /* How far the fields of `final` lie behind those of the batch. */

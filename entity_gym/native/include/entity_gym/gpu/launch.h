@@ -8,7 +8,7 @@
 #define ENTITY_GYM_GPU_LAUNCH_H
 
 /* Setup runs on the host, in the game's ordinary library. Here it only has to compile. */
-#include "../cpu/setup.h"
+#include "../cpu/hints.h"
 
 /* The caller's tensor for one action. The strides count elements. */
 typedef struct eg__answer {

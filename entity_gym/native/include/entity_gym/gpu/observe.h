@@ -4,7 +4,7 @@
 
 #include "fields.h"
 
-#include "../game/observe.h"
+#include "../game/grids.h"
 
 typedef struct eg__writer {
     eg_obs obs; /* First, so that helpers get from an observation to its writer. */
@@ -101,6 +101,23 @@ EG__HOT void eg__store_mask(eg_obs *obs, int action, int rows, const bool *allow
         EG__AT(bool, ((eg__writer *)obs)->drafts, fields->draft, first * width + i) = allowed[i];
 }
 
+EG__HOT char *eg__grid_room(const eg_obs *obs, int grid) {
+    eg__slot slot = ((const eg__writer *)obs)->slot;
+    char *field = slot.memory + eg__grid_fields[grid] * slot.pitch;
+    return __builtin_assume_aligned(field + slot.number * eg__kernel_spaces.grids[grid].room, 16);
+}
+
+/* On a GPU, memset writes one byte at a time. */
+EG__HOT void eg__clear_room(char *room, int64_t bytes) {
+    typedef uint32_t __attribute__((vector_size(16), may_alias)) block;
+    for (int64_t i = 0; i < bytes / 16; i++) ((block *)room)[i] = (block){0, 0, 0, 0};
+}
+
+/* The room is part of the batch, so the cells are already in their place. */
+EG__HOT void eg__store_grid(eg_obs *obs, int grid, const char *cells) {
+    (void)obs, (void)grid, (void)cells;
+}
+
 EG__HOT bool eg__selects(int action) {
     return eg__kernel_spaces.actions[action].kind == EG_KIND_SELECT_ENTITY;
 }
@@ -179,6 +196,8 @@ EG__APART void eg__observe(const eg_game *game, int player, eg__slot slot, bool 
         eg__clear_flags(writer.slot, action);
     }
     eg__ask_game(game, player, &writer.obs);
+    EG__UNROLLED for (int grid = 0; grid < EG__NUM_GRIDS; grid++)
+        eg__finish_grid(&writer.obs, grid);
     EG__UNROLLED for (int type = 0; type < EG__NUM_TYPES; type++) eg__finish_type(&writer, type);
     EG__UNROLLED for (int action = 0; action < EG__NUM_ACTIONS; action++)
         eg__finish_action(&writer, action, idle);
