@@ -12,8 +12,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._internal import entity_types, float_array
-from entity_gym.env.environment import Entity, ObsSpace
+from entity_gym.env._internal import ENTITY_HINTS, entity_types, float_array
+from entity_gym.env.environment import Entity, Grid, ObsSpace
 from entity_gym.errors import InvalidArgument, InvalidObservation
 
 __all__ = ["extract_features", "obs_space_from_dataclasses"]
@@ -21,12 +21,17 @@ __all__ = ["extract_features", "obs_space_from_dataclasses"]
 _Reader = Callable[[Any], Any]
 
 
-def obs_space_from_dataclasses(*dss: type) -> ObsSpace:
+def obs_space_from_dataclasses(
+    *dss: type, grids: dict[str, Grid] | None = None, bounds: Sequence[float] | None = None
+) -> ObsSpace:
     """One entity type per class, with one feature per field that does not start with ``_``.
 
     An ``Enum`` field ``kind`` becomes the one-hot features ``kind.MEMBER``, and a fixed-size tuple
     ``pos`` the features ``pos.0``, ``pos.1`` and so on. An ``IntEnum`` is a number, and stays one
     feature.
+
+    A class states its hints in an attribute without an annotation, as in ``hints = {"position":
+    ["x", "y"]}``. A hint may name a tuple by its field, and give an ``IntEnum`` as labels.
     """
     entities = {}
     for cls in dss:
@@ -34,8 +39,38 @@ def obs_space_from_dataclasses(*dss: type) -> ObsSpace:
             raise InvalidArgument(f"{cls!r} is not a dataclass")
         if cls.__name__ in entities:
             raise InvalidArgument(f'two classes are named "{cls.__name__}"')
-        entities[cls.__name__] = Entity(list(_readers(cls)))
-    return ObsSpace(entities=entities)
+        entities[cls.__name__] = _entity_of(cls)
+    return ObsSpace([], entities, grids, bounds)
+
+
+def _entity_of(cls: type) -> Entity:
+    features, stated = list(_readers(cls)), getattr(cls, "hints", None)
+    # A class for 0.1.10 may have an attribute of this name for another purpose.
+    if not (isinstance(stated, dict) and stated.keys() & set(ENTITY_HINTS)):
+        return Entity(features)
+    try:
+        return Entity(features, **{k: _hint(k, value, features) for k, value in stated.items()})
+    except InvalidArgument as error:
+        raise InvalidArgument(f"{cls.__name__}: {error}") from None
+
+
+def _hint(hint: str, value: Any, features: list[str]) -> Any:
+    if hint not in ENTITY_HINTS:
+        raise InvalidArgument(f'there is no hint "{hint}"; the hints are {list(ENTITY_HINTS)}')
+    if hint == "categories" and isinstance(value, Mapping):
+        return {name: _labels(labels) for name, labels in value.items()}
+    if hint != "anchor" and isinstance(value, str) and f"{value}.0" in features:
+        return [name for name in features if name.startswith(f"{value}.")]
+    return value
+
+
+def _labels(given: Any) -> Any:
+    if not isinstance(given, EnumMeta):
+        return given
+    members: list[Any] = list(given)
+    if set(members) != set(range(len(members))):
+        raise InvalidArgument(f"as categories, {given.__name__} must be an IntEnum from 0 upwards")
+    return [member.name for member in sorted(members)]
 
 
 def extract_features(

@@ -15,5 +15,6 @@ class EmptyDict:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        setattr(instance, self._name, empty := {})
+        empty: dict[str, Any] = {}
+        setattr(instance, self._name, empty)
         return empty

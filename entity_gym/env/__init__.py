@@ -1,5 +1,6 @@
 """Environments, their spaces, and vectorizers."""
 
+from entity_gym.env._grids_as_entities import GridsAsEntities
 from entity_gym.env.add_metrics_wrapper import AddMetricsWrapper
 from entity_gym.env.batch_env import (
     Actors,
@@ -90,6 +91,7 @@ __all__ = [
     "GlobalContinuousActionMask",
     "GlobalContinuousActionSpace",
     "Grid",
+    "GridsAsEntities",
     "Metric",
     "MultiAgentEnvironment",
     "ObsSpace",

@@ -59,8 +59,8 @@ class Entity:
         categories: _Categories = None,
     ) -> None:
         self.features = features
-        if not position is heading is extent is anchor is categories is None:
-            given = position, heading, extent, anchor, categories
+        given = position, heading, extent, anchor, categories
+        if any(hint is not None for hint in given):
             vars(self).update(zip(ENTITY_HINTS, given, strict=True))
             Entity.__post_init__(self)
 

@@ -200,7 +200,7 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
     stored = description["config"].items()
     settings: dict[str, Any] = {k: int(v) if isinstance(v, bool) else v for k, v in stored}
     config = Config(**settings)
-    parts = config.layers + len(entity_types(obs_space)) + len(action_space)
+    parts = config.layers + len(entity_types(obs_space)) + len(obs_space.grids) + len(action_space)
     needed, held = (
         least_weights(obs_space, action_space, config),
         sum(a.size for a in weights.values()),
@@ -234,6 +234,8 @@ def _parts(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> dict
     obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
     parts: dict[str, Any] = {"global features": list(obs_space.global_features)}
     parts |= {f'type "{n}"': list(entity.features) for n, entity in entity_types(obs_space).items()}
+    for name, grid in sorted(obs_space.grids.items()):
+        parts[f'grid "{name}"'] = f"{grid.width} x {grid.height} cells of {grid.channels}"
     for name, space in sorted(action_space.items()):  # Only the order of the types matters.
         parts[f'action "{name}"'] = entry = action_space_as_map(name, space)
         del entry["name"]

@@ -13,7 +13,8 @@ from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import ActionSpace
 from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES
 from entity_gym.errors import InvalidObservation
-from entity_gym.learn._network import Layout, Linear
+from entity_gym.learn._layers import Linear
+from entity_gym.learn._network import Layout
 from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, values_of
 
 # The logit of a masked choice. Its probability is exactly 0, without the NaNs that -inf causes.

@@ -2,69 +2,20 @@
 
 from __future__ import annotations
 
-from math import sqrt
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from entity_gym.adapters.torch._internal import tensor
+from entity_gym.env import Grid
 from entity_gym.learn._config import Config
-from entity_gym.learn._tokens import Grid, Tokens
-from entity_gym.ragged._internal import Array, Ints
-
-
-class Linear(nn.Linear):
-    """Starts as `nn.Linear` does, but from `generator`: threads share torch's global one."""
-
-    _is_built = False
-
-    def __init__(self, inputs: int, outputs: int, generator: Generator) -> None:
-        super().__init__(inputs, outputs)
-        nn.init.kaiming_uniform_(self.weight, a=sqrt(5), generator=generator)
-        bound = 1 / sqrt(inputs)
-        nn.init.uniform_(self.bias, -bound, bound, generator=generator)
-        self._is_built = True
-
-    def reset_parameters(self) -> None:
-        if self._is_built:  # The base class also calls this as it is built.
-            super().reset_parameters()
-
-
-class Normalizer(nn.Module):
-    """The mean and variance of all rows so far. Only `update` changes them, in any mode."""
-
-    count: Tensor
-    mean: Tensor
-    variance: Tensor
-    deviation: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("variance", torch.zeros(width))
-        self.register_buffer("deviation", torch.ones(width))
-
-    def update(self, rows: Array) -> None:
-        if not rows.size:
-            return
-        self.count += len(rows)
-        share = len(rows) / int(self.count)
-        mean, variance = (each.cpu().double().numpy() for each in (self.mean, self.variance))
-        shift = rows.mean(axis=0, dtype=np.float64) - mean
-        variance = (1 - share) * (variance + share * shift**2) + share * rows.var(0, np.float64)
-        # Rounded on the CPU, since some devices have no doubles.
-        self.mean.copy_(torch.from_numpy(mean + share * shift).to(self.mean.dtype))
-        self.variance.copy_(torch.from_numpy(variance).to(self.mean.dtype))
-        # A column that has never changed keeps its scale.
-        deviation = np.where(variance > 1e-12, variance**0.5, 1)
-        self.deviation.copy_(torch.from_numpy(deviation).to(self.mean.dtype))
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean).div_(self.deviation).clamp_(-10, 10)
+from entity_gym.learn._layers import Linear, Normalizer
+from entity_gym.learn._maps import MapEmbedding
+from entity_gym.learn._tokens import SideBySide, Tokens
+from entity_gym.ragged._internal import Ints
 
 
 class Embedding(nn.Module):
@@ -82,7 +33,7 @@ class Embedding(nn.Module):
 
 
 class Layout(NamedTuple):
-    """A `Grid` on the network's device."""
+    """A `SideBySide` on the network's device."""
 
     rows: Tensor
     cells: Tensor
@@ -90,8 +41,8 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, slot_of_row: Ints, slots: int, device: torch.device) -> Layout:
-        grid = Grid(slot_of_row, slots)
-        return cls(*(tensor(each, device) for each in (grid.rows, grid.cells, grid.filled)))
+        table = SideBySide(slot_of_row, slots)
+        return cls(*(tensor(each, device) for each in (table.rows, table.cells, table.filled)))
 
     def pad(self, packed: Tensor) -> Tensor:
         return packed.index_select(0, self.rows.view(-1)).view(*self.rows.shape, -1)
@@ -134,7 +85,9 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, widths: dict[str, int], config: Config, generator: Generator) -> None:
+    def __init__(
+        self, widths: dict[str, int], grids: Iterable[Grid], config: Config, generator: Generator
+    ) -> None:
         super().__init__()
         # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
         embeddings = [Embedding(features, config.width, generator) for features in widths.values()]
@@ -144,6 +97,7 @@ class Encoder(nn.Module):
             Block(config.width, config.heads, generator) for _ in range(config.layers)
         )
         self.norm = nn.LayerNorm(config.width)
+        self.maps = nn.ModuleList(MapEmbedding(grid, config.width, generator) for grid in grids)
 
     def forward(self, tokens: Tokens, wanted: Ints) -> tuple[Tensor, Tensor]:
         """The outputs of the `wanted` tokens, and the last block's inputs for all tokens."""
@@ -151,6 +105,9 @@ class Encoder(nn.Module):
         embedded = [
             self.embedding_of[name](tensor(rows, device)) for name, rows in tokens.features.items()
         ]
+        # The maps join the summaries, which come last.
+        for number, maps in enumerate(tokens.maps):
+            embedded[-1] = embedded[-1] + self.maps[number](maps)
         x = torch.cat(embedded).relu_()
         everyone = Layout.of(tokens.slot_of_token, slots, device)
         *earlier, last = self.blocks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -23,7 +24,9 @@ from entity_gym.env._internal import derive_seed, entity_types, plain_action_spa
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._config import Config
 from entity_gym.learn._heads import draw, head_for
-from entity_gym.learn._network import Encoder, Linear, Normalizer
+from entity_gym.learn._layers import Linear, Normalizer
+from entity_gym.learn._maps import MapEmbedding, map_weights
+from entity_gym.learn._network import Encoder
 from entity_gym.learn._tokens import Tokenizer
 from entity_gym.ragged._internal import Ints
 
@@ -35,7 +38,7 @@ class Policy(nn.Module):
     """A transformer over each slot's entities, with a head for each action and one for the value.
 
     Hidden entities are removed before anything is computed for the actions. A hidden actor or
-    actee is represented by its slot's summary of the visible entities.
+    actee is represented by its slot's summary of the visible entities and the maps.
 
     :param config: Gives the size of the network, and the seed of its weights.
     """
@@ -57,7 +60,7 @@ class Policy(nn.Module):
                 f"{weights:,} weights; the limit is {_MOST_WEIGHTS:,}"
             )
         generator = torch.Generator().manual_seed(derive_seed(config.seed, "weights"))
-        self._encoder = Encoder(self._tokenize.widths, config, generator)
+        self._encoder = Encoder(self._tokenize.widths, obs_space.grids.values(), config, generator)
         heads = [head_for(*action, config.width, generator) for action in action_space.items()]
         self._heads = nn.ModuleList(heads)
         self._value = Linear(config.width, 1, generator)
@@ -113,8 +116,11 @@ class Policy(nn.Module):
 
     def update_normalization(self, batch: VecObs) -> None:
         """Add what is visible in a batch to the statistics that scale the features."""
-        for name, rows in self._tokenize(batch, with_hidden=False).features.items():
+        tokens = self._tokenize(batch, with_hidden=False)
+        for name, rows in tokens.features.items():
             self._encoder.embedding_of[name].normalizer.update(rows)
+        for number, maps in enumerate(tokens.maps):
+            cast(MapEmbedding, self._encoder.maps[number]).update_normalization(maps)
 
     def _scale_unseen_types(self, batch: VecObs) -> None:
         """Scale the types that were never visible by their hidden rows, for the value function."""
@@ -142,7 +148,8 @@ def least_weights(
         width if isinstance(a, SelectEntityActionSpace) else len(a) for a in action_space.values()
     ]
     blocks = config.layers * (2 * config.heads + 8) * width
-    return width * (sum(map(len, features)) + blocks + sum(outputs))
+    maps = sum(map_weights(grid, width) for grid in obs_space.grids.values())
+    return width * (sum(map(len, features)) + blocks + sum(outputs)) + maps
 
 
 def _rows(values: Tensor, rows: Ints) -> Tensor:

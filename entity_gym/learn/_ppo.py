@@ -119,7 +119,7 @@ def collect(
     for t in range(config.rollout_steps):
         batch = games.batch
         observed = batch.features, batch.visible, batch.action_masks
-        frames.append(VecObs(*observed, batch.reward, batch.done, {}))
+        frames.append(VecObs(*observed, batch.reward, batch.done, {}, grids=batch.grids))
         distributions, value = policy(batch)
         chosen = {name: draw(each, rng) for name, each in distributions.items()}
         for name, each in distributions.items():

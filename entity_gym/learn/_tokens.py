@@ -1,9 +1,10 @@
 """From a ragged batch to the rows that the network reads. This is all NumPy.
 
 A token is an entity, or the summary of a slot. Tokens are packed without padding: type by type,
-and the summaries last. Only attention needs them side by side, for which there is `Grid`.
+and the summaries last. Only attention needs them side by side, for which there is `SideBySide`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.learn._config import Config
 from entity_gym.ragged import RaggedBufferI64
 from entity_gym.ragged._internal import (
+    Array,
     Bools,
     Floats,
     Ints,
@@ -23,7 +25,7 @@ from entity_gym.ragged._internal import (
 )
 
 
-class Grid:
+class SideBySide:
     """Packed rows, laid out as slots x the most rows in one slot."""
 
     def __init__(self, slot_of_row: Ints, slots: int) -> None:
@@ -34,7 +36,7 @@ class Grid:
         #: The row in each cell; 0 for padding.
         self.rows: Ints = np.zeros(self.filled.shape, np.int64)
         self.rows[self.filled] = order
-        #: The cell of each row, counted through the whole grid.
+        #: The cell of each row, counted through the whole table.
         self.cells: Ints = np.empty_like(order)
         self.cells[order] = np.flatnonzero(self.filled)
 
@@ -49,6 +51,8 @@ class Tokens:
     token_of_entity: Ints
     numbering: Numbering
     left_some_out: bool
+    #: In the order of the space's grids.
+    maps: list[Array]
 
     def of(self, action: str, indices: RaggedBufferI64) -> Ints:
         """The tokens of an action's actors or actees."""
@@ -58,7 +62,11 @@ class Tokens:
 class Tokenizer:
     """Checks a batch against the policy's observation space, and turns it into `Tokens`."""
 
+    #: The shape of each. Old pickles lack it.
+    _grids: Mapping[str, tuple[int, ...]] = {}
+
     def __init__(self, obs_space: ObsSpace, config: Config) -> None:
+        self._grids = {name: grid.shape for name, grid in obs_space.grids.items()}
         types = {name: list(entity.features) for name, entity in entity_types(obs_space).items()}
         self._types = list(types)
         self._columns = types | {GLOBAL_ENTITY: list(obs_space.global_features)}
@@ -112,7 +120,21 @@ class Tokenizer:
         token_of_entity = summaries.repeat(numbering.totals)
         token_of_entity[entity_of_token] = np.arange(len(slot_of_token))
         left_some_out = len(slot_of_token) < len(is_kept)
-        return Tokens(features, slot_of_token, summaries, token_of_entity, numbering, left_some_out)
+        maps = self._maps(batch) if self._grids or batch.grids else []
+        return Tokens(
+            features, slot_of_token, summaries, token_of_entity, numbering, left_some_out, maps
+        )
+
+    def _maps(self, batch: VecObs) -> list[Array]:
+        given = {name: cells.shape[1:] for name, cells in batch.grids.items()}
+        if given != self._grids:
+            raise InvalidArgument(f"the policy needs the grids {self._grids}, got {given}")
+        for name, cells in batch.grids.items():
+            if cells.dtype.kind == "f" and not np.isfinite(cells).all():
+                raise InvalidObservation(
+                    f'the grid "{name}" holds NaN or infinity; a policy needs finite values'
+                )
+        return [batch.grids[name] for name in self._grids]
 
     def _make_relative(
         self, features: dict[str, Floats], slots: dict[str, Ints], size: int

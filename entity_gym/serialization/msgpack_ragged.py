@@ -63,6 +63,8 @@ def ragged_buffer_encode(obj: Any) -> Any:
         return encode_array(obj)
     if isinstance(obj, (*CONTINUOUS_SPACES, VecContinuousActionMask)):
         raise cannot_hold("continuous actions")
+    if isinstance(obj, ObsSpace | VecObs) and obj.grids:
+        raise cannot_hold("grids")
     mask = obj.mask if isinstance(obj, VecSelectEntityActionMask) else None
     if mask is not None and not mask.as_array().all():
         raise cannot_hold("the mask of a select-entity action")

@@ -15,6 +15,7 @@ from entity_gym.env import (
     Entity,
     Environment,
     EnvList,
+    Grid,
     Observation,
     ObsSpace,
     ValidatingEnv,
@@ -28,6 +29,7 @@ from entity_gym.env._internal import (
     for_each_player,
     innermost,
     layout_of,
+    plain_obs_space,
 )
 from entity_gym.env.wrappers import EnvWrapper
 from entity_gym.errors import InvalidArgument, InvalidObservation
@@ -138,6 +140,7 @@ def _check_spaces(env: Environment) -> str:
     obs_space, action_space = deepcopy((env.obs_space(), env.action_space()))
     try:
         check_spaces(obs_space, action_space)
+        plain_obs_space(obs_space)  # It checks the hints that were assigned later.
     except InvalidArgument as error:
         raise InvalidObservation(str(error)) from None
     if GLOBAL_ENTITY in obs_space.entities:
@@ -151,6 +154,8 @@ def _check_spaces(env: Environment) -> str:
             raise InvalidObservation(f'action "{name}" has no labels; give at least one')
         _require_distinct(f'the labels of action "{name}"', labels)
     types = counted(len(obs_space.entities), "entity type")
+    if obs_space.grids:
+        types += f", {counted(len(obs_space.grids), 'grid')}"
     return f"{types}, {counted(len(action_space), 'action')}"
 
 
@@ -211,12 +216,14 @@ def _check_repeats(env: Environment, batches: list[VecObs], seed: int, max_steps
 def _check_filter_methods(env: Environment, seed: int, max_steps: int) -> str:
     space = env.obs_space()
     backwards = {name: Entity(entity.features[::-1]) for name, entity in space.entities.items()}
-    wanted = ObsSpace(space.global_features[::-1], backwards)
+    grids = {name: Grid(g.channels[::-1], g.width, g.height) for name, g in space.grids.items()}
+    wanted = ObsSpace(space.global_features[::-1], backwards, grids)
     expected = list(_play(env, seed, max_steps))
     for batch in expected:
         for each in filter(None, (batch, batch.final)):
             for name, buffer in each.features.items():
                 each.features[name] = wrap_f32(buffer.as_array()[:, ::-1].copy(), buffer.size1())
+            each.grids = {name: cells[..., ::-1] for name, cells in each.grids.items()}
     if divergence := first_divergence(expected, _play(env, seed, max_steps, wanted)):
         raise InvalidObservation(
             f"reset_filter or act_filter ignores a filter that reverses the features: {divergence}"

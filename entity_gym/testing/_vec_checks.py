@@ -9,6 +9,7 @@ import numpy as np
 from entity_gym._util import plain_name
 from entity_gym.env import (
     ActionSpace,
+    ObsSpace,
     SelectEntityActionSpace,
     VecCategoricalActionMask,
     VecContinuousActionMask,
@@ -20,6 +21,9 @@ from entity_gym.env._internal import (
     CONTINUOUS_SPACES,
     GLOBAL_ENTITY,
     GLOBAL_SPACES,
+    GRID_DTYPES,
+    category_fault,
+    check_cells,
     entity_types,
     shortened,
 )
@@ -114,6 +118,7 @@ def _check_batch(batch: VecObs, vec: VecEnv, size: int, path: str) -> None:
     _require(f"{path}.done where truncated", batch.done[batch.truncated].all(), True)
     entities = _check_entities(batch, vec, size, path)
     _check_masks(batch, vec.action_space(), entities, path)
+    _check_grids(batch, vec.obs_space(), size, path)
     if batch.final is not None:
         ended = batch.env_ids[batch.done]
         if vec.num_players > 1:  # Players who went out earlier are still done.
@@ -124,7 +129,8 @@ def _check_batch(batch: VecObs, vec: VecEnv, size: int, path: str) -> None:
 
 def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:
     space = vec.obs_space()
-    widths = {name: len(entity.features) for name, entity in entity_types(space).items()}
+    types = entity_types(space)
+    widths = {name: len(entity.features) for name, entity in types.items()}
     if vec.has_global_entity():
         widths[GLOBAL_ENTITY] = len(space.global_features)
     _require_names(f"the types of {path}.features", batch.features, widths)
@@ -136,11 +142,26 @@ def _check_entities(batch: VecObs, vec: VecEnv, size: int, path: str) -> Ints:
             raise InvalidObservation(f"{field} holds NaN")
         if name == GLOBAL_ENTITY:
             _require(f"{field}.size1()", counts[name], np.ones(size, int))
+        elif fault := category_fault(
+            buffer.as_array(), types[name].features, types[name].categories
+        ):
+            raise InvalidObservation(f"{field}: feature {fault}")
     for name, flags in batch.visible.items():
         field = f"{path}.visible[{name!r}]"
         lengths = _check_buffer(field, flags, RaggedBufferBool, size, 1)
         _require(f"{field}.size1()", lengths, counts.get(name))
     return sum(counts.values(), np.zeros(size, np.int64))
+
+
+def _check_grids(batch: VecObs, space: ObsSpace, size: int, path: str) -> None:
+    _require_names(f"the keys of {path}.grids", sorted(batch.grids), sorted(space.grids))
+    for name, grid in space.grids.items():
+        cells, field = batch.grids[name], f"{path}.grids[{name!r}]"
+        _require_type(field, cells, np.ndarray)
+        _require(f"{field}.shape", cells.shape, (size, *grid.shape))
+        if cells.dtype not in GRID_DTYPES:
+            raise InvalidObservation(f"{field} should be bool, uint8 or float32, got {cells.dtype}")
+        check_cells(cells, name, grid)
 
 
 def _check_indices(path: str, buffer: Any, entities: Ints) -> Ints:

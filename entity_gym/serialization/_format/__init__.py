@@ -4,6 +4,7 @@ from entity_gym.serialization._format import version1, version2
 from entity_gym.serialization._format.checks import (
     RESULT_KEYS,
     check_buffer,
+    check_grid,
     check_outline,
     check_sample,
     wrong_lengths,
@@ -24,6 +25,7 @@ from entity_gym.serialization._format.keys import (
     HAS_LOGITS,
     RESULT,
     RESULT_FINAL,
+    is_grid,
     is_metric,
     lengths_key,
 )
@@ -33,6 +35,7 @@ from entity_gym.serialization._format.limits import (
     member,
     require_within,
 )
+from entity_gym.serialization._format.maps import KnownMaps, MapsRecord, decode_maps, with_maps
 from entity_gym.serialization._format.sample import (
     Sample,
     StepResult,

@@ -5,10 +5,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from entity_gym.env._internal import FLAGS_FOR, MASK_FIELDS, PER_SLOT, Flat
+from entity_gym.env._internal import FLAGS_FOR, GRID_DTYPES, MASK_FIELDS, PER_SLOT, Flat
 from entity_gym.errors import TraceFormatError
 from entity_gym.ragged._internal import Array
-from entity_gym.serialization._format.keys import RESULT, RESULT_FINAL, is_metric, lengths_key
+from entity_gym.serialization._format.keys import (
+    RESULT,
+    RESULT_FINAL,
+    is_grid,
+    is_metric,
+    lengths_key,
+)
 
 RESULT_KEYS = [RESULT + field for field in ("episode", "reward", "done", "truncated", "abandoned")]
 _INTEGER_KEYS = ("step", "episode", RESULT + "episode", RESULT + "abandoned")
@@ -22,6 +28,8 @@ def check_sample(flat: Flat) -> None:
     for key, array in flat.items():
         if lengths := lengths_key(key):
             check_buffer(key, array, flat[lengths])
+        elif is_grid(key):
+            check_grid(key, array)
         elif is_metric(key) and (array.shape != (4,) or not np.isfinite(array[0])):
             raise TraceFormatError(f"{key!r} must be a count, a sum, a minimum and a maximum")
 
@@ -42,6 +50,11 @@ def check_buffer(key: str, values: Array, lengths: Array) -> None:
     # As unsigned, a negative length is huge. Bounding each one keeps their sum from overflowing.
     if lengths.view(np.uint64).max(initial=0) > len(values) or lengths.sum() != len(values):
         raise wrong_lengths(key)
+
+
+def check_grid(key: str, cells: Array) -> None:
+    if cells.ndim != 4 or cells.dtype not in GRID_DTYPES:
+        raise TraceFormatError(f"{key!r} must be maps of float32, uint8 or bool")
 
 
 def wrong_lengths(key: str) -> TraceFormatError:

@@ -14,10 +14,18 @@ from entity_gym.env import (
     Entity,
     GlobalCategoricalActionSpace,
     GlobalContinuousActionSpace,
+    Grid,
     ObsSpace,
     SelectEntityActionSpace,
 )
-from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES, entity_types, layout_of
+from entity_gym.env._internal import (
+    CATEGORICAL_SPACES,
+    CONTINUOUS_SPACES,
+    ENTITY_HINTS,
+    entity_types,
+    layout_of,
+    plain_obs_space,
+)
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.serialization._format.limits import (
     MAX_DESCRIPTION_BYTES,
@@ -49,7 +57,7 @@ class Header:
 
 def layout_key(space: ObsSpace | None) -> object:
     """A key that is equal for spaces whose batches have the same types and columns, in order."""
-    return space and layout_of(ObsSpace(space.global_features, entity_types(space)))
+    return space and layout_of(ObsSpace(space.global_features, entity_types(space), space.grids))
 
 
 def header_as_map(header: Header) -> dict[str, Any]:
@@ -67,8 +75,22 @@ def header_as_map(header: Header) -> dict[str, Any]:
 
 
 def _obs_space_as_map(space: ObsSpace) -> dict[str, Any]:
-    entities = [{"name": n, "features": list(e.features)} for n, e in space.entities.items()]
-    return {"global_features": list(space.global_features), "entities": entities}
+    space = plain_obs_space(space)
+    entities = [
+        {"name": name, "features": entity.features} | _those_set(entity, *ENTITY_HINTS)
+        for name, entity in space.entities.items()
+    ]
+    fields = {"global_features": space.global_features, "entities": entities}
+    if space.grids:
+        fields["grids"] = [
+            {"name": name} | _those_set(grid, "channels", "width", "height", "categories")
+            for name, grid in space.grids.items()
+        ]
+    return fields | _those_set(space, "bounds")
+
+
+def _those_set(owner: object, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(owner, name)) is not None}
 
 
 def action_space_as_map(name: str, space: ActionSpace) -> dict[str, Any]:
@@ -157,10 +179,25 @@ def _require_json(value: Any) -> None:
 
 def obs_space_from_map(fields: Any) -> ObsSpace:
     entities = member(fields, "entities", list)
-    return ObsSpace(
-        names_in(fields, "global_features"),
-        {member(entry, "name", str): Entity(names_in(entry, "features")) for entry in entities},
-    )
+    grids = _optional(fields, "grids", list) or []
+    try:
+        return ObsSpace(
+            names_in(fields, "global_features"),
+            {member(entry, "name", str): _entity_from_map(entry) for entry in entities},
+            {member(entry, "name", str): _grid_from_map(entry) for entry in grids},
+            _optional(fields, "bounds", list),
+        )
+    except InvalidArgument as error:
+        raise TraceFormatError(str(error)) from None
+
+
+def _entity_from_map(entry: dict[str, Any]) -> Entity:
+    return Entity(names_in(entry, "features"), *map(entry.get, ENTITY_HINTS))
+
+
+def _grid_from_map(entry: dict[str, Any]) -> Grid:
+    width, height = member(entry, "width", int), member(entry, "height", int)
+    return Grid(names_in(entry, "channels"), width, height, entry.get("categories"))
 
 
 def action_space_from_map(entry: Any) -> ActionSpace:

@@ -14,10 +14,15 @@ CHOICES = ("actions", "probs", "logits")
 def lengths_key(key: str) -> str | None:
     """If `key` holds the rows of a ragged buffer, the key of its lengths."""
     field, slash, name = key.partition("/")
-    if not slash or field.endswith((".lengths", "metrics")):
+    if not slash or field.endswith((".lengths", "metrics", "grids")):
         return None
     return f"{field}.lengths/{name}"
 
 
 def is_metric(key: str) -> bool:
     return "/" in key and key.partition("/")[0].endswith("metrics")
+
+
+@lru_cache(maxsize=1024)
+def is_grid(key: str) -> bool:
+    return "/" in key and key.partition("/")[0].endswith("grids")

@@ -9,6 +9,7 @@ import numpy as np
 from entity_gym._util import EqualByValue
 from entity_gym.env import VecObs
 from entity_gym.env._internal import (
+    GRID_DTYPES,
     PER_SLOT,
     Flat,
     flatten_batch,
@@ -21,11 +22,11 @@ from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 from entity_gym.serialization._format import version1, version2
 from entity_gym.serialization._format.checks import RESULT_KEYS, check_sample
-from entity_gym.serialization._format.keys import HAS_LOGITS, RESULT, RESULT_FINAL
+from entity_gym.serialization._format.keys import HAS_LOGITS, RESULT, RESULT_FINAL, is_grid
 from entity_gym.serialization._format.limits import DTYPES, MAX_DIMENSIONS
 
 _STORABLE = frozenset(DTYPES.values())
-_NOT_IN_VERSION_1 = (RESULT, "final.", "select.mask", "continuous.")
+_NOT_IN_VERSION_1 = (RESULT, "final.", "select.mask", "continuous.", "grids/")
 
 
 @dataclass(eq=False)
@@ -104,6 +105,14 @@ def snapshot_batch(batch: VecObs, prefix: str = "") -> Flat:
     for start in (prefix, f"{prefix}final.") if batch.final is not None else (prefix,):
         for name in PER_SLOT:
             flat[start + name] = snapshot(flat[start + name], name)
+    if batch.grids:
+        for key in filter(is_grid, flat):
+            flat[key] = np.array(flat[key])
+            if flat[key].ndim != 4 or flat[key].dtype not in GRID_DTYPES:
+                raise InvalidArgument(
+                    f"{key} must be (slots, height, width, channels) of float32, uint8 or bool, "
+                    f"got {flat[key].dtype} of shape {flat[key].shape}"
+                )
     return flat
 
 
@@ -158,7 +167,8 @@ def flatten_sample(sample: Sample) -> Flat:
 def checked_sample(flat: Flat) -> Sample:
     check_sample(flat)
     # Buffers never write to their rows, but callers do write to the other arrays.
-    return unflatten_sample({k: a if "/" in k else a.copy() for k, a in flat.items()})
+    own = {k: a if "/" in k and not is_grid(k) else a.copy() for k, a in flat.items()}
+    return unflatten_sample(own)
 
 
 def unflatten_sample(flat: Flat) -> Sample:

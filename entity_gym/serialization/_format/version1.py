@@ -114,6 +114,8 @@ def encode_header(header: Header) -> bytes:
         actions = {name: _encode_action(name, space) for name, space in actions.items()}
     space: Any = header.obs_space
     if space is not None:
+        if space.grids:
+            raise cannot_hold("grids")
         types = {n: tagged("Entity", features=list(e.features)) for n, e in space.entities.items()}
         space = tagged("ObsSpace", global_features=list(space.global_features), entities=types)
     fields = {"act_space": actions, "obs_space": space, "subsample": header.subsample}
@@ -156,7 +158,7 @@ def _decode_action(value: Any) -> ActionSpace:
 def encode_sample(flat: Flat) -> bytes:
     """Encode a sample without `truncated`, `final`, `env_ids` and its result.
 
-    Raises for continuous actions, and for a select-entity mask that forbids a choice.
+    Raises for grids, for continuous actions, and for a select-entity mask that forbids a choice.
     """
 
     def buffer(field: str, name: str) -> dict[str, Any] | None:
@@ -174,6 +176,8 @@ def encode_sample(flat: Flat) -> bytes:
             count, total, smallest, largest = array.tolist()
             metric = tagged("Metric", count=int(count), sum=total, min=smallest, max=largest)
             groups[field][name] = metric
+        elif field == "grids":
+            raise cannot_hold("grids")
         elif field in groups:
             groups[field][name] = buffer(field, name)
         elif field == "categorical.actors":

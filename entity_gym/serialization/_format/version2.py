@@ -27,7 +27,7 @@ from entity_gym.serialization._format.limits import (
 
 MAGIC = b"ENTGYM\r\n"
 SIGNATURE = struct.pack("<Q", 2) + MAGIC
-HEADER, SAMPLES, END = 1, 2, 3
+HEADER, SAMPLES, END, MAPS = 1, 2, 3, 4
 #: A writer starts a new record once it has this much, which keeps every record within the limits.
 FULL_RECORD_BYTES = MAX_DESCRIPTION_BYTES // 2
 
@@ -61,14 +61,14 @@ def decode_prefix(data: bytes) -> Prefix:
     if data[_FIELDS.size :] != _U32.pack(zlib.crc32(data[: _FIELDS.size])):
         raise TraceFormatError("the checksum of its length is wrong")
     prefix = Prefix(*_FIELDS.unpack_from(data))
-    if prefix.kind not in (HEADER, SAMPLES, END):
+    if prefix.kind not in (HEADER, SAMPLES, END, MAPS):
         raise TraceFormatError(f"it is of the unknown kind {prefix.kind}")
-    limit = MAX_RECORD_BYTES if prefix.kind == SAMPLES else MAX_DESCRIPTION_BYTES
+    limit = MAX_RECORD_BYTES if prefix.kind in (SAMPLES, MAPS) else MAX_DESCRIPTION_BYTES
     require_within(MAX_RECORD_BYTES, prefix.stored_bytes, "it")
     require_within(limit, prefix.body_bytes, "once decompressed, it")
     if prefix.samples > min(prefix.body_bytes, MAX_DESCRIPTION_BYTES) or prefix.next_episode >> 63:
         raise TraceFormatError("it claims more samples or episodes than it can hold")
-    if prefix.kind == SAMPLES and not prefix.samples:
+    if prefix.kind in (SAMPLES, MAPS) and not prefix.samples:
         raise TraceFormatError("it has no samples")
     return prefix
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from entity_gym._util import EmptyDict
 from entity_gym.env import VecActionMask, VecObs
 from entity_gym.env._internal import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
-from entity_gym.ragged._internal import Floats, Ints
+from entity_gym.ragged._internal import Array, Floats, Ints
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
 from entity_gym.serialization._load.ledger import Ledger, Section
 from entity_gym.serialization._load.splitting import Splitter
@@ -32,6 +33,7 @@ class Episode:
     :param final: Its last observation, as a batch of one, if the trace has it.
     :param rewards: What each frame's actions paid; NaN where the trace does not say.
     :param step_numbers: Each frame's position in the episode.
+    :param grids: Each map, as ``(steps, height, width, channels)``.
     """
 
     number: int
@@ -48,12 +50,16 @@ class Episode:
     final: VecObs | None = None
     rewards: Floats | None = field(default=None, compare=False)
     step_numbers: list[int] | None = None
+    grids: dict[str, Array] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
         ending = "truncated" if self.truncated else "complete" if self.complete else "incomplete"
         return (
             f"<Episode {self.number}: {self.steps} steps, return {self.total_reward:g}, {ending}>"
         )
+
+
+Episode.grids = EmptyDict("grids")  # type: ignore[assignment]
 
 
 class Builder:
@@ -87,6 +93,7 @@ class Builder:
             "final": [next(finals) if end >= 0 else None for end in ends.tolist()],
             "rewards": frames.cut(self._rewards, rows),
             "step_numbers": map(np.ndarray.tolist, frames.cut(ledger.steps, rows)),
+            "grids": observed["grids"],
         }
         return list(map(Episode, *[columns[each.name] for each in fields(Episode)]))
 

@@ -16,6 +16,7 @@ from entity_gym.serialization._format import (
     HAS_LOGITS,
     MAX_RECORD_BYTES,
     check_buffer,
+    check_grid,
     is_metric,
     lengths_key,
     wrong_lengths,
@@ -42,6 +43,9 @@ def join_frames(flats: Sequence[Flat]) -> Flat:
     joined: Flat = {}
     for key in filter(_PER_FRAME.__contains__, keys):
         joined[key] = _join_vectors(key, [flat[key] for flat in flats], sizes)
+    for key in keys:
+        if key.startswith("grids/"):
+            joined[key] = _join_grids(key, flats, sizes)
     if HAS_LOGITS in keys:
         joined[HAS_LOGITS] = np.empty(0, np.bool_)
     for key in _buffer_order(tuple(layouts)):
@@ -76,6 +80,17 @@ def _join_vectors(key: str, vectors: list[Array], sizes: list[int]) -> Array:
     if [vector.shape for vector in vectors] != [(size,) for size in sizes]:
         raise TraceFormatError(f"{key!r} does not have one entry for each frame of its sample")
     return np.concatenate(vectors)
+
+
+def _join_grids(key: str, flats: Sequence[Flat], sizes: list[int]) -> Array:
+    blocks = [flat[key] for flat in flats if key in flat]
+    for block in blocks:
+        check_grid(key, block)
+    if [len(flat.get(key, ())) for flat in flats] != sizes or len(
+        {b.shape[1:] for b in blocks}
+    ) > 1:
+        raise TraceFormatError(f"{key!r} does not have one map of the same shape for each frame")
+    return np.concatenate(blocks)
 
 
 def _join_buffer(key: str, flats: Sequence[Flat], sizes: list[int], joined: Flat) -> None:

@@ -1,14 +1,15 @@
 """Frames in ragged dicts, the form that enn-trainer trains from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from entity_gym._util import EmptyDict
 from entity_gym.env._internal import visible_flags
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
-from entity_gym.ragged._internal import empty_like, lengths_of, values_of, wrap_f32
+from entity_gym.ragged._internal import Array, empty_like, lengths_of, values_of, wrap_f32
 from entity_gym.ragged_dict import RaggedActionDict, RaggedBatchDict
 from entity_gym.serialization._format import Sample, unflatten_sample
 from entity_gym.serialization._load.frames import join_and_clear, take_frames, widened
@@ -20,6 +21,7 @@ class MergedSamples:
     """Frames from many samples. Each buffer has one sequence per frame.
 
     :param logits: ``None`` until a sample has logits. Shorter rows are padded with ``-inf``.
+    :param grids: Each map, as ``(frames, height, width, channels)``.
     """
 
     entities: RaggedBatchDict[np.float32]
@@ -29,6 +31,7 @@ class MergedSamples:
     masks: RaggedActionDict
     logits: RaggedBatchDict[np.float32] | None
     frames: int
+    grids: dict[str, Array] = field(default_factory=dict, compare=False)
 
     @classmethod
     def empty(cls) -> "MergedSamples":
@@ -57,6 +60,8 @@ class MergedSamples:
         self._append(self.logprobs, sample.probs or {}, added)
         if self.logits is not None:
             self._append(self.logits, _same_widths(self.logits.buffers, sample.logits or {}), added)
+        for name, cells in sample.obs.grids.items():
+            self.grids[name] = np.concatenate([self.grids.get(name, cells[:0]), cells])
         self.frames += added
 
     def _append(self, into: RaggedBatchDict[Any], new: Mapping[str, Any], added: int) -> None:
@@ -66,6 +71,9 @@ class MergedSamples:
                 into.buffers[name] = empty_like(new[name], self.frames)
         for name, buffer in into.buffers.items():
             buffer.extend(new[name] if name in new else empty_like(buffer, added))
+
+
+MergedSamples.grids = EmptyDict("grids")  # type: ignore[assignment]
 
 
 def _same_widths(old: dict[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

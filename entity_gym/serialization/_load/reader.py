@@ -3,21 +3,25 @@
 import zlib
 from abc import ABC, abstractmethod
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from entity_gym.env._internal import Flat
 from entity_gym.errors import TraceFormatError
+from entity_gym.ragged._internal import Array
 from entity_gym.serialization._format import (
     MAX_DESCRIPTION_BYTES,
     MAX_RECORD_BYTES,
     Header,
     check_sample,
     decode_header,
+    decode_maps,
     require_within,
     version1,
     version2,
+    with_maps,
 )
 from entity_gym.serialization._load.progress_bars import progress
 from entity_gym.serialization._load.source import Source
@@ -128,8 +132,24 @@ def _changed() -> TraceFormatError:
     return TraceFormatError("the file has changed since it was loaded")
 
 
+class _MapRecords:
+    """Where the records of maps are, and those that were read last."""
+
+    def __init__(self) -> None:
+        self.offsets, self.checksums = array("q"), array("L")
+        #: The number of the first map of each record, followed by the total number of maps.
+        self.starts = array("q", [0])
+        self.decoded: dict[int, Array] = {}
+
+    def add(self, offset: int, prefix: version2.Prefix) -> None:
+        self.offsets.append(offset)
+        self.checksums.append(prefix.checksum)
+        self.starts.append(self.starts[-1] + prefix.samples)
+
+
 class _Version2Reader(Reader):
     _closed = False
+    _maps: _MapRecords | None = None
 
     def _scan(self, progress_bar: bool) -> None:
         super()._scan(progress_bar)
@@ -145,9 +165,14 @@ class _Version2Reader(Reader):
         elif not self.headers:
             raise TraceFormatError("it comes before the header")
         version2.require_intact(prefix, stored)
+        if prefix.kind == version2.MAPS:
+            if self._thorough:
+                decode_maps(version2.decompress(prefix, stored), prefix.samples)
+            self._maps = self._maps or _MapRecords()
+            self._maps.add(offset, prefix)
         if prefix.kind == version2.SAMPLES:
             if self._thorough:
-                for flat in self._decode(prefix, stored):
+                for flat in self._decode(offset, prefix, stored):
                     check_sample(flat)
             self._offsets.append(offset)
             self._checksums.append(prefix.checksum)
@@ -160,18 +185,37 @@ class _Version2Reader(Reader):
         prefix = version2.decode_prefix(self._whole(offset, version2.PREFIX_BYTES))
         return prefix, self._whole(offset + version2.PREFIX_BYTES, prefix.stored_bytes)
 
-    def _decode(self, prefix: version2.Prefix, stored: bytes) -> list[Flat]:
-        return version2.decode_samples(version2.decompress(prefix, stored), prefix.samples)
+    def _decode(self, offset: int, prefix: version2.Prefix, stored: bytes) -> list[Flat]:
+        flats = version2.decode_samples(version2.decompress(prefix, stored), prefix.samples)
+        if maps := self._maps:
+            # The next record refers to much the same maps as this one, so keep those.
+            earlier = maps.decoded
+            used: dict[int, Array] = {}
+
+            def read(record: int) -> Array:
+                cells = used.get(record, earlier.get(record))
+                if cells is None:
+                    own, data = self._read_again(maps.offsets[record], maps.checksums[record])
+                    cells = decode_maps(version2.decompress(own, data), own.samples)
+                return used.setdefault(record, cells)
+
+            with_maps(flats, maps.starts[: bisect_left(maps.offsets, offset) + 1], read)
+            maps.decoded = used
+        return flats
+
+    def _read_again(self, offset: int, checksum: int) -> tuple[version2.Prefix, bytes]:
+        try:
+            prefix, stored = self._record_at(offset)
+        except _Cut:
+            raise _changed() from None
+        if prefix.checksum != checksum:
+            raise _changed()
+        return prefix, stored
 
     def read(self, chunk: int) -> list[Flat]:
+        offset = self._offsets[chunk]
         with self.blaming(chunk):
-            try:
-                prefix, stored = self._record_at(self._offsets[chunk])
-            except _Cut:
-                raise _changed() from None
-            if prefix.checksum != self._checksums[chunk]:
-                raise _changed()
-            return self._decode(prefix, stored)
+            return self._decode(offset, *self._read_again(offset, self._checksums[chunk]))
 
 
 class _Version1Reader(Reader):

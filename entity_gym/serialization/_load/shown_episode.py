@@ -10,7 +10,7 @@ import numpy as np
 from entity_gym.env._internal import Flat
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.ragged._internal import Ints
-from entity_gym.serialization._format import lengths_key
+from entity_gym.serialization._format import is_grid, lengths_key
 from entity_gym.serialization._load.episodes import Builder, Episode
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
 from entity_gym.serialization._load.ledger import Section
@@ -18,6 +18,7 @@ from entity_gym.serialization._load.ledger import Section
 _MOST_STEPS = 1_000_000
 _MOST_ENTITIES_IN_A_STEP = 100_000
 _MOST_ENTITIES = 50_000_000
+_MOST_MAP_BYTES = 1 << 30
 # A flag for each pair of an actor and an actee would dwarf the rest, and none is shown.
 _LEFT_OUT = ("select.mask/", "select.mask.lengths/")
 
@@ -56,7 +57,7 @@ class _Budget:
 
     def __init__(self, episode: int) -> None:
         self._episode = episode
-        self._steps = self._entities = 0
+        self._steps = self._entities = self._map_bytes = 0
 
     def take(self, frames: Flat, rows: Ints) -> Flat:
         frames = {key: array for key, array in frames.items() if not key.startswith(_LEFT_OUT)}
@@ -66,10 +67,14 @@ class _Budget:
         entities = np.max([sum(types, np.zeros_like(rows)), *counts.values()], axis=0)
         self._steps += len(rows)
         self._entities += int(entities.sum())
+        self._map_bytes += len(rows) * sum(
+            frames[key][:1].nbytes for key in filter(is_grid, frames)
+        )
         for amount, limit, what in (
             (int(entities.max(initial=0)), _MOST_ENTITIES_IN_A_STEP, "entities in one step"),
             (self._entities, _MOST_ENTITIES, "entities over all its steps"),
             (self._steps, _MOST_STEPS, "steps"),
+            (self._map_bytes, _MOST_MAP_BYTES, "bytes of maps"),
         ):
             if amount > limit:
                 raise TraceFormatError(

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env import VecObs
-from entity_gym.env._internal import BY_NAME, MASK_FIELDS, MASK_KINDS, PER_SLOT, Flat, visible_flags
+from entity_gym.env._internal import (
+    BY_NAME,
+    MASK_FIELDS,
+    MASK_KINDS,
+    PER_SLOT,
+    PER_SLOT_BY_NAME,
+    Flat,
+    visible_flags,
+)
 from entity_gym.ragged._internal import WRAP_BY_DTYPE, Array, Ints
 from entity_gym.serialization._format import lengths_key
 
@@ -46,11 +54,15 @@ class Splitter:
         return _fill(into or [{} for _ in range(len(runs))], columns)
 
     def observed(self, runs: Ints) -> dict[str, list[Any]]:
-        """For each attribute of `VecObs` that holds buffers, a list of its value in each run."""
+        """For each attribute of `VecObs` that is a dict, a list of its value in each run."""
         found: dict[str, list[Any]] = {}
         for field in BY_NAME:
             into = list(map(visible_flags, found["features"])) if field == "visible" else None
             found[field] = self.buffers(field, runs, into)
+        for field in PER_SLOT_BY_NAME:
+            keys = [key for key in self._frames if key.startswith(f"{field}/")]
+            arrays = {key.partition("/")[2]: self.cut(self._frames[key], runs) for key in keys}
+            found[field] = _fill([{} for _ in range(len(runs))], arrays)
         masks: dict[str, Iterable[Any]] = {}
         for key in self._row_edges:
             field, _, name = key.partition("/")

@@ -9,7 +9,7 @@ from typing import Any
 
 from entity_gym._util import at_least, holds_data
 from entity_gym.env import ActionSpace, ObsSpace
-from entity_gym.env._internal import Flat
+from entity_gym.env._internal import Flat, plain_obs_space
 from entity_gym.errors import InvalidArgument, InvalidState, TraceFormatError
 from entity_gym.serialization._format import (
     MAX_DESCRIPTION_BYTES,
@@ -64,6 +64,7 @@ class SampleRecorder:
         given: Any = act_space, obs_space, subsample, env_name, env_kwargs, seed
         # A checked copy, in the form that a reader would see.
         self._header = decode_header(encode_header(Header(*given)))
+        self._given_space = self._header.obs_space
         self._opening = Version2Writer.opening if version == 2 else Version1Writer.opening
         opening = self._opening(self._header)
         #: Where the samples go.
@@ -137,7 +138,8 @@ class SampleRecorder:
                 f"{self._name} holds observations of {self._header.obs_space}, so it cannot take "
                 f"those of {obs_filter}; record them to another file"
             )
-        header = decode_header(encode_header(replace(self._header, obs_space=obs_filter)))
+        space = plain_obs_space(obs_filter, hints_from=self._given_space)
+        header = decode_header(encode_header(replace(self._header, obs_space=space)))
         self._output.cut_to(0)
         self._output.write(self._opening(header))
         self._header = header

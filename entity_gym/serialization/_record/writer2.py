@@ -6,7 +6,14 @@ from time import monotonic
 from typing import NamedTuple
 
 from entity_gym.env._internal import Flat
-from entity_gym.serialization._format import RESULT, Header, encode_header, version2
+from entity_gym.serialization._format import (
+    RESULT,
+    Header,
+    KnownMaps,
+    MapsRecord,
+    encode_header,
+    version2,
+)
 from entity_gym.serialization._record.output import Output
 
 # A record is the unit of shuffling and of random access, so it must not grow large.
@@ -23,6 +30,13 @@ class _Sealed(NamedTuple):
     body: bytes
     samples: int
     next_episode: int
+    #: The maps that it is the first to refer to.
+    maps: list[MapsRecord]
+
+    def encode(self) -> bytes:
+        records = [version2.encode_record(version2.MAPS, *each) for each in self.maps]
+        own = version2.encode_record(version2.SAMPLES, self.body, self.samples, self.next_episode)
+        return b"".join([*records, own])
 
 
 class Version2Writer:
@@ -40,6 +54,7 @@ class Version2Writer:
         self._pending_bytes = self._pending_frames = 0
         self._pending_since = 0.0
         self._sealed: list[_Sealed] = []
+        self._maps = KnownMaps()
         self._closing = False
         self._failure: BaseException | None = None
         self._reported = False
@@ -108,22 +123,23 @@ class Version2Writer:
         # The writer thread does not narrow dtypes: that releases the GIL many times, and each
         # time a busy program keeps the GIL for 5 ms.
         narrow = threading.current_thread() is not self._thread
-        body = version2.encode_samples(flats, narrow)
+        with_references, new_maps, maps = self._maps.store(flats)
+        body = version2.encode_samples(with_references, narrow)
         for flat in flats:
             for numbers in (flat["episode"], flat.get(RESULT + "episode", flat["episode"])):
                 if len(numbers):
                     after = min(numbers.item(numbers.argmax()) + 1, 2**63 - 1)
                     self._next_episode = max(self._next_episode, after)
-        record = _Sealed(body, len(flats), self._next_episode)
+        record = _Sealed(body, len(flats), self._next_episode, new_maps)
         # In one statement and last, so that Ctrl-C neither loses samples nor repeats them.
-        self._sealed, self._pending = [*self._sealed, record], []
+        self._sealed, self._pending, self._maps = [*self._sealed, record], [], maps
         self._changed.notify_all()
 
     def _run(self) -> None:
         try:
             try:
                 while (record := self._next_record()) is not None:
-                    self._output.write(version2.encode_record(version2.SAMPLES, *record))
+                    self._output.write(record.encode())
                     with self._lock:
                         del self._sealed[0]
                     with suppress(RuntimeError):  # Nobody has waited since the last record.
