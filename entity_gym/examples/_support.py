@@ -1,8 +1,8 @@
 """What several examples share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,25 @@ from numpy.typing import NDArray
 from entity_gym.env import Observation, ObsSpace
 from entity_gym.env._internal import is_ours
 from entity_gym.rendering import RenderedEnv
+
+_COLORS = ("red", "blue", "yellow", "green", "purple", "orange", "pink", "grey")
+
+
+def color_labels(count: int) -> list[str]:
+    return [*_COLORS[:count], *(f"color {index}" for index in range(len(_COLORS), count))]
+
+
+class also_on_the_class:
+    """For an `obs_space` whose hints depend on the game's arguments.
+
+    Programs also call it on the class. It then gets None for `self`, and leaves those hints out.
+    """
+
+    def __init__(self, method: Callable[[Any], ObsSpace]) -> None:
+        self._method = method
+
+    def __get__(self, game: object, owner: type | None = None) -> Callable[[], ObsSpace]:
+        return partial(self._method, game)
 
 
 @cache

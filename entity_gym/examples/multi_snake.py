@@ -16,6 +16,7 @@ from entity_gym.env import (
     ObsSpace,
 )
 from entity_gym.examples._arguments import require, step_limit
+from entity_gym.examples._support import also_on_the_class, color_labels
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]
@@ -62,10 +63,17 @@ class MultiSnake(RenderedEnv):
         self.food: list[Food] = []
         self._start_scoring()
 
-    @classmethod
-    def obs_space(cls) -> ObsSpace:
-        types = ("SnakeHead", "SnakeBody", "Food")
-        return ObsSpace(["step"], {name: Entity(["x", "y", "color"]) for name in types})
+    @also_on_the_class
+    def obs_space(self: "MultiSnake | None") -> ObsSpace:
+        categories = bounds = None
+        if self is not None:
+            categories = {"color": color_labels(self.num_snakes)}
+            bounds = [-0.5, -0.5, self.board_size - 0.5, self.board_size - 0.5]
+        entities = {
+            name: Entity(["x", "y", "color"], position=["x", "y"], categories=categories)
+            for name in ("SnakeHead", "SnakeBody", "Food")
+        }
+        return ObsSpace(["step"], entities, bounds=bounds)
 
     @classmethod
     def action_space(cls) -> dict[str, ActionSpace]:
