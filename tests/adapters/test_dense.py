@@ -7,7 +7,15 @@ torch = pytest.importorskip("torch")
 
 from entity_gym import make_vec
 from entity_gym.adapters.padding import Padding
-from entity_gym.env import EnvList, SelectEntityActionMask, batch_obs
+from entity_gym.env import (
+    EnvList,
+    Environment,
+    Grid,
+    Observation,
+    ObsSpace,
+    SelectEntityActionMask,
+    batch_obs,
+)
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.registry import registered_names
 from entity_gym.tensors import DenseLayout
@@ -79,6 +87,46 @@ def test_the_two_forms_share_no_memory():
     for each in (dense.global_features, dense.reward, dense.env_ids, *dense.features.values()):
         each += 1
     assert batch[:] == back[:] == before
+
+
+class Painter(Environment):
+    """Paints one more cell on each step, until its episode ends at random."""
+
+    def __init__(self, dtype):
+        self.cells, self.painted = np.zeros((2, 3, 2), dtype), 0
+
+    def obs_space(self):
+        return ObsSpace(grids={"Map": Grid(["a", "b"], 3, 2)})
+
+    def action_space(self):
+        return {}
+
+    def reset(self):
+        self.cells[:] = self.painted = 0
+        return Observation(grids={"Map": self.cells.copy()})
+
+    def act(self, actions):
+        self.painted += 1
+        self.cells.flat[self.painted] = self.painted
+        return Observation(grids={"Map": self.cells.copy()}, done=self.rng.random() < 0.3)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
+def test_grids_keep_their_dtype_and_their_last_values(dtype):
+    vec = EnvList(lambda: Painter(dtype), 4, seed=0)
+    layout, batches = DenseLayout(vec.obs_space(), {}), rollout(vec, 10)
+    assert {batch.final is None for batch in batches} == {True, False}
+    for batch in batches:
+        dense = layout.to_dense(batch)
+        now, final = dense.grids["Map"], dense.final.grids["Map"]
+        assert (final.shape, final.dtype) == ((4, 2, 3, 2), getattr(torch, dtype))
+        np.testing.assert_array_equal(now.numpy(), batch.grids["Map"], strict=True)
+        if batch.final is not None:
+            assert final[dense.ended].tolist() == batch.final.grids["Map"].tolist()
+        back = layout.to_vec_obs(dense)
+        now.fill_(1), final.fill_(1)
+        assert back == batch
+        assert not batch.grids["Map"].all()
 
 
 def test_what_does_not_fit_is_refused():

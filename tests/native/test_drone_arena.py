@@ -177,3 +177,31 @@ def test_in_random_play_nothing_enters_a_wall_or_leaves_the_arena():
 def test_bad_arguments_are_named(config):
     with pytest.raises(InvalidArgument, match=next(iter(config))):
         make_vec("DroneArena", 1, **config)
+
+
+def test_the_hints_put_everything_where_it_is():
+    me, enemy = {"x": 0.5, "y": -0.25, "angle": pi / 2}, {"x": -0.75, "y": 0.5, "angle": pi}
+    arena = Arena(me, enemy, walls=[(0.1, 0.2, 0.05, 0.15)], pickups=[(0.9, 0.8), (-0.3, -0.7)])
+    arena.step(FIRE)
+    space = arena.vec.obs_space()
+
+    def hinted(kind, hint):
+        names = getattr(space.entities[kind], hint)
+        return np.array([[entity[name] for name in names] for entity in arena.seen(kind)])
+
+    def places(kind):
+        anchor = space.entities[kind].anchor
+        return hinted(kind, "position") + (places(anchor)[0] if anchor else 0)
+
+    def labels(kind):
+        [(feature, names)] = space.entities[kind].categories.items()
+        return [names[int(entity[feature])] for entity in arena.seen(kind)]
+
+    assert space.bounds == [-1, -1, 1, 1]
+    assert np.concatenate([places(kind) for kind in space.entities]) == approx(
+        np.array([(0.5, -0.25), (-0.75, 0.5), (0.1, 0.2), (0.5, -0.17), (0.9, 0.8), (-0.3, -0.7)])
+    )
+    headings = [hinted(kind, "heading") for kind in ("Drone", "Enemy", "Projectile")]
+    assert np.concatenate(headings) == approx(np.array([(0, 1), (-1, 0), (0, 1)]), abs=1e-6)
+    assert hinted("Wall", "extent")[0] == approx([0.05, 0.15])
+    assert (labels("Projectile"), labels("Pickup")) == (["own"], ["repair", "ammo"])

@@ -2,6 +2,7 @@
 
 import inspect
 import struct
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -101,6 +102,11 @@ def test_new_food_agrees_in_distribution():
         food = each.act({"move": choices(*moves.all(2).argmax(1)[:, None])}).features["Food"]
         cells.append(food.as_array()[moves.all(2).any(1)][:500] @ [3, 1, 0])
     assert_same_distribution(*cells, "the food after a meal")
+
+
+def test_snakes_beyond_the_named_colors_have_the_same_labels():
+    with native.MultiSnake(1, num_snakes=11) as vec:
+        assert asdict(vec.obs_space()) == asdict(examples.MultiSnake(num_snakes=11).obs_space())
 
 
 @pytest.mark.parametrize("name", GAMES)

@@ -42,6 +42,10 @@ static void setup(eg_setup *setup) {
     EG_CATEGORICAL(setup, MOVE, "Move", "Up", "Down", "Left", "Right", "Defuse Mines");
     EG_SELECT_ENTITY(setup, FIRE, "Fire Orbital Cannon");
 
+    eg_bounds(setup, -0.5, -0.5, rules->width - 0.5, rules->height - 0.5);
+    eg_position(setup, MINE, "x", "y");
+    eg_position(setup, ROBOT, "x", "y");
+
     eg_max_entities(setup, MINE, rules->nmines);
     eg_max_entities(setup, ROBOT, rules->nrobots);
     eg_max_entities(setup, CANNON, rules->orbital_cannon);

@@ -1,4 +1,6 @@
 /* Grow each snake on the food of its colour. A wall, a snake or other food ends the game. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "draw.h"
@@ -35,6 +37,26 @@ static Cell *segments_of(const eg_game *game, int color) {
     return (Cell *)(state->snakes + rules->num_snakes) + color * rules->longest;
 }
 
+static void declare_hints(eg_setup *setup, const Rules *rules) {
+    static const char *const names[] = {"red",    "blue",   "yellow", "green",
+                                        "purple", "orange", "pink",   "grey"};
+    enum { NAMED = sizeof names / sizeof *names, LONGEST = 20 };
+    /* One block: a pointer to each label, then the text of those that are only numbered. */
+    const char **labels = malloc(rules->num_snakes * (sizeof *labels + LONGEST));
+    if (!labels) eg_refuse(setup, "no memory for %d colors", rules->num_snakes);
+    char *text = (char *)(labels + rules->num_snakes);
+    for (int color = 0; color < rules->num_snakes; color++, text += LONGEST) {
+        snprintf(text, LONGEST, "color %d", color);
+        labels[color] = color < NAMED ? names[color] : text;
+    }
+    for (int type = HEAD; type <= FOOD; type++) {
+        eg_position(setup, type, "x", "y");
+        eg_categories(setup, type, "color", labels, rules->num_snakes);
+    }
+    free(labels);
+    eg_bounds(setup, -0.5, -0.5, rules->board_size - 0.5, rules->board_size - 0.5);
+}
+
 static void setup(eg_setup *setup) {
     Rules *rules = eg_shared(setup, sizeof *rules);
     rules->board_size = eg_int(setup, "board_size", 10, 2, INT16_MAX - 1);
@@ -58,6 +80,7 @@ static void setup(eg_setup *setup) {
     EG_ENTITY(setup, BODY, "SnakeBody", "x", "y", "color");
     EG_ENTITY(setup, FOOD, "Food", "x", "y", "color");
     EG_CATEGORICAL(setup, MOVE, "move", "up", "down", "left", "right");
+    declare_hints(setup, rules);
 
     int64_t bodies = (int64_t)rules->num_snakes * (rules->longest - 1);
     eg_max_entities(setup, HEAD, rules->num_snakes);
