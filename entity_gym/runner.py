@@ -19,8 +19,8 @@ from entity_gym.rendering._internal import (
     describe_spaces,
     named_numbers,
     number,
+    points_of,
     say,
-    visible_sprites,
     widened,
 )
 
@@ -70,13 +70,13 @@ class CliRunner:
         obs_space, action_space = self.env.obs_space(), self.env.action_space()
         game = innermost(self.env)
         obs = self._player_view.reset(obs_space)
-        total, view = 0.0, None
+        total, seen = 0.0, None
         for step in count():
             total += float(obs.reward)
             advice, predicted = ({}, None) if obs.done or not self.agent else self.agent.act(obs)
             bounds = game.board_bounds() if hasattr(game, "board_bounds") else None
-            view = bounds if bounds is not None else widened(view, visible_sprites(obs, obs_space))
-            print_obs(step, obs, total, obs_space, predicted, view)
+            seen = widened(seen, obs_space, points_of(obs, obs_space))
+            print_obs(step, obs, total, obs_space, predicted, seen if bounds is None else bounds)
             if obs.done:
                 ending = "cut off by a limit" if obs.truncated else "over"
                 click.secho(f"The episode is {ending}. Total reward: {number(total)}\n", bold=True)
@@ -104,7 +104,7 @@ def print_obs(
     predicted_return: float | None = None,
     bounds: Bounds | None = None,
 ) -> None:
-    """Print one step: the reward, the visible entities and, if they have positions, a board."""
+    """Print one step: the reward, visible entities, and a board if there are positions or maps."""
     click.secho(f"Step {step}", bold=True)
     lines = [f"Reward: {number(float(obs.reward))}", f"Total: {number(total_reward)}"]
     if predicted_return is not None and not isnan(predicted_return):

@@ -32,7 +32,7 @@ from entity_gym.ragged._internal import wrap
 from entity_gym.rendering._internal import (
     describe_dimensions,
     is_visible,
-    named_numbers,
+    named_features,
     number,
     say,
     visible_sprites,
@@ -243,7 +243,7 @@ def _introduce(obs: Observation, actor: EntityRef) -> str:
 def _describe_actees(
     obs: Observation, space: ObsSpace, actees: list[EntityRef]
 ) -> tuple[list[str], list[str]]:
-    shown = {(s.type, s.row): named_numbers(s.features) for s in visible_sprites(obs, space)}
+    shown = {(s.type, s.row): named_features(s) for s in visible_sprites(obs, space)}
     labels, details = [], []
     for actee in actees:
         features = shown.get((actee.type, actee.row))

@@ -21,16 +21,19 @@ from entity_gym.cli._trace_files import (
 from entity_gym.env import Observation, ObsSpace, VecSelectEntityActionMask
 from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, TraceFormatError
+from entity_gym.ragged._internal import lengths_of, values_of
 from entity_gym.rendering import Bounds, render_observation
 from entity_gym.rendering._internal import (
-    bounds_of_points,
+    Rows,
     describe_entities,
-    describe_styles,
-    features_by_type,
+    describe_legend,
+    fitted_bounds,
     named_numbers,
     number,
-    position_features,
+    outline_points,
     say,
+    scene_of,
+    shown_types,
 )
 from entity_gym.serialization import Episode, Trace
 from entity_gym.serialization._internal import Chunks, episode_to_show, follow_episodes
@@ -73,7 +76,7 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     if not episode.steps and episode.final is None:
         raise InvalidArgument(f"subsampling kept no frame of episode {wanted}")
     # One view for the whole episode, or the board would jump from step to step.
-    bounds = _bounds_of(episode, trace.obs_space)
+    bounds = None if trace.obs_space.bounds else _bounds_of(episode, trace.obs_space)
     observations = _observations(episode)
     if gif is None:
         with suppress(Quit, KeyboardInterrupt):
@@ -86,9 +89,12 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
         )
     with needs_extra("gif", "Writing a GIF"):
         from PIL import Image
+    assert episode.step_numbers is not None
+    # Subsampling may have dropped the last step, and then the final observation's is not known.
+    steps = [*episode.step_numbers, episode.steps if trace.subsample == 1 else None]
     images = (
-        Image.fromarray(render_observation(obs, trace.obs_space, bounds, size))
-        for obs in observations
+        Image.fromarray(render_observation(obs, trace.obs_space, bounds, size, step=step))
+        for obs, step in zip(observations, steps, strict=False)
     )
     set_aside(gif)
     try:
@@ -98,7 +104,8 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     except OSError as error:
         # A failed write, unlike a failed open, does not name its file.
         raise OSError(error.errno, error.strerror or str(error), gif) from error
-    say(f"Wrote episode {wanted} to {gif}", *(f"  {s}" for s in describe_styles(trace.obs_space)))
+    legend = describe_legend(scene_of(next(_observations(episode)), trace.obs_space, bounds))
+    say(f"Wrote episode {wanted} to {gif}", *(f"  {line}" for line in legend))
 
 
 def _parts(episode: Episode) -> Iterator[tuple[Mapping[str, Any], Mapping[str, Any]]]:
@@ -110,7 +117,8 @@ def _parts(episode: Episode) -> Iterator[tuple[Mapping[str, Any], Mapping[str, A
 
 def _require_declared_widths(episode: Episode, space: ObsSpace) -> None:
     for entities, _ in _parts(episode):
-        for name, declared in features_by_type(space).items():
+        for name, entity in shown_types(space).items():
+            declared = entity.features
             if (
                 name in entities
                 and entities[name].items()
@@ -120,29 +128,26 @@ def _require_declared_widths(episode: Episode, space: ObsSpace) -> None:
 
 
 def _bounds_of(episode: Episode, space: ObsSpace) -> Bounds:
-    points = [np.empty((0, 2), np.float32)]
+    points = []
     for entities, visible in _parts(episode):
-        for name, features in features_by_type(space).items():
-            if (
-                (axes := position_features(features))
-                and name in entities
-                and entities[name].items()
-            ):
-                rows = entities[name].as_array()[:, list(map(features.index, axes))]
-                shown = visible[name].as_array().ravel() if name in visible else True
-                points.append(rows[shown & np.isfinite(rows).all(axis=1)])
-    return bounds_of_points(np.concatenate(points))
+        rows = {}
+        for name, buffer in entities.items():
+            if buffer.items():
+                flags = values_of(visible[name]).ravel() if name in visible else np.True_
+                rows[name] = Rows(values_of(buffer), lengths_of(buffer), flags)
+        points.append(outline_points(space, rows))
+    return fitted_bounds(space, np.concatenate(points))
 
 
 def _observations(episode: Episode) -> Iterator[Observation]:
     for frame in range(episode.steps):
-        yield _observation(episode.entities, episode.visible, frame)
-    if episode.final is not None:
-        yield _observation(episode.final.features, episode.final.visible, 0)
+        yield _observation(episode.entities, episode.visible, episode.grids, frame)
+    if (final := episode.final) is not None:
+        yield _observation(final.features, final.visible, final.grids, 0)
 
 
 def _observation(
-    entities: Mapping[str, Any], visible: Mapping[str, Any], frame: int
+    entities: Mapping[str, Any], visible: Mapping[str, Any], grids: Mapping[str, Any], frame: int
 ) -> Observation:
     features = {name: buffer[frame].as_array() for name, buffer in entities.items()}
     return Observation(
@@ -151,11 +156,12 @@ def _observation(
         global_features=features.pop(GLOBAL_ENTITY, np.empty(0)).ravel(),
         features=features,
         visible={name: flags[frame].as_array().ravel() for name, flags in visible.items()},
+        grids={name: cells[frame] for name, cells in grids.items()},
     )
 
 
 def _step_through(
-    trace: Trace, episode: Episode, observations: Iterator[Observation], bounds: Bounds
+    trace: Trace, episode: Episode, observations: Iterator[Observation], bounds: Bounds | None
 ) -> None:
     assert episode.step_numbers is not None
     assert episode.rewards is not None

@@ -1,20 +1,15 @@
 """What the rest of Entity Gym may use of `rendering`, beside its public names."""
 
-from entity_gym.rendering._image import describe_styles
-from entity_gym.rendering._sprites import (
-    bounds_of_points,
-    features_by_type,
-    is_visible,
-    position_features,
-    visible_sprites,
-    widened,
-)
+from entity_gym.rendering._legend import describe_legend
+from entity_gym.rendering._places import Rows, outline_points, shown_types
+from entity_gym.rendering._scene import is_visible, number, points_of, scene_of, visible_sprites
 from entity_gym.rendering._terminal import say, warn
 from entity_gym.rendering._text import (
     describe_dimensions,
     describe_entities,
     describe_spaces,
+    named_features,
     named_numbers,
-    number,
     table,
 )
+from entity_gym.rendering._view import fitted_bounds, widened

@@ -1,36 +1,38 @@
 """Show spaces and observations as lines of text."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from string import ascii_letters
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from entity_gym._util import printable
-from entity_gym.env import ActionSpace, Observation, ObsSpace, SelectEntityActionSpace
+from entity_gym.env import ActionSpace, Entity, Grid, Observation, ObsSpace, SelectEntityActionSpace
 from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, given_ids
-from entity_gym.rendering._sprites import (
-    Bounds,
-    Sprite,
-    bounds_around,
-    features_by_type,
-    visible_sprites,
-)
-
-_SCALED_CELLS = 15
-
-
-def number(value: float) -> str:
-    return f"{value + 0.0:.6g}"
+from entity_gym.rendering._board_text import board_lines
+from entity_gym.rendering._places import shown_types
+from entity_gym.rendering._scene import Sprite, number, scene_of
+from entity_gym.rendering._view import Bounds
 
 
 def named_numbers(values: Mapping[str, float]) -> str:
     return ", ".join(f"{printable(name)}={number(value)}" for name, value in values.items())
 
 
+def named_features(sprite: Sprite) -> str:
+    return printable(", ".join(f"{printable(key)}={text}" for key, text in sprite.texts.items()))
+
+
 def describe_spaces(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> list[str]:
     lines = []
-    for name, features in features_by_type(obs_space).items():
+    for name, entity in shown_types(obs_space).items():
         owner = "Global features" if name == GLOBAL_ENTITY else f"Entity {printable(name)}"
-        lines.append(f"{owner}: {', '.join(features) or '(no features)'}")
+        lines.append(f"{owner}: {', '.join(entity.features) or '(no features)'}")
+        lines += [*_describe_geometry(entity), *_describe_categories(entity)]
+    for name, grid in obs_space.grids.items():
+        size = f"{grid.width} wide, {grid.height} high"
+        lines.append(f"Grid {printable(name)} ({size}): {', '.join(grid.channels)}")
+        lines += _describe_categories(grid)
+    if obs_space.bounds:
+        left, bottom, right, top = map(number, obs_space.bounds)
+        lines.append(f"Bounds: left {left}, bottom {bottom}, right {right}, top {top}")
     for action, space in action_space.items():
         name = printable(action)
         if isinstance(space, SelectEntityActionSpace):
@@ -50,28 +52,45 @@ def describe_dimensions(labels: list[str], lows: list[float], highs: list[float]
     return ", ".join(f"{label} from {low} to {high}" for label, low, high in bounded)
 
 
+def _describe_geometry(entity: Entity) -> list[str]:
+    hints = {"position": entity.position, "heading": entity.heading, "extent": entity.extent}
+    parts = {hint: f"{hint} {', '.join(names)}" for hint, names in hints.items() if names}
+    if entity.anchor is not None:
+        parts["position"] += f" from the anchor {entity.anchor}"
+    return [f"  {'; '.join(parts.values())}"] if parts else []
+
+
+def _describe_categories(owner: Entity | Grid) -> Iterator[str]:
+    for name, labels in (owner.categories or {}).items():
+        yield f"  {name} is one of {', '.join(labels)}"
+
+
 def describe_entities(
     obs: Observation, space: ObsSpace, bounds: Bounds | None, actor_types: Collection[str]
 ) -> list[str]:
-    """The global features, a table for each type that has visible entities, and a board.
+    """The global features, a table for each type that has visible entities, and the boards.
 
     On the board, entities of `actor_types` carry their row, by which prompts and actions name them.
     """
-    sprites = visible_sprites(obs, space)
-    lines = [f"Global: {named_numbers(s.features)}" for s in sprites if s.type == GLOBAL_ENTITY]
-    for name, features in features_by_type(space).items():
-        shown = [sprite for sprite in sprites if sprite.type == name != GLOBAL_ENTITY]
+    scene = scene_of(obs, space, bounds)
+    lines = [f"Global: {named_features(s)}" for s in scene.sprites if s.type == GLOBAL_ENTITY]
+    for name, entity in shown_types(space).items():
+        shown = [sprite for sprite in scene.sprites if sprite.type == name != GLOBAL_ENTITY]
         if shown:
             ids = given_ids(obs, name)
-            rows = [[name, *features, *([] if ids is None else ["id"])]]
+            rows = [[name, *entity.features, *([] if ids is None else ["id"])]]
             for sprite in shown:
-                rows.append([str(sprite.row), *(number(sprite.features[f]) for f in features)])
+                rows.append([str(sprite.row), *(sprite.texts[f] for f in entity.features)])
                 rows[-1] += [] if ids is None else [printable(ids[sprite.row])]
             lines += table(rows)
-    if placed := [sprite for sprite in sprites if sprite.position]:
-        counts = Counter(sprite.type for sprite in placed)
-        numbered = [name for name in actor_types if counts[name] > 1]
-        lines += ["", *_board(placed, list(features_by_type(space)), bounds, numbered)]
+    counts = Counter(sprite.type for sprite in scene.sprites if sprite.position)
+    numbered = [name for name in actor_types if counts[name] > 1]
+    groups = list(dict.fromkeys(group for each in scene.legends.values() for group in each))
+    for board in scene.boards:
+        if board.maps or board.sprites:
+            names = ", ".join(each.name for each in board.maps)
+            lines += ["", f"Grid {names}"] if len(scene.boards) > 1 else [""]
+            lines += board_lines(board, numbered, groups)
     return lines
 
 
@@ -79,60 +98,3 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _board(
-    sprites: list[Sprite], types: list[str], bounds: Bounds | None, numbered: Collection[str]
-) -> list[str]:
-    bounds = bounds_around(sprites) if bounds is None else Bounds(*bounds)
-    width, height = bounds.right - bounds.left, bounds.top - bounds.bottom
-    cell = 1 if bounds._is_grid() else (max(width, height) or 1) / (_SCALED_CELLS - 1)
-    cells = [["."] * (round(width / cell) + 1) for _ in range(round(height / cell) + 1)]
-    symbols = _symbols(types)
-    legend = {}
-    for sprite in sprites:
-        if sprite.position and bounds._holds(*sprite.position):
-            x, y = sprite.position
-            line, column = cells[round((bounds.top - y) / cell)], round((x - bounds.left) / cell)
-            symbol = symbols[sprite.type]
-            legend[symbol] = "you" if sprite.type == GLOBAL_ENTITY else printable(sprite.type)
-            if line[column] != ".":
-                symbol, legend["*"] = "*", "several"
-            elif sprite.features.get("color") in range(10):
-                symbol += number(sprite.features["color"])
-            elif sprite.type in numbered:
-                symbol += str(sprite.row)
-            line[column] = symbol
-    cell_width = max(len(symbol) for line in cells for symbol in line)
-    lines = ["  " + " ".join(each.ljust(cell_width) for each in line).rstrip() for line in cells]
-    if bounds._is_grid():
-        lines = _with_axes(lines, bounds, cell_width + 1)
-    edges = [number(edge) for edge in bounds]
-    extent = f"x {edges[0]} to {edges[2]}, y {edges[1]} to {edges[3]} (up)"
-    return [*lines, "  " + "  ".join([*(f"{s} {name}" for s, name in legend.items()), extent])]
-
-
-def _with_axes(lines: list[str], bounds: Bounds, pitch: int) -> list[str]:
-    """Each line gets its y, and each column its x if there is room. `pitch` is a column's width."""
-    ys = [str(y) for y in range(int(bounds.top), int(bounds.bottom) - 1, -1)]
-    xs = range(int(bounds.left), int(bounds.right) + 1)
-    longest = max(len(str(x)) for x in xs)
-    stride = next((n for n in (1, 2, 5, 10) if n * pitch > longest), len(xs))
-    axis = ""
-    for column, x in enumerate(xs):
-        if x % stride == 0:
-            axis = axis.ljust(column * pitch) + str(x)
-    width = max(map(len, ys))
-    labelled = zip([*ys, ""], [*lines, f"  {axis}"], strict=True)
-    return [f"  {y:>{width}}{line}" for y, line in labelled]
-
-
-def _symbols(types: list[str]) -> dict[str, str]:
-    """One letter per type: the initial of its last word, if that is free."""
-    symbols = {GLOBAL_ENTITY: "@"}
-    for name in types:
-        capitals = [letter for letter in name if letter.isupper()]
-        wishes = [*capitals[::-1], name[:1].upper(), *name.lower(), *ascii_letters]
-        free = (wish for wish in wishes if wish.isalpha() and wish not in symbols.values())
-        symbols.setdefault(name, next(free, "?"))
-    return symbols
