@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,17 +24,23 @@ class Lava:
     x: float
     y: float
 
+    hints: ClassVar = {"position": ["x", "y"]}
+
 
 @dataclass
 class HighGround:
     x: float
     y: float
 
+    hints: ClassVar = {"position": ["x", "y"]}
+
 
 @dataclass
 class Player:
     x: float
     y: float
+
+    hints: ClassVar = {"position": ["x", "y"]}
 
 
 class FloorIsLava(FilterFirst):

@@ -1,10 +1,10 @@
 """A space made from dataclasses, and positions relative to the actor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 from math import cos, dist, pi, sin, tau
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,17 +29,23 @@ class Vehicle:
     direction: float = 0.0
     step: int = 0
 
+    hints: ClassVar = {"position": ["x_pos", "y_pos"], "heading": "direction"}
+
 
 @dataclass
 class Target:
     x_pos: float = 0.0
     y_pos: float = 0.0
 
+    hints: ClassVar = {"position": ["x_pos", "y_pos"]}
+
 
 @dataclass
 class Mine:
     x_pos: float = 0.0
     y_pos: float = 0.0
+
+    hints: ClassVar = {"position": ["x_pos", "y_pos"]}
 
 
 @dataclass
@@ -64,7 +70,16 @@ class Minefield(FilterFirst):
         self.step = 0
 
     def obs_space(self) -> ObsSpace:
-        return obs_space_from_dataclasses(Vehicle, Mine, Target)
+        if not self.translate:
+            edge = self.width / 2
+            return obs_space_from_dataclasses(
+                Vehicle, Mine, Target, bounds=[-edge, -edge, edge, edge]
+            )
+        # The field moves around the vehicle, so it has no fixed bounds.
+        space = obs_space_from_dataclasses(Vehicle, Mine, Target)
+        for name in ("Mine", "Target"):
+            space.entities[name] = replace(space.entities[name], anchor="Vehicle")
+        return space
 
     def action_space(self) -> dict[str, ActionSpace]:
         return {"move": CategoricalActionSpace(["turn left", "move forward", "turn right"])}

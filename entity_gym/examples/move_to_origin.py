@@ -41,7 +41,8 @@ class MoveToOrigin(RenderedEnv):
     @classmethod
     def obs_space(cls) -> ObsSpace:
         features = ["x_pos", "y_pos", "x_velocity", "y_velocity", "step"]
-        return ObsSpace(entities={"Spaceship": Entity(features)})
+        ship = Entity(features, position=["x_pos", "y_pos"], heading=["x_velocity", "y_velocity"])
+        return ObsSpace(entities={"Spaceship": ship})
 
     @classmethod
     def action_space(cls) -> dict[str, ActionSpace]:

@@ -30,7 +30,7 @@ class NotHotdog(RenderedEnv):
         return ObsSpace(
             entities={
                 "Player": Entity(["step"]),
-                "Object": Entity(["is_hotdog"]),
+                "Object": Entity(["is_hotdog"], categories={"is_hotdog": ["no", "yes"]}),
                 "Hotdog": Entity([]),
             }
         )

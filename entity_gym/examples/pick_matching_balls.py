@@ -16,7 +16,7 @@ from entity_gym.env import (
     SelectEntityActionSpace,
 )
 from entity_gym.examples._arguments import flag
-from entity_gym.examples._support import featureless
+from entity_gym.examples._support import color_labels, featureless
 from entity_gym.rendering import RenderedEnv
 
 COLORS = 6
@@ -47,7 +47,10 @@ class PickMatchingBalls(RenderedEnv):
 
     def obs_space(self) -> ObsSpace:
         features = [*(f"color{color}" for color in range(COLORS)), "selected"]
-        return ObsSpace(entities={"Ball": Entity(features), "Player": Entity([])})
+        # Unless they are one-hot, the other five colour features repeat the first.
+        categories = {} if self.one_hot else {"color0": color_labels(COLORS)}
+        ball = Entity(features, categories=categories | {"selected": ["no", "yes"]})
+        return ObsSpace(entities={"Ball": ball, "Player": Entity([])})
 
     def action_space(self) -> dict[str, ActionSpace]:
         return {"Pick Ball": SelectEntityActionSpace()}

@@ -28,7 +28,8 @@ class ReachTarget(RenderedEnv):
         self.step = 0
 
     def obs_space(self) -> ObsSpace:
-        return ObsSpace(entities={"Drone": Entity(["x", "y"]), "Target": Entity(["x", "y"])})
+        types = ("Drone", "Target")
+        return ObsSpace(entities={name: Entity(["x", "y"], position=["x", "y"]) for name in types})
 
     def action_space(self) -> dict[str, ActionSpace]:
         return {"velocity": ContinuousActionSpace(["dx", "dy"], low=[-1, -1], high=[1, 1])}

@@ -29,9 +29,11 @@ class TreasureHunt(RenderedEnv):
         self._start([])
 
     def obs_space(self) -> ObsSpace:
+        xy = ["x_pos", "y_pos"]
         return ObsSpace(
-            global_features=["x_pos", "y_pos"],
-            entities={"Trap": Entity(["x_pos", "y_pos"]), "Treasure": Entity(["x_pos", "y_pos"])},
+            global_features=[*xy],
+            entities={name: Entity([*xy], position=xy) for name in ("Trap", "Treasure")},
+            bounds=[-10.5, -10.5, 10.5, 10.5],
         )
 
     def action_space(self) -> dict[str, ActionSpace]:
