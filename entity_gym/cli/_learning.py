@@ -18,7 +18,9 @@ from entity_gym.registry import backends_of
 from entity_gym.registry._internal import (
     Recipe,
     absolute,
+    is_guest,
     is_native,
+    library_of,
     load,
     recipe_for,
 )
@@ -125,9 +127,11 @@ def _stored_name(run: Checkpoint) -> str:
     if not name:
         raise InvalidArgument("the run does not name its environment; give --env")
     # A checkpoint must not get to call any installed function with arguments of its choice.
-    if ":" in name and not is_native(name):
+    if ":" in name and not (is_native(name) or is_guest(name)):
         factory = load(name)
-        is_game = inspect.isclass(factory) and hasattr(factory, "obs_space")
+        is_game = inspect.isclass(factory) and (
+            hasattr(factory, "obs_space") or library_of(factory) is not None
+        )
         home = getattr(factory, "__module__", None) or ""
         if not (is_game or home.startswith("_entity_gym_file_")):
             raise InvalidArgument(

@@ -84,7 +84,8 @@ def env_options(**env_settings: Any) -> Callable[[Callable[..., None]], Callable
         "name",
         metavar="NAME",
         show_default=True,
-        help="A name from `entity-gym list`, file.py:Class, package.module:Class or file.c.",
+        help="A name from `entity-gym list`, file.py:Class, package.module:Class, file.c, "
+        "gymnasium:ID or pettingzoo:MODULE.",
         **env_settings,
     )
     kwargs = click.option(

@@ -17,6 +17,9 @@ from entity_gym.registry._siblings import claim_siblings
 
 Factory = Callable[..., Any]
 
+#: A name that starts with one of these and a colon is that library's name for an environment.
+GUEST_LIBRARIES = ("gymnasium", "pettingzoo")
+
 
 def suggest(name: str, known: list[str]) -> str:
     from difflib import get_close_matches
@@ -26,6 +29,11 @@ def suggest(name: str, known: list[str]) -> str:
     return f'did you mean "{by_folded[close[0]]}"?' if close else f"the choices are {known}"
 
 
+def is_guest(source: str) -> bool:
+    library, colon, _ = source.partition(":")
+    return bool(colon) and library in GUEST_LIBRARIES
+
+
 def is_native(source: str) -> bool:
     """Whether `source` is the path of a C file or of a shared library."""
     return source.endswith((".c", ".so", ".dylib", ".dll")) and ".py:" not in source
@@ -33,6 +41,8 @@ def is_native(source: str) -> bool:
 
 def absolute(source: str) -> str:
     """`source` with its file path made absolute. Any other name is returned unchanged."""
+    if is_guest(source):
+        return source
     if is_native(source):
         return str(Path(source).expanduser().resolve())
     module_or_file, _, attribute = source.rpartition(":")

@@ -1,6 +1,7 @@
 """Find environments by name, and build them."""
 
 import os
+import re
 from typing import Any
 
 from entity_gym.env import Environment, VecEnv
@@ -29,6 +30,7 @@ _EXAMPLES = (
     "TreasureHunt",
     "ReachTarget",
     "SnakeDuel",
+    "Skirmish",
 )
 
 _VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {
@@ -41,6 +43,7 @@ _VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {
         "MineSweeper": "entity_gym.examples.native:MineSweeper",
         "MultiSnake": "entity_gym.examples.native:MultiSnake",
         "DroneArena": "entity_gym.examples.native:DroneArena",
+        "Skirmish": "entity_gym.examples.native:Skirmish",
     },
 }
 
@@ -98,7 +101,7 @@ def registered_names() -> list[str]:
     return list(all_entries())
 
 
-def backends_of(name: str) -> list[str]:
+def backends_of(name: str | Factory) -> list[str]:
     """The backends that :func:`make_vec` has for an environment, slowest first.
 
     An environment with ``"c"`` can also run on ``"cuda"``, which is not listed.
@@ -106,18 +109,20 @@ def backends_of(name: str) -> list[str]:
     return list(_sources_of(name))
 
 
-def make(name: str, /, **kwargs: Any) -> Environment:
+def make(name: str | Factory, /, **kwargs: Any) -> Environment:
     """Build an environment. If it has only vectorized backends, a batch of one is wrapped.
 
     :param name: A registered name in any letter case, ``package.module:Class``,
-        ``file.py:Class``, or the path of a C file or shared library.
+        ``file.py:Class``, the path of a C file or shared library, ``gymnasium:ID`` or
+        ``pettingzoo:MODULE``; or a class or a function itself. An environment of Gymnasium or
+        PettingZoo is wrapped with ``structured=True``.
     :param kwargs: The arguments of its constructor.
     """
     return recipe_for(name, None, kwargs)()
 
 
 def make_vec(
-    name: str,
+    name: str | Factory,
     /,
     num_envs: int,
     *,
@@ -140,11 +145,13 @@ def make_vec(
     """
     recipe = recipe_for(name, backend, kwargs)
     vec = recipe.vectorize(num_envs, processes, seed=seed, autoreset=autoreset, strict=strict)
-    return require_size(name, vec, num_envs) if recipe.backend == "python" else vec
+    return require_size(recipe.name, vec, num_envs) if recipe.backend == "python" else vec
 
 
-def recipe_for(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
+def recipe_for(name: str | Factory, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
     sources = _sources_of(name)
+    if not isinstance(name, str):
+        name = str(getattr(name, "__name__", name))
     backend = next(iter(sources)) if backend is None else backend
     written_in = "c" if backend == CUDA else backend
     if written_in not in sources:
@@ -177,13 +184,17 @@ def by_backend(entry: dict[str, Factory | str]) -> dict[str, Factory | str]:
     return {backend: sources[backend] for backend in BACKENDS if backend in sources}
 
 
-def _sources_of(name: str) -> dict[str, Factory | str]:
+def _sources_of(name: str | Factory) -> dict[str, Factory | str]:
     return by_backend(_entry_of(name))
 
 
-def _entry_of(name: str) -> dict[str, Factory | str]:
+def _entry_of(name: str | Factory) -> dict[str, Factory | str]:
+    if callable(name):
+        return {_UNKNOWN: name}
     if not isinstance(name, str):
-        raise InvalidArgument(f"expected the name of an environment, got {name!r}")
+        raise InvalidArgument(
+            f"expected the name of an environment, or a class or a function; got {name!r}"
+        )
     if _is_import_path(name):
         return {_UNKNOWN: name}
     if name in _registry:
@@ -195,4 +206,8 @@ def _entry_of(name: str) -> dict[str, Factory | str]:
     if name.endswith(".py"):
         choices = [f'"{name}:{each}"' for each in classes_in(name) or ["MyEnvironment"]]
         raise InvalidArgument(f"name the class too: {' or '.join(choices)}")
+    version = re.search(r"([-_])v\d+$", name)
+    if version and not any(known.startswith(name[: version.start()]) for known in entries):
+        library = "gymnasium" if version[1] == "-" else "pettingzoo"
+        raise InvalidArgument(f'unknown environment "{name}"; did you mean "{library}:{name}"?')
     raise InvalidArgument(f'unknown environment "{name}"; {suggest(name, list(entries))}')

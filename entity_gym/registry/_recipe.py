@@ -10,6 +10,7 @@ from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList, Shar
 from entity_gym.env._internal import ShardFactory, Vectorizer, checked_seed
 from entity_gym.errors import InvalidArgument
 from entity_gym.registry._foreign import GaveVecEnv, adopted, options_for, require_size
+from entity_gym.registry._guests import adapted, load_game
 from entity_gym.registry._loading import Factory, is_native, load
 from entity_gym.registry._single_game import single_game
 
@@ -29,7 +30,7 @@ def backend_of(source: Factory | str) -> str:
     vectorizer of another library."""
     if isinstance(source, str) and is_native(source):
         return "c"
-    factory = load(source)
+    factory = load_game(source)
     if not (inspect.isclass(factory) and issubclass(factory, VecEnv)):
         return "python"
     if not _is_ours(factory) and not _takes_all_options(factory):
@@ -52,7 +53,7 @@ def _takes_all_options(factory: Factory) -> bool:
 def factory_of(source: Factory | str) -> Factory:
     if isinstance(source, str) and is_native(source):
         return partial(load("entity_gym.native:NativeEnv"), source)
-    return load(source)
+    return load_game(source)
 
 
 @dataclass
@@ -82,19 +83,22 @@ class Recipe:
     def game_or_vectorizer(self, num_envs: int, **options: Any) -> Environment | VecEnv:
         """What a factory of the backend "python" builds. Only a vectorizer gets the arguments, and
         it may choose its own size."""
-        factory, options = load(self.source), {"num_envs": num_envs, **options}
+        factory, options = load_game(self.source), {"num_envs": num_envs, **options}
         passed = options_for(factory, options)
-        built = factory(**passed | self.kwargs)
+        built = adapted(factory(**passed | self.kwargs))
         # What a function builds is known only now. If the guess was wrong, build it again.
         wanted = options_for(factory, options, gives_vec_env=isinstance(built, VecEnv))
         differing = (wanted.keys() ^ passed.keys()) - self.kwargs.keys()
         if differing and isinstance(built, VecEnv | Environment):
             built.close()
-            built = factory(**wanted | self.kwargs)
+            built = adapted(factory(**wanted | self.kwargs))
         if isinstance(built, VecEnv):
             return adopted(self.name, built, options, wanted)
         if not isinstance(built, Environment):
-            raise InvalidArgument(f'"{self.name}" must give an Environment, got {built!r}')
+            raise InvalidArgument(
+                f'"{self.name}" must give an Environment, or one of Gymnasium or PettingZoo; got '
+                f"{built!r}"
+            )
         return built
 
     def vectorize(self, num_envs: int, processes: int = 0, **options: Any) -> VecEnv:

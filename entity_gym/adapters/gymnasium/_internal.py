@@ -1,0 +1,3 @@
+"""What the registry loads by name, beside the public names."""
+
+from entity_gym.adapters.gymnasium._by_name import factory_named
