@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from entity_gym.dataclass_utils import extract_features, obs_space_from_dataclasses
-from entity_gym.env import Entity, ObsSpace
+from entity_gym.env import Entity, Grid, ObsSpace
 from entity_gym.errors import InvalidObservation
 
 
@@ -53,3 +53,26 @@ def test_bad_field_values(unit, message):
 def test_only_dataclasses_make_a_space():
     with pytest.raises(ValueError, match="is not a dataclass"):
         obs_space_from_dataclasses(int)
+
+
+def test_a_class_states_its_hints():
+    Kind = IntEnum("Kind", {"ARCHER": 1, "WORKER": 0})
+
+    @dataclass
+    class Unit:
+        at: tuple[float, float]
+        kind: Kind
+        hints = {"position": "at", "categories": {"kind": Kind}}  # noqa: RUF012
+
+    space = obs_space_from_dataclasses(Unit, grids={"map": Grid(["a"], 2, 2)}, bounds=[0, 0, 2, 2])
+    unit = space.entities["Unit"]
+    assert (unit.position, unit.categories) == (["at.0", "at.1"], {"kind": ["WORKER", "ARCHER"]})
+    assert (list(space.grids), space.bounds) == (["map"], [0, 0, 2, 2])
+    for hints, message in [
+        ({"position": "at", "headings": "kind"}, 'no hint "headings"'),
+        ({"heading": "angle"}, 'heading names "angle"'),
+        ({"categories": {"kind": IntEnum("Late", "A B")}}, "from 0 upwards"),
+    ]:
+        Unit.hints = hints
+        with pytest.raises(InvalidArgument, match=f"Unit: .*{message}"):
+            obs_space_from_dataclasses(Unit)

@@ -191,3 +191,26 @@ def test_it_trains_on_the_games_in_c(tmp_path):
     returns = re.findall(r"512/512 \|.* episodic_reward (\S+)", output)
     assert len(returns) == 3
     assert np.isfinite(np.array(returns, float)).all()
+
+
+TRAIN_ON_CELLS = """
+import sys
+from enn_trainer import State, TrainConfig, init_train_state, load_agent, train
+from hyperstate import StateManager
+from pathlib import Path
+
+from entity_gym.env import EnvList, GridsAsEntities
+from tests.support.maze import Maze
+
+manager = StateManager(TrainConfig, State, init_train_state, None, "checkpoints", sys.argv[1:])
+train(manager, lambda _, games, *rest: EnvList(lambda: GridsAsEntities(Maze()), games))
+[checkpoint] = Path("checkpoints").iterdir()
+actions, _ = load_agent(str(checkpoint)).act(GridsAsEntities(Maze()).reset())
+print(actions["do"].actors)
+"""
+
+
+def test_it_trains_on_a_map_as_entities_and_its_checkpoint_keeps_the_hints(tmp_path):
+    output = python(tmp_path, "-c", TRAIN_ON_CELLS, *SMALL, "total_timesteps=256")
+    assert output.splitlines()[-1] == "[('Rat', 0)]"
+    assert '"open"' in (checkpoint_in(tmp_path) / "state.ron").read_text()
