@@ -75,6 +75,8 @@ def set_aside(path: str) -> None:
         return
     with suppress(FileNotFoundError), ExitStack() as stack:
         open_locked(path, "rb", stack)
+        if not holds_data(path):  # Somebody has set it aside, and started a new one.
+            return
         free = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}"))
         os.rename(path, free)
         warnings.warn(f"{path} held data, which is now in {free}", RuntimeWarning, stacklevel=5)
