@@ -2,6 +2,7 @@
 
 from collections import Counter
 from copy import copy
+from dataclasses import asdict
 from itertools import combinations
 
 import numpy as np
@@ -52,6 +53,7 @@ def assert_same_game(
     players, rng, seen = other.num_players, np.random.default_rng(seed), Counter()
     python = EnvList(create_python, len(other) // players, seed=seed, autoreset=other.autoreset)
     assert (other.obs_space(), other.action_space()) == (python.obs_space(), python.action_space())
+    assert asdict(other.obs_space()) == asdict(python.obs_space()), "the hints differ"
     python.reset()
     other.reset()
     started = np.ones(len(other), bool)
@@ -109,12 +111,15 @@ class FollowingSnake(MultiSnake):
 def assert_same_resets(create_python, other, *, resets=8, seed=0):
     """Compare `resets` first batches of `other`, which should have some 1,000 games, with Python's.
 
-    Looks at the entity counts, each feature of each entity, and the distances between entities.
+    Looks at the entity counts, each feature of each entity, the distances between entities, and
+    each value and the sum of each grid.
     """
     python = EnvList(create_python, len(other) // other.num_players, seed=seed)
     other.reseed(seed)
+    # The players of one game are not independent samples.
+    firsts = np.arange(0, len(other), other.num_players)
     expected, actual = (
-        _statistics([vec.reset() for _ in range(resets)]) for vec in (python, other)
+        _statistics([vec.reset()[firsts] for _ in range(resets)]) for vec in (python, other)
     )
     for name, sample in expected.items():
         assert_same_distribution(sample, actual[name], name)
@@ -155,6 +160,11 @@ def _statistics(batches, most_rows=6):
     }
     if distances:
         found |= distances | {"the least distance": np.fmin.reduce(list(distances.values()))}
+    for name in batches[0].grids:
+        grids = np.concatenate([batch.grids[name] for batch in batches])
+        found[f"the sum of {name}"] = grids.sum(axis=(1, 2, 3))
+        values = grids.reshape(len(grids), -1).T
+        found |= {f"{name}, value {i}": column for i, column in enumerate(values)}
     return {name: np.nan_to_num(sample, nan=np.inf) for name, sample in found.items()}
 
 
@@ -195,10 +205,11 @@ def _assert_same(expected, actual, tolerance, when, hidden=None):
 
 
 def _arrays(batch, hidden):
-    """Without the entities and masks of the `hidden` slots."""
+    """Without the entities, masks and grids of the `hidden` slots."""
     flat = flatten_batch(batch)
     if hidden is not None:
         for key in [key for key in flat if ".lengths/" in key and not key.startswith("final.")]:
             rows = key.replace(".lengths/", "/", 1)
             flat[rows], flat[key] = flat[rows][~hidden.repeat(flat[key])], flat[key][~hidden]
+        flat |= {key: flat[key][~hidden] for key in flat if key.startswith("grids/")}
     return flat

@@ -17,7 +17,7 @@ enum { GROUND, WALL, FOG };
 /* Also the choices of BUILD, where BASE stands for nothing. */
 enum { BASE, WORKER, KNIGHT, ARCHER, NUM_KINDS };
 
-enum { SIZE = 12, SIGHT = 4, MAX_UNITS = 20, FIRST_GOLD = 10, NUM_MOVES = 5, NUM_GATES = 8 };
+enum { SIZE = 12, SIGHT = 4, MAX_UNITS = 20, FIRST_GOLD = 8, NUM_MOVES = 5, NUM_GATES = 8 };
 enum { HOME_MINES = 3, OUTER_MINES = 2, NUM_MINES = 2 * (HOME_MINES + OUTER_MINES) };
 enum { WALL_TRIES = 12, WALL_LENGTH = 3 };
 
@@ -31,9 +31,9 @@ typedef struct {
 
 static const Kind KINDS[NUM_KINDS] = {
     [BASE] = {.health = 64},
-    [WORKER] = {.cost = 10, .health = 4},
-    [KNIGHT] = {.cost = 20, .health = 12, .damage = 3, .reach = 2},
-    [ARCHER] = {.cost = 20, .health = 6, .damage = 2, .reach = 4},
+    [WORKER] = {.cost = 8, .health = 6},
+    [KNIGHT] = {.cost = 12, .health = 14, .damage = 3, .reach = 2},
+    [ARCHER] = {.cost = 12, .health = 6, .damage = 2, .reach = 4},
 };
 static const Cell HOME = {1, 1};
 static const Cell MOVES[NUM_MOVES] = {{0, 0}, {0, 1}, {0, -1}, {-1, 0}, {1, 0}};
@@ -112,6 +112,8 @@ static int distance(Cell a, Cell b) { return abs(a.x - b.x) + abs(a.y - b.y); }
 static bool touch(Cell a, Cell b) { return abs(a.x - b.x) <= 1 && abs(a.y - b.y) <= 1; }
 
 static bool on_board(Cell cell) { return (unsigned)cell.x < SIZE && (unsigned)cell.y < SIZE; }
+
+static int clamped(int axis) { return axis < 0 ? 0 : axis < SIZE ? axis : SIZE - 1; }
 
 static int get(const Map *map, Cell cell) { return on_board(cell) ? map->at[cell.y][cell.x] : 0; }
 
@@ -209,18 +211,18 @@ static bool can_build(const Army *army, int kind, const Map *vacant) {
 /* What a player sees. Walls show through the fog, as they never change. */
 static Map tiles_of(const State *state, int player) {
     const Army *army = &state->armies[player];
-    Map tiles;
-    memset(&tiles, FOG, sizeof tiles);
+    int in_sight[SIZE] = {0}; /* For each y, a bit for each x. */
     for (int i = 0; i < army->count; i++) {
-        for (int dy = -SIGHT; dy <= SIGHT; dy++) {
-            for (int dx = abs(dy) - SIGHT; dx <= SIGHT - abs(dy); dx++) {
-                Cell cell = {army->units[i].cell.x + dx, army->units[i].cell.y + dy};
-                if (on_board(cell)) set(&tiles, cell, GROUND);
-            }
+        Cell cell = army->units[i].cell;
+        for (int y = clamped(cell.y - SIGHT); y <= clamped(cell.y + SIGHT); y++) {
+            int across = SIGHT - abs(y - cell.y);
+            in_sight[y] |= (2 << clamped(cell.x + across)) - (1 << clamped(cell.x - across));
         }
     }
+    Map tiles;
     for (int y = 0; y < SIZE; y++)
-        for (int x = 0; x < SIZE; x++) tiles.at[y][x] = state->walls.at[y][x] ? WALL : tiles.at[y][x];
+        for (int x = 0; x < SIZE; x++)
+            tiles.at[y][x] = state->walls.at[y][x] ? WALL : in_sight[y] >> x & 1 ? GROUND : FOG;
     return tiles;
 }
 

@@ -83,7 +83,7 @@ def _move(obs: Observation, units: dict[Any, Unit], enemies: dict[Any, Unit]) ->
             continue
         steps = to_mine if unit.kind == WORKER else to_enemy
         left = [steps.get(moved(unit.cell, move), inf) for move in labels]
-        choices.append(min(np.flatnonzero(allowed), key=left.__getitem__))
+        choices.append(min(np.flatnonzero(allowed).tolist(), key=left.__getitem__))
     return CategoricalAction(masks["move"].actor_ids, np.array(choices), labels)
 
 

@@ -131,16 +131,19 @@ class Skirmish(MultiAgentEnvironment):
         return tiles
 
     def _orders(self, player: int, actions: Mapping[str, Any]) -> Orders:
-        """Entities that are given no ids have the id `(type, row)`."""
-        army, attack, move = self.armies[player], actions["attack"], actions["move"]
-        seen, _ = _split_by_fog(self.armies[1 - player], self._tiles(army))
-        attacks = zip(attack.actors, attack.actees, strict=True)
-        movers = zip([army.units[row] for _, row in move.actors], move.labels, strict=True)
-        return Orders(
-            attacks=[(army.units[row], seen[target]) for (_, row), (_, target) in attacks],
-            build=BUILDS[actions["build"].labels[0]],
-            moves=[(unit, moved(unit.cell, label)) for unit, label in movers],
-        )
+        """Entities have no ids, so each is `(type, row)`. An agent may leave an action out."""
+        army = self.armies[player]
+        attacks, build, moves = [], None, []
+        if (attack := actions.get("attack")) and attack.actors:
+            seen, _ = _split_by_fog(self.armies[1 - player], self._tiles(army))
+            for (_, row), (_, target) in zip(attack.actors, attack.actees, strict=True):
+                attacks.append((army.units[row], seen[target]))
+        if "build" in actions:
+            build = BUILDS[actions["build"].labels[0]]
+        if move := actions.get("move"):
+            for (_, row), label in sorted(zip(move.actors, move.labels, strict=True)):
+                moves.append((army.units[row], moved(army.units[row].cell, label)))
+        return Orders(attacks, build, moves)
 
     def _score(self) -> float:
         """Player 0's return so far."""

@@ -22,9 +22,9 @@ BASE, WORKER, KNIGHT, ARCHER = range(4)
 KINDS = (
     # With a power of two, the rewards are exact in float32, and a draw sums to exactly 0.
     Kind("base", cost=0, health=64, damage=0, reach=0),
-    Kind("worker", cost=10, health=4, damage=0, reach=0),
-    Kind("knight", cost=20, health=12, damage=3, reach=2),
-    Kind("archer", cost=20, health=6, damage=2, reach=4),
+    Kind("worker", cost=8, health=6, damage=0, reach=0),
+    Kind("knight", cost=12, health=14, damage=3, reach=2),
+    Kind("archer", cost=12, health=6, damage=2, reach=4),
 )
 #: No reach is longer, so a fighter sees whatever it can hit.
 SIGHT = 4
@@ -57,7 +57,7 @@ class Army:
     """One player's units, oldest first. The base stays first, even when it has fallen."""
 
     units: list[Unit] = field(default_factory=_first_units)
-    gold: int = 10
+    gold: int = 8
     gathered: int = 0
     kills: int = 0
 
