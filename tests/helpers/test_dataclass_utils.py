@@ -6,7 +6,7 @@ import pytest
 
 from entity_gym.dataclass_utils import extract_features, obs_space_from_dataclasses
 from entity_gym.env import Entity, Grid, ObsSpace
-from entity_gym.errors import InvalidObservation
+from entity_gym.errors import InvalidArgument, InvalidObservation
 
 
 class Team(Enum):
