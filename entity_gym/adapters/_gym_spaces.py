@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from entity_gym.adapters._gym_grids import GridSpaces
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch, Padding
-from entity_gym.env import ActionSpace, ObsSpace, batch_obs
+from entity_gym.env import VecEnv, VecObs, batch_obs
 from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_SPACES, key_of, plain_action_space
 from entity_gym.errors import InvalidAction, InvalidArgument
 from entity_gym.ragged._internal import Array
@@ -33,21 +34,37 @@ def observation_arrays(padded: PaddedBatch) -> dict[str, Array]:
     ):
         for name, flags in by_name.items():
             arrays[key_of(field, name)] = flags.view(np.int8)
+    for name, maps in padded.grids.items():
+        arrays[key_of("grids", name)] = maps
     return arrays
 
 
 class View:
     """The Gymnasium spaces of one slot. Several actions form a Dict; a lone action does not."""
 
-    observation_space: spaces.Dict
+    grids = GridSpaces()
 
-    def __init__(self, padding: Padding, actions: Mapping[str, spaces.Space[Any]]) -> None:
+    def __init__(
+        self,
+        vec: VecEnv,
+        padding: Padding,
+        fields: Mapping[str, spaces.Space[Any]],
+        actions: Mapping[str, spaces.Space[Any]],
+    ) -> None:
         if not actions:
             raise InvalidArgument("the environment has no action that an entity can take")
         self.padding, self.actions = padding, actions
+        if vec.obs_space().grids:
+            self.grids = GridSpaces(vec)
+        self.observation_space = spaces.Dict([*fields.items(), *self.grids.by_key.items()])
         self.action_space = (
             next(iter(actions.values())) if len(actions) == 1 else spaces.Dict([*actions.items()])
         )
+
+    def pad(self, batch: VecObs) -> PaddedBatch:
+        padded = self.padding.pad(batch)
+        self.grids.fit(padded)
+        return padded
 
     def by_name(self, action: Any) -> Mapping[str, Any]:
         if len(self.actions) == 1:
@@ -84,26 +101,25 @@ class FixedView(View):
 
     def __init__(
         self,
-        obs_space: ObsSpace,
-        action_space: Mapping[str, ActionSpace],
+        vec: VecEnv,
         max_entities: MaxEntities,
         options: Mapping[str, Any],
         with_masks: bool = True,
     ) -> None:
         if max_entities is None:
             raise InvalidArgument("arrays of a fixed shape need max_entities: an int or a dict")
+        obs_space, action_space = vec.obs_space(), vec.action_space()
         padding = Padding(obs_space, action_space, max_entities, **options)
         action_space = plain_action_space(action_space)
         #: A batch of no environments, which shows the shapes.
         self.blank = blank = padding.pad(batch_obs([], obs_space, action_space))
+        left_out = ("grids/",) if with_masks else ("grids/", "mask/")
         # Gymnasium's flags and several of its checks refuse an axis of length 0.
-        self.observation_space = spaces.Dict(
-            [
-                (key, _space_of(array))
-                for key, array in observation_arrays(blank).items()
-                if all(array.shape[1:]) and (with_masks or not key.startswith("mask/"))
-            ]
-        )
+        fields = {
+            key: _space_of(array)
+            for key, array in observation_arrays(blank).items()
+            if all(array.shape[1:]) and not key.startswith(left_out)
+        }
         actions: dict[str, spaces.Space[Any]] = {}
         for name, space in action_space.items():
             if isinstance(space, GLOBAL_SPACES):
@@ -114,7 +130,7 @@ class FixedView(View):
                     if isinstance(space, CONTINUOUS_SPACES)
                     else spaces.MultiDiscrete([blank.masks[name].shape[2]] * rows)
                 )
-        super().__init__(padding, actions)
+        super().__init__(vec, padding, fields, actions)
 
     def observations(self, padded: PaddedBatch) -> dict[str, Array]:
         arrays = observation_arrays(padded)

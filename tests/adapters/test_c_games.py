@@ -47,9 +47,8 @@ def test_stable_baselines3(name):
 @pytest.mark.parametrize("discrete", [False, True])
 def test_pettingzoo(discrete):
     pytest.importorskip("pettingzoo")
-    from pettingzoo.test import parallel_api_test
-
     from entity_gym.adapters.pettingzoo import to_pettingzoo
+    from tests.adapters.pettingzoo_checkers import parallel_api_test
 
     env = to_pettingzoo(make("DroneArena", num_drones=3, discrete=discrete, max_steps=20), 15)
     parallel_api_test(env, num_cycles=30)

@@ -3,7 +3,6 @@ import pytest
 
 pytest.importorskip("pettingzoo")
 
-from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
 
 from entity_gym import make, make_vec
@@ -11,6 +10,7 @@ from entity_gym.adapters.pettingzoo import to_pettingzoo
 from entity_gym.env import TimeLimit
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from tests.adapters.games import Jumble, Knockout
+from tests.adapters.pettingzoo_checkers import api_test, parallel_api_test, parallel_seed_test
 
 SNAKE_SLOTS = {"SnakeHead": 2, "SnakeBody": 20, "Food": 2}
 GAMES = {

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from entity_gym.adapters._gym_spaces import View, bounded, global_action_space, numbers
 from entity_gym.adapters.padding import PaddedBatch, Padding
-from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.env import ActionSpace, SelectEntityActionSpace, VecEnv
 from entity_gym.env._internal import (
     CATEGORICAL_SPACES,
     CONTINUOUS_SPACES,
@@ -39,12 +39,8 @@ class _Rows(spaces.Sequence):
 
 
 class SequenceView(View):
-    def __init__(
-        self,
-        obs_space: ObsSpace,
-        action_space: Mapping[str, ActionSpace],
-        options: Mapping[str, Any],
-    ) -> None:
+    def __init__(self, vec: VecEnv, options: Mapping[str, Any]) -> None:
+        obs_space, action_space = vec.obs_space(), vec.action_space()
         padding = Padding(obs_space, action_space, None, **options)
         obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
         self._strict = options.get("strict", False)
@@ -64,8 +60,8 @@ class SequenceView(View):
                 fields[f"mask/{name}"] = _stacked(spaces.MultiBinary(len(space)))
             elif name in self._selections:
                 fields[f"mask/{name}"] = spaces.Sequence(_flags())
-        self.observation_space = spaces.Dict([*fields.items()])
-        super().__init__(padding, {n: _action_space(s) for n, s in action_space.items()})
+        actions = {name: _action_space(space) for name, space in action_space.items()}
+        super().__init__(vec, padding, fields, actions)
 
     def observation(self, padded: PaddedBatch, slot: int) -> dict[str, Any]:
         observation = super().observation(padded, slot)

@@ -8,7 +8,7 @@ from entity_gym.adapters._gym_spaces import FixedView, View
 from entity_gym.adapters._rendering import checked_render_mode, render_metadata
 from entity_gym.adapters.gymnasium._sequence_spaces import SequenceView
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
-from entity_gym.env import Environment, EnvList, VecObs
+from entity_gym.env import Environment, EnvList, VecEnv, VecObs
 from entity_gym.env._internal import players_of
 from entity_gym.errors import InvalidArgument, InvalidState
 
@@ -35,18 +35,17 @@ def to_gymnasium(
             f"to_gymnasium takes a one-player Environment, got {type(env).__name__}; "
             "to_gymnasium_vector takes a VecEnv, and to_pettingzoo a MultiAgentEnvironment"
         )
-    spaces = env.obs_space(), env.action_space()
+    vec = EnvList(lambda: env, 1, autoreset=False)
     if max_entities is None:
-        return _GymnasiumEnv(env, SequenceView(*spaces, padding), render_mode)
-    return _GymnasiumEnv(env, FixedView(*spaces, max_entities, padding), render_mode)
+        return _GymnasiumEnv(env, vec, SequenceView(vec, padding), render_mode)
+    return _GymnasiumEnv(env, vec, FixedView(vec, max_entities, padding), render_mode)
 
 
 class _GymnasiumEnv(gymnasium.Env[_Observation, Any]):
-    def __init__(self, env: Environment, view: View, render_mode: str | None) -> None:
+    def __init__(self, env: Environment, vec: VecEnv, view: View, render_mode: str | None) -> None:
         self.metadata, self.render_mode = render_metadata(), checked_render_mode(render_mode)
         self.observation_space, self.action_space = view.observation_space, view.action_space
-        self._env, self._view = env, view
-        self._vec = EnvList(lambda: env, 1, autoreset=False)
+        self._env, self._vec, self._view = env, vec, view
         self._awaiting_action: PaddedBatch | None = None
 
     def reset(
@@ -55,8 +54,9 @@ class _GymnasiumEnv(gymnasium.Env[_Observation, Any]):
         super().reset(seed=seed)
         if seed is not None:
             self._env.reseed(seed)
+            self._view.grids.forget_first_batch()
         self._awaiting_action = None
-        return self._show(self._vec.reset())
+        return self._show(self._view.grids.reset(self._vec))
 
     def step(self, action: Any) -> tuple[_Observation, float, bool, bool, dict[str, Any]]:
         if (padded := self._awaiting_action) is None:
@@ -74,7 +74,7 @@ class _GymnasiumEnv(gymnasium.Env[_Observation, Any]):
         self._vec.close()
 
     def _show(self, batch: VecObs) -> tuple[_Observation, dict[str, Any]]:
-        padded = self._view.padding.pad(batch if batch.final is None else batch.final)
+        padded = self._view.pad(batch if batch.final is None else batch.final)
         if batch.final is None:
             self._awaiting_action = padded
         info = {"action_mask": self._view.sample_mask(padded, 0)}

@@ -42,7 +42,7 @@ def to_gymnasium_vector(
             "Gymnasium has no step for a player who waits for others; use to_pettingzoo or to_sb3 "
             "for a multi-agent game"
         )
-    view = FixedView(vec.obs_space(), vec.action_space(), max_entities, padding)
+    view = FixedView(vec, max_entities, padding)
     return _GymnasiumVectorEnv(vec, view, _checked_mode(autoreset_mode, vec), render_mode)
 
 
@@ -82,11 +82,12 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
     ) -> tuple[_Observations, _Infos]:
         if seed is not None:
             self._vec.reseed(seed)
+            self._view.grids.forget_first_batch()
         super().reset(seed=seed)
         if options is not None and "reset_mask" in options:
             batch = self._restart(options["reset_mask"])
         else:
-            batch = self._vec.reset(self._space)
+            batch = self._view.grids.reset(self._vec, self._space)
             self._episodes.restart()
         return self._show(batch), {}
 
@@ -113,7 +114,7 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
             observations, infos = self._show(batch), {}
             if result.final is not None:
                 # A value function expects actors, which `final` has and a finished slot lacks.
-                for key, rows in self._view.observations(self._pad(result.final)).items():
+                for key, rows in self._view.observations(self._view.pad(result.final)).items():
                     observations[key][ended] = rows
         truncated = ended & result.truncated
         return observations, result.reward.astype(np.float64), ended & ~truncated, truncated, infos
@@ -132,22 +133,20 @@ class _GymnasiumVectorEnv(VectorEnv[_Observations, Any, Array]):
 
     def _restart(self, slots: Bools) -> VecObs:
         batch = self._vec.reset_where(slots)
+        self._view.grids.forget_first_batch()
         self._episodes.restart(chosen_slots(slots, self.num_envs))
         return batch
 
-    def _pad(self, batch: VecObs) -> PaddedBatch:
-        return self._view.padding.pad(batch)
-
     def _show(self, batch: VecObs) -> _Observations:
         self._awaiting_actions = None  # If padding fails, the last batch must not be answered.
-        self._awaiting_actions = self._pad(batch)
+        self._awaiting_actions = self._view.pad(batch)
         return self._view.observations(self._awaiting_actions)
 
     def _final_infos(self, final: VecObs | None, ended: Bools) -> _Infos:
         if final is None:
             return {}
         last = np.full(self.num_envs, None, object)
-        last[ended] = self._view.each_observation(self._pad(final))
+        last[ended] = self._view.each_observation(self._view.pad(final))
         return {
             "final_obs": last,
             "_final_obs": ended,

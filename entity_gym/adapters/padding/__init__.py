@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entity_gym._moved import renaming_attributes
-from entity_gym._util import at_least
+from entity_gym._util import EmptyDict, at_least
 from entity_gym.adapters.padding._actions import PaddedAction, pad_action, places_of_rows
 from entity_gym.adapters.padding._keep_rules import KeepRule, keep_first, keep_nearest
 from entity_gym.adapters.padding._placing import Placer
@@ -43,6 +43,7 @@ class PaddedBatch:
     :param actors: By action, environments x rows: the row's entity acts.
     :param masks: By action, environments x rows x choices; continuous actions have none. The
         choices of a select-entity action are the places. A row with no actor allows only 0.
+    :param grids: By grid, environments x height x width x channels, in the batch's dtype.
     """
 
     features: dict[EntityName, Floats]
@@ -52,6 +53,7 @@ class PaddedBatch:
     masks: dict[ActionName, Bools]
     _actions: dict[ActionName, PaddedAction] = field(repr=False)
     _strict: bool = field(repr=False)
+    grids: dict[str, Array] = field(default_factory=dict)
 
     def unpad(self, actions: Mapping[ActionName, ArrayLike]) -> VecActions:
         """The argument of ``VecEnv.act`` that answers this batch.
@@ -81,6 +83,9 @@ class PaddedBatch:
             raise InvalidAction(f"actions must map names to arrays, got {type(actions).__name__}")
         for name in actions.keys() - self._actions.keys():
             raise InvalidAction(f'unknown action "{name}"; the actions are {list(self._actions)}')
+
+
+PaddedBatch.grids = EmptyDict("grids")  # type: ignore[assignment]
 
 
 class Padding:
@@ -123,7 +128,7 @@ class Padding:
     __setstate__ = renaming_attributes(_fixed_slots="_fixed_places")
 
     def pad(self, batch: VecObs) -> PaddedBatch:
-        """Pad the entities and masks of ``batch``. Its ``final`` is a batch to pad separately."""
+        """Pad the entities and masks of ``batch``, and copy its grids. Pad ``final`` separately."""
         if not self._action_space.keys() <= batch.action_masks.keys():
             raise InvalidArgument(
                 f"the batch has the actions {list(batch.action_masks)}, but the padding was made "
@@ -148,7 +153,18 @@ class Padding:
             {name: action.mask for name, action in actions.items() if action.mask is not None},
             actions,
             self._strict,
+            self._grids(batch) if self._obs_space.grids or batch.grids else {},
         )
+
+    def _grids(self, batch: VecObs) -> dict[str, Array]:
+        found = {name: maps.shape[1:] for name, maps in batch.grids.items()}
+        expected = {name: grid.shape for name, grid in self._obs_space.grids.items()}
+        if found != expected:
+            raise InvalidArgument(
+                f"the batch has the grids {found}, but the padding was made for {expected}; if the "
+                "batch is filtered, make the padding from the filter"
+            )
+        return {name: batch.grids[name].copy() for name in expected}
 
     def _narrowed_rows(self, sizes: Mapping[str, int]) -> dict[str, Ints]:
         return {name: places_of_rows(sizes, types) for name, types in self._actor_types.items()}

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 from entity_gym.adapters._gym_spaces import FixedView
 from entity_gym.adapters._rendering import checked_render_mode, render_metadata
 from entity_gym.adapters.padding import MaxEntities, PaddedBatch
-from entity_gym.env import Environment, EnvList, VecObs
+from entity_gym.env import Environment, EnvList, VecEnv, VecObs
 from entity_gym.env._internal import innermost
 from entity_gym.errors import InvalidAction, InvalidArgument, InvalidState
 from entity_gym.ragged._internal import Array
@@ -34,14 +34,16 @@ def to_pettingzoo(
         raise InvalidArgument(
             f"to_pettingzoo takes a MultiAgentEnvironment, got {type(env).__name__}"
         )
-    view = FixedView(env.obs_space(), env.action_space(), max_entities, padding)
-    return _PettingZooEnv(env, view, checked_render_mode(render_mode))
+    vec = EnvList(lambda: env, 1, autoreset=False)
+    view = FixedView(vec, max_entities, padding)
+    return _PettingZooEnv(env, vec, view, checked_render_mode(render_mode))
 
 
 class _PettingZooEnv(ParallelEnv[str, dict[str, Array], Any]):
-    def __init__(self, env: Environment, view: FixedView, render_mode: str | None) -> None:
-        self._env, self._view = env, view
-        self._vec = EnvList(lambda: env, 1, autoreset=False)
+    def __init__(
+        self, env: Environment, vec: VecEnv, view: FixedView, render_mode: str | None
+    ) -> None:
+        self._env, self._vec, self._view = env, vec, view
         self._slots = {f"player_{slot}": slot for slot in range(len(self._vec))}
         self._awaiting_actions: PaddedBatch | None = None
         self._has_actors: Any = None
@@ -64,8 +66,9 @@ class _PettingZooEnv(ParallelEnv[str, dict[str, Array], Any]):
     ) -> tuple[_ByAgent, _ByAgent]:
         if seed is not None:
             self._env.reseed(seed)
+            self._view.grids.forget_first_batch()
         self._awaiting_actions = None
-        batch = self._vec.reset()
+        batch = self._view.grids.reset(self._vec)
         self.agents = list(self._slots)
         return self._show(batch)
 
@@ -109,10 +112,10 @@ class _PettingZooEnv(ParallelEnv[str, dict[str, Array], Any]):
         return {name: np.stack(column) for name, column in columns.items()}
 
     def _show(self, batch: VecObs) -> tuple[_ByAgent, _ByAgent]:
-        padded = self._view.padding.pad(batch)
+        padded = self._view.pad(batch)
         sources = {slot: (padded, slot) for slot in self._slots.values()}
         if batch.final is not None:
-            final = self._view.padding.pad(batch.final)
+            final = self._view.pad(batch.final)
             sources |= {slot: (final, row) for row, slot in enumerate(batch.final.env_ids.tolist())}
         self._awaiting_actions = padded
         self._has_actors = np.any([each.any(axis=1) for each in padded.actors.values()], axis=0)

@@ -1,6 +1,7 @@
 """A features extractor for Stable-Baselines3 that treats the entities of a type as a set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from gymnasium import spaces
@@ -8,6 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from entity_gym._util import at_least
+from entity_gym.adapters.sb3._maps import FILTERS, MapEncoder
 from entity_gym.adapters.sb3._spaces import EntitySpace
 from entity_gym.errors import InvalidArgument
 
@@ -19,9 +21,16 @@ class EntityExtractor(BaseFeaturesExtractor):
     asked for and the size of its type. The result joins the global features with the mean and the
     maximum of each type's embeddings.
 
+    Each grid passes through a convolution, with its categories one-hot, and adds one embedding to
+    the result. An entity with a ``position`` and no ``anchor`` also sees the cells around it.
+
     :param observation_space: The observation space of the result of :func:`to_sb3`.
-    :param width: The size of an entity's embedding.
+    :param width: The size of the embedding of an entity or a grid.
     """
+
+    # Old pickles lack these.
+    _grid_keys: Sequence[str] = ()
+    _position_columns: Mapping[str, list[int]] = {}
 
     def __init__(self, observation_space: spaces.Space[object], width: int = 64) -> None:
         if not isinstance(observation_space, EntitySpace):
@@ -32,13 +41,26 @@ class EntityExtractor(BaseFeaturesExtractor):
         asked = [f"actors/{name}" for name, places in space.row_slots.items() if places is None]
         global_keys = [key for key in ("global_features", *asked) if key in space.spaces]
         global_width = sum(_width(space, key) for key in global_keys)
-        super().__init__(space, len(space.sizes) * 2 * width + global_width)
+        super().__init__(
+            space, (2 * len(space.sizes) + len(space.grid_labels)) * width + global_width
+        )
         self.width = width
         self._sizes, self._global_keys = space.sizes, global_keys
         self._row_slots = {n: places for n, places in space.row_slots.items() if places is not None}
+        self._grid_keys, self._position_columns = list(space.grid_labels), space.position_columns
+        self._maps = nn.ModuleList(
+            MapEncoder(space[key].shape or (), labels, width)
+            for key, labels in space.grid_labels.items()
+        )
+        inputs = {
+            name: _width(space, f"features/{name}") + 2 + len(self._row_slots)
+            for name in space.sizes
+        }
+        for name in inputs.keys() & self._position_columns.keys():
+            inputs[name] += FILTERS * len(self._maps)
         self._embeddings = nn.ModuleList(
             nn.Sequential(
-                nn.Linear(_width(space, f"features/{name}") + 2 + len(self._row_slots), width),
+                nn.Linear(inputs[name], width),
                 nn.ReLU(),
                 nn.Linear(width, width),
                 nn.ReLU(),
@@ -52,6 +74,11 @@ class EntityExtractor(BaseFeaturesExtractor):
     def _encode(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
         """The features, and the embeddings of each type's places."""
         pooled, embeddings = [observations[key] for key in self._global_keys], []
+        maps: list[tuple[Any, Tensor]] = []
+        for number, key in enumerate(self._grid_keys):
+            summary, patches = self._maps[number](observations[key])
+            pooled.append(summary)
+            maps.append((self._maps[number], patches))
         for name, network, acts in zip(
             self._sizes, self._embeddings, self._acting_flags(observations), strict=True
         ):
@@ -61,6 +88,9 @@ class EntityExtractor(BaseFeaturesExtractor):
             inputs = [present, count.log1p().unsqueeze(1) * present, acts]
             if f"features/{name}" in observations:
                 inputs.append(observations[f"features/{name}"] * present)
+            if name in self._position_columns:
+                positions = observations[f"features/{name}"][..., self._position_columns[name]]
+                inputs += [each.around(patches, positions) * present for each, patches in maps]
             embeddings.append(network(torch.cat(inputs, dim=2)))
             # Embeddings are not negative, so the zeros of empty places never win the maximum.
             shown = embeddings[-1] * present

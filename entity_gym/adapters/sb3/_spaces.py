@@ -4,6 +4,7 @@ Saved models hold `EntitySpace` by its import path and its attributes, so both m
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from math import prod
 from typing import Any
 
@@ -12,8 +13,8 @@ from gymnasium import spaces
 
 from entity_gym.adapters._gym_spaces import FixedView
 from entity_gym.adapters.padding._internal import places_of_rows
-from entity_gym.env import ActionSpace, SelectEntityActionSpace
-from entity_gym.env._internal import GLOBAL_SPACES
+from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace
+from entity_gym.env._internal import GLOBAL_SPACES, key_of, plain_obs_space
 from entity_gym.errors import InvalidAction, InvalidArgument
 from entity_gym.ragged._internal import Array
 
@@ -28,6 +29,11 @@ class EntitySpace(spaces.Dict):
     row_slots: dict[str, list[int] | None]
     #: The number of choices of each categorical action.
     choices: dict[str, int]
+    # These two come from hints, so `==` ignores them. Only a game with grids sets them.
+    #: By key of a grid, the number of labels of each channel that has categories.
+    grid_labels: Mapping[str, Mapping[int, int]] = {}
+    #: By type, the columns of the features that say which cell an entity is on.
+    position_columns: Mapping[str, list[int]] = {}
 
     def __eq__(self, other: object) -> bool:
         # With equal shapes but another layout, a loaded model would act for the wrong entities.
@@ -43,7 +49,10 @@ class EntitySpace(spaces.Dict):
 
 
 def entity_space(
-    view: FixedView, action_space: Mapping[str, ActionSpace], actor_types: Mapping[str, Any]
+    view: FixedView,
+    obs_space: ObsSpace,
+    action_space: Mapping[str, ActionSpace],
+    actor_types: Mapping[str, Any],
 ) -> EntitySpace:
     space = EntitySpace([*view.observation_space.items()])
     sizes = {name: flags.shape[1] for name, flags in view.blank.present.items()}
@@ -54,7 +63,29 @@ def entity_space(
         space.row_slots[name] = None if isinstance(action_space[name], GLOBAL_SPACES) else places
         if name in view.blank.masks and not isinstance(action_space[name], SelectEntityActionSpace):
             space.choices[name] = view.blank.masks[name].shape[2]
+    if obs_space.grids:
+        _describe_grids(space, plain_obs_space(obs_space))
     return space
+
+
+def _describe_grids(space: EntitySpace, obs_space: ObsSpace) -> None:
+    space.grid_labels, space.position_columns = {}, {}
+    for name, grid in obs_space.grids.items():
+        key, categories = key_of("grids", name), grid.categories or {}
+        space[key] = _not_an_image(space[key])
+        space.grid_labels[key] = {grid.channels.index(c): len(categories[c]) for c in categories}
+    for name, entity in obs_space.entities.items():
+        if entity.position and entity.anchor is None:
+            space.position_columns[name] = list(map(entity.features.index, entity.position))
+
+
+def _not_an_image(box: Any) -> Any:
+    """SB3 takes a 3-D Box of uint8 for an image if its bounds are 0 and 255. It then guesses which
+    axis has the channels, divides by 255, and builds a network that needs 36 x 36 pixels."""
+    if box.dtype == np.uint8:
+        box = deepcopy(box)
+        box.high = np.full(box.shape, 256, np.int16)  # The constructor would refuse this bound.
+    return box
 
 
 class FlatActions:

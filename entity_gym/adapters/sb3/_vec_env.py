@@ -47,22 +47,24 @@ class _Sb3VecEnv(vec_env.VecEnv):
         padding: Mapping[str, Any],
     ) -> None:
         self._vec, self._space, actions = vec, vec.obs_space(), vec.action_space()
-        self._view = FixedView(self._space, actions, max_entities, padding, with_masks=False)
+        self._view = FixedView(vec, max_entities, padding, with_masks=False)
         self._flat = FlatActions(self._view.actions)
         self._awaiting_actions: PaddedBatch | None = None
         self._episodes = EpisodeTracker(len(vec), vec.num_players)
         self._start_time = perf_counter()
         self.render_mode = render_mode
-        observation_space = entity_space(self._view, actions, padding.get("actor_types") or {})
+        actor_types = padding.get("actor_types") or {}
+        observation_space = entity_space(self._view, self._space, actions, actor_types)
         super().__init__(len(vec), observation_space, self._flat.space)
 
     def reset(self) -> dict[str, Array]:
         if self._seeds[0] is not None:
             self._vec.reseed(self._seeds[0])
+            self._view.grids.forget_first_batch()
         self._reset_seeds()
         self._reset_options()
         self._episodes.restart()
-        return self._show(self._vec.reset(self._space))
+        return self._show(self._view.grids.reset(self._vec, self._space))
 
     def step_async(self, actions: Array) -> None:
         self._vec.send(self._current("step").unpad(self._flat.split(actions, self.num_envs)))
@@ -99,6 +101,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         for owner in [self._owner(attr_name, slot) for slot in self._get_indices(indices)]:
             setattr(owner, attr_name, value)
+        self._view.grids.forget_first_batch()
 
     def env_method(
         self,
@@ -113,6 +116,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
         slots = list(self._get_indices(indices))
         games = [slot % self.num_envs // self._vec.num_players for slot in slots]
         methods = dict(zip(games, self.get_attr(method_name, slots), strict=True))
+        self._view.grids.forget_first_batch()
         results = {game: method(*method_args, **method_kwargs) for game, method in methods.items()}
         return [results[game] for game in games]
 
@@ -137,7 +141,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
 
     def _show(self, batch: VecObs) -> dict[str, Array]:
         self._awaiting_actions = None  # If padding fails, the last batch must not be answered.
-        self._awaiting_actions = self._view.padding.pad(batch)
+        self._awaiting_actions = self._view.pad(batch)
         return self._view.observations(self._awaiting_actions)
 
     def _report_endings(
@@ -149,7 +153,7 @@ class _Sb3VecEnv(vec_env.VecEnv):
         for slot, total, length in zip(ended.tolist(), *totals, strict=True):
             infos[slot]["episode"] = {"r": total, "l": length, "t": elapsed}
         if batch.final is not None:
-            last = self._view.each_observation(self._view.padding.pad(batch.final))
+            last = self._view.each_observation(self._view.pad(batch.final))
             results = ended.tolist(), last, batch.truncated[ended].tolist()
             for slot, observation, truncated in zip(*results, strict=True):
                 infos[slot]["terminal_observation"] = observation

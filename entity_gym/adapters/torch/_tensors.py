@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import namedtuple
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -39,9 +40,14 @@ class PackedTensors(NamedTuple):
     done: Tensor
     truncated: Tensor
 
+    @property
+    def grids(self) -> dict[str, Tensor]:
+        """By grid, environments x height x width x channels, in the batch's dtype."""
+        return {}
+
     def to(self, device: Device, non_blocking: bool = False) -> PackedTensors:
         """The same tensors on ``device``."""
-        return PackedTensors(*moved(self, device, non_blocking))
+        return type(self)(*moved(self, device, non_blocking))
 
 
 class PaddedTensors(NamedTuple):
@@ -53,9 +59,30 @@ class PaddedTensors(NamedTuple):
     actors: dict[str, Tensor]
     masks: dict[str, Tensor]
 
+    @property
+    def grids(self) -> dict[str, Tensor]:
+        """By grid, environments x height x width x channels, in the batch's dtype."""
+        return {}
+
     def to(self, device: Device, non_blocking: bool = False) -> PaddedTensors:
         """The same tensors on ``device``."""
-        return PaddedTensors(*moved(self, device, non_blocking))
+        return type(self)(*moved(self, device, non_blocking))
+
+
+def _and_grids(base: Any) -> Any:
+    """Programs unpack these tuples, so only a game with grids gets one that is a field longer.
+
+    It must be a field, since `DataLoader` rebuilds each tuple from its items.
+    """
+    return namedtuple(base.__name__, [*base._fields, "grids"])
+
+
+class _PackedWithGrids(_and_grids(PackedTensors), PackedTensors):  # type: ignore[misc]
+    __slots__ = ()
+
+
+class _PaddedWithGrids(_and_grids(PaddedTensors), PaddedTensors):  # type: ignore[misc]
+    __slots__ = ()
 
 
 def packed_tensors(batch: VecObs, device: Device = None) -> PackedTensors:
@@ -68,7 +95,7 @@ def packed_tensors(batch: VecObs, device: Device = None) -> PackedTensors:
         buffers = {name: getattr(mask, field, None) for name, mask in batch.action_masks.items()}
         return packed({n: buffer for n, buffer in buffers.items() if buffer is not None}, device)
 
-    return PackedTensors(
+    tensors = PackedTensors(
         packed(batch.features, device),
         packed(batch.visible, device),
         of_masks("actors"),
@@ -78,17 +105,23 @@ def packed_tensors(batch: VecObs, device: Device = None) -> PackedTensors:
         tensor(batch.done, device),
         tensor(batch.truncated, device),
     )
+    if batch.grids:
+        return _PackedWithGrids._make([*tensors, _each(batch.grids, device)])
+    return tensors
 
 
 def padded_tensors(padded: PaddedBatch, device: Device = None) -> PaddedTensors:
     """A padded batch as tensors. On the CPU they share its memory."""
-
-    def each(arrays: Mapping[str, Array]) -> dict[str, Tensor]:
-        return {name: tensor(array, device) for name, array in arrays.items()}
-
-    global_features = tensor(padded.global_features, device)
-    fields = each(padded.actors), each(padded.masks)
-    return PaddedTensors(each(padded.features), each(padded.present), global_features, *fields)
+    tensors = PaddedTensors(
+        _each(padded.features, device),
+        _each(padded.present, device),
+        tensor(padded.global_features, device),
+        _each(padded.actors, device),
+        _each(padded.masks, device),
+    )
+    if padded.grids:
+        return _PaddedWithGrids._make([*tensors, _each(padded.grids, device)])
+    return tensors
 
 
 def ragged_actions(batch: VecObs, actions: Mapping[str, Tensor]) -> VecActions:
@@ -124,6 +157,10 @@ def tensor(array: Array, device: Device) -> Tensor:
     # Torch has no read-only tensors, and a read-only array may be shared by many batches.
     shared = torch.from_numpy(array if array.flags.writeable else array.copy())
     return shared if device is None else shared.to(device)
+
+
+def _each(arrays: Mapping[str, Array], device: Device) -> dict[str, Tensor]:
+    return {name: tensor(array, device) for name, array in arrays.items()}
 
 
 def packed(buffers: Mapping[str, AnyBuffer], device: Device) -> dict[str, Packed]:
