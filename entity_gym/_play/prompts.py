@@ -1,7 +1,7 @@
 """Ask a person for each action of a step."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from math import isfinite
@@ -187,7 +187,9 @@ def _ask_for_action(
         rows = None if rows is None else [single_row(rows)]
     else:
         actors = select(obs, types, mask, "actor")
-        questions = [f"Choose {printable(name)} for {_introduce(obs, actor)}" for actor in actors]
+        questions = [
+            f"Choose {printable(name)} for {who}" for who in _introduce(obs, obs_space, actors)
+        ]
     if not questions:
         return []
     if isinstance(space, CONTINUOUS_SPACES):
@@ -231,13 +233,20 @@ def _each(name: str, values: Any, questions: list[str]) -> Any:
     return [None] * len(questions) if values is None else values
 
 
-def _introduce(obs: Observation, actor: EntityRef) -> str:
-    if not is_visible(obs, actor.type, actor.row):
-        return "a hidden entity"
-    name = f"{printable(actor.type)} {actor.row}"
-    # A set, since a NumPy integer that is compared with a tuple gives an array.
-    says_nothing_new = actor.id in {(actor.type, actor.row), actor.type}
-    return name if says_nothing_new else f"{name} (id {printable(actor.id)})"
+def _introduce(obs: Observation, space: ObsSpace, actors: list[EntityRef]) -> Iterator[str]:
+    """Each actor's type and row, its id and the labels of its categories."""
+    sprites = {(sprite.type, sprite.row): sprite for sprite in visible_sprites(obs, space)}
+    for actor in actors:
+        sprite = sprites.get((actor.type, actor.row))
+        if sprite is None:
+            yield "a hidden entity"
+            continue
+        name = f"{printable(actor.type)} {actor.row}"
+        # A set, since a NumPy integer that is compared with a tuple gives an array.
+        if actor.id not in {(actor.type, actor.row), actor.type}:
+            name += f" (id {printable(actor.id)})"
+        categories = space.entities[actor.type].categories or {}
+        yield printable(", ".join([name, *(f"{each}={sprite.texts[each]}" for each in categories)]))
 
 
 def _describe_actees(

@@ -19,14 +19,14 @@ class _Projection:
     def __init__(self, view: View, height: int, width: int) -> None:
         self.view = view
         # The radius of an entity that has no extent.
-        size = max(0.42, view.span / 100) if view.cells else view.span / 40
+        size = max(0.42, view.span / 100) if view.cells else view.span / 34
         # Without cells, an entity can be right on the edge.
         margin = 0 if view.cells else 2 * size
         across, up = view.right - view.left + margin, view.high - view.low + margin
         self.scale = min(width / across, height / up)
         if view.cells and self.scale >= 8:
             self.scale //= 1  # Cells of one size.
-        self.radius = max(1.5, size * self.scale)
+        self.radius = size * self.scale
         self._left = round((width - (view.right - view.left) * self.scale) / 2)
         self._top = round((height - (view.high - view.low) * self.scale) / 2)
         # The coordinates of each column and row of pixels.
@@ -85,18 +85,19 @@ def _draw_map(image: Image, drawn: Map, xs: Array, ys: Array) -> None:
     # Each pixel's offset from the centre of its cell.
     dx, dy = xs - columns, (ys - rows)[:, None]
     from_centre = np.maximum(abs(dx), abs(dy))
-    blocks, marks = np.zeros((drawn.height, drawn.width)), 0
+    has_tiles = any(layer.form == "tile" for layer in drawn.layers)
+    blocks, marks = np.full((drawn.height, drawn.width), float(has_tiles)), 0
     for layer in drawn.layers:
         if layer.form == "mark":
             marks += 1
-        if (layer.index < 0).all():
+        if (layer.cells < 0).all():
             continue
-        index = layer.index[cells]
+        index = layer.cells[cells]
         covered = index >= 0
         if layer.form == "block":
-            # Each further block in a cell is smaller, so that all show.
+            # A block is smaller than what is beneath it, so that all show.
             covered &= from_centre <= (0.5 * 0.62**blocks)[cells]
-            blocks += layer.index >= 0
+            blocks += layer.cells >= 0
         elif layer.form == "mark":
             corner = pi / 4 + (marks - 1) * pi / 2 + (marks - 1) // 4 * pi / 4
             covered &= np.hypot(dx - 0.4 * cos(corner), dy - 0.4 * sin(corner)) <= 0.13
@@ -106,7 +107,7 @@ def _draw_map(image: Image, drawn: Map, xs: Array, ys: Array) -> None:
 
 def _write_codes(image: Image, drawn: Map, projection: _Projection) -> None:
     zoom = max(1, int(projection.scale / 3 / LETTER_HEIGHT))
-    for (row, column), code in np.ndenumerate(drawn.layers[0].index):
+    for (row, column), code in np.ndenumerate(drawn.layers[0].cells):
         if projection.view.holds(column, row):
             (x, y), text = projection.pixel(column, row), str(code)
             x, y = x - len(text) * LETTER_WIDTH * zoom / 2, y - LETTER_HEIGHT * zoom / 2
@@ -115,7 +116,8 @@ def _write_codes(image: Image, drawn: Map, projection: _Projection) -> None:
 
 def _draw_sprite(image: Image, sprite: Sprite, projection: _Projection) -> None:
     assert sprite.position is not None
-    view, look, radius = projection.view, sprite.look, projection.radius
+    view, look = projection.view, sprite.look
+    radius = max(1.5, projection.radius * look.size)
     (x, y), (wide, high) = sprite.position, sprite.extent or (0, 0)
     nearest = min(max(x, view.left), view.right), min(max(y, view.low), view.high)
     if abs(x - nearest[0]) > wide or abs(y - nearest[1]) > high:

@@ -1,6 +1,7 @@
 """Draw one board of a scene with letters."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from itertools import product
 from math import pi
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from entity_gym.rendering._terminal import coloured
 from entity_gym.rendering._view import MOST_CELLS, View
 
 # How many cells span a board that has none of its own. Sizes and maps need more than points do.
-_CELLS_FOR_POINTS, _CELLS_FOR_SIZES = 15, 25
+_CELLS_FOR_POINTS, _CELLS_FOR_SIZES = 15, 21
 _BRIGHTNESS = " .:-=+*#%@"
 _LEGEND_WIDTH = 80
 
@@ -35,7 +36,7 @@ def board_lines(board: Board, numbered: Collection[str], legend_groups: list[Gro
     of_maps: _Legend = {}
     for each in board.maps:
         _draw_map(cells, of_maps, each, xs, ys)
-    legend, outside = _draw_sprites(cells, board, numbered, xs, ys, pitch or 1)
+    legend, notes = _draw_sprites(cells, board, numbered, xs, ys, pitch or 1)
 
     width = max(len(cell.text) for line in cells for cell in line) + 1
     names = [f"  {y:>{max(len(f'{y:.0f}') for y in ys)}.0f}" if not pitch else "" for y in ys]
@@ -52,13 +53,13 @@ def board_lines(board: Board, numbered: Collection[str], legend_groups: list[Gro
         shown = [key for key in keys if key.symbol in digits]
         entries += [_Cell(f"{key.symbol} {title}={key.label}", key.colour) for key in shown]
     entries += [_Cell(_describe_codes(each)) for each in board.maps if each.coded]
+    if pitch > 1 and board.maps:
+        notes.append("only some cells of the map are shown")
     across = (xs[0], xs[-1]) if not pitch else (view.left, view.right)
     up = (min(ys), max(ys)) if not pitch else (view.low, view.high)
     edges = "x {} to {}, y {} to {}".format(*map(number, (*across, *up)))
     entries.append(_Cell(f"{edges} ({'down' if view.y_down else 'up'})"))
-    if outside:
-        entries.append(_Cell(f"beyond the edges: {_listed(outside)}"))
-    return lines + _wrapped(entries)
+    return lines + _wrapped([*entries, *map(_Cell, notes)])
 
 
 def _lattice(board: Board) -> tuple[Array, Array, float]:
@@ -93,32 +94,37 @@ def _draw_map(cells: list[list[_Cell]], legend: _Legend, drawn: Map, xs: Array, 
         for column, x in columns if 0 <= y < drawn.height else ():
             if drawn.pixels is not None:
                 level = int(drawn.pixels[y, x].mean() * len(_BRIGHTNESS) / 256)
-                line[column] = _Cell(_BRIGHTNESS[level] * 2)
+                line[column] = _Cell(_BRIGHTNESS[level])
             elif drawn.coded:
-                codes = [layer.keys[max(0, layer.index[y, x])].symbol for layer in drawn.layers]
+                codes = [layer.keys[max(0, layer.cells[y, x])].symbol for layer in drawn.layers]
                 line[column] = _Cell(codes[0] + "".join(codes[1:]).rstrip("0"))
             else:
                 line[column] = _map_cell(line[column], legend, drawn.layers, x, y)
 
 
 def _map_cell(cell: _Cell, legend: _Legend, layers: list[Layer], x: int, y: int) -> _Cell:
-    """The tile or the strongest block, then the digits of marks. A shade blanks bare ground."""
-    strongest = 0.0
-    for layer in layers:
-        if layer.index[y, x] < 0:
-            continue
-        label, colour, _, symbol = layer.keys[layer.index[y, x]]
-        if layer.form == "mark":
+    """The tile, the digits of marks, the strongest block and the shade, in a row."""
+    here = [layer for layer in layers if layer.cells[y, x] >= 0]
+    here.sort(key=lambda layer: ("tile", "mark", "block", "shade").index(layer.form))
+    blocks = [
+        (layer.strength[y, x], n) for n, layer in enumerate(here) if layer.strength is not None
+    ]
+    for position, layer in enumerate(here):
+        label, colour, _, symbol = layer.keys[layer.cells[y, x]]
+        if layer.form == "tile":
+            cell = _Cell(symbol, colour)
+            legend[symbol.replace(" ", "blank")] = label, colour
+        elif layer.form == "block" and position == max(blocks)[1]:
+            cell = _Cell(
+                ("" if cell.text == "." else cell.text) + symbol, layer.legend.keys[0].colour
+            )
+            legend[symbol[0].replace(" ", "blank")] = label, cell.colour
+        elif layer.form == "mark":
             cell = cell._replace(text=cell.text + symbol)
             legend[f"{symbol} {layer.legend.title}={label}"] = "", None
-            continue
-        if layer.form == "block" and layer.strength[y, x] < strongest:
-            continue
-        if layer.form == "block":
-            strongest, colour = layer.strength[y, x], layer.legend.keys[0].colour
-        if layer.form != "shade" or cell.text == ".":
-            cell = _Cell(symbol, colour)
-        legend[symbol[0].replace(" ", "blank")] = label, colour
+        elif layer.form == "shade":
+            cell = _Cell(" " if cell.text == "." else cell.text + symbol)
+            legend[f"blank or {symbol}"] = label, None
     return cell
 
 
@@ -133,47 +139,54 @@ def _draw_sprites(
     xs: Array,
     ys: Array,
     pitch: float,
-) -> tuple[_Legend, list[Sprite]]:
-    """Gives the legend, and the sprites that are outside the view."""
+) -> tuple[_Legend, list[str]]:
+    """Gives the legend, and notes on what the cells cannot show."""
     legend: _Legend = {}
-    outside, taken = [], set()
+    standing: dict[tuple[int, int], list[_Cell]] = {}
+    outside = []
     for sprite in board.sprites:
         assert sprite.position is not None
         (x, y), look = sprite.position, sprite.look
-        body = []
+        covered = 0
         if sprite.extent:
-            # A size that ends on the border between two cells does not reach into the next.
-            rows = np.flatnonzero(abs(ys - y) < sprite.extent[1] + pitch / 100)
-            columns = np.flatnonzero(abs(xs - x) < sprite.extent[0] + pitch / 100)
-            body = [(row, column) for row in rows for column in columns]
-        for row, column in body:
-            if (row, column) not in taken:
+            rows = np.flatnonzero(abs(ys - y) <= sprite.extent[1] + pitch / 100)
+            columns = np.flatnonzero(abs(xs - x) <= sprite.extent[0] + pitch / 100)
+            for row, column in product(rows.tolist(), columns.tolist()):
                 cells[row][column] = _Cell(look.letter, look.colour)
+            covered = len(rows) * len(columns)
         if board.view.holds(x, y):
-            row, column = abs(ys - y).argmin(), abs(xs - x).argmin()
-            tag = look.digit or (str(sprite.row) if sprite.type in numbered else "")
-            cell = _Cell(look.letter + tag + _arrow(sprite, board.view), look.colour)
-            if (row, column) in taken:
-                cell, legend["*"] = _Cell("*"), ("several", None)
-            cells[row][column] = cell
-            if len(body) <= 1:  # Others may stand on something large, and hide nothing.
-                taken.add((row, column))
-        elif not body:
-            outside.append(sprite)
+            row, column = int(abs(ys - y).argmin()), int(abs(xs - x).argmin())
+            cells[row][column] = _symbol(sprite, sprite.type in numbered, board.view)
+            if covered <= 1:  # Others may stand on something large, and hide nothing.
+                standing.setdefault((row, column), []).append(cells[row][column])
+        elif not covered:
+            outside.append(f"{look.name} {sprite.row}")
             continue
         legend[look.letter] = look.name, None if look.digit else look.colour
-    return dict(sorted(legend.items(), key=lambda entry: entry[0] == "*")), outside
+    crowds = []
+    for (row, column), here in standing.items():
+        cells[row][column] = here[0] if len(here) == 1 else _Cell("*")
+        if len(here) > 1:
+            who = listed([each.text for each in here], " ")
+            crowds.append(f"{who} at ({xs[column]:.4g}, {ys[row]:.4g})")
+    notes = [f"* several: {listed(crowds, ', ')}"] if crowds else []
+    return legend, notes + ([f"beyond the edges: {listed(outside, ', ')}"] if outside else [])
 
 
-def _arrow(sprite: Sprite, view: View) -> str:
-    if sprite.heading is None:
-        return ""
-    return (">v<^" if view.y_down else ">^<v")[round(sprite.heading / (pi / 2)) % 4]
+def _symbol(sprite: Sprite, is_numbered: bool, view: View) -> _Cell:
+    """The letter, the colour's digit, the row unless it is the same, and an arrow."""
+    look, row = sprite.look, str(sprite.row)
+    text = look.letter + look.digit
+    if is_numbered and row != look.digit:
+        text += f"#{row}" if look.digit else row
+    if sprite.heading is not None:
+        text += (">v<^" if view.y_down else ">^<v")[round(sprite.heading / (pi / 2)) % 4]
+    return _Cell(text, look.colour)
 
 
-def _listed(sprites: Sequence[Sprite]) -> str:
-    names = ", ".join(f"{sprite.look.name} {sprite.row}" for sprite in sprites[:5])
-    return names if len(sprites) <= 5 else f"{names} and {len(sprites) - 5} more"
+def listed(texts: list[str], separator: str) -> str:
+    first = separator.join(texts[:4])
+    return first if len(texts) <= 4 else f"{first} and {len(texts) - 4} more"
 
 
 def _x_axis(xs: list[int], pitch: int) -> str:

@@ -14,7 +14,8 @@ Image = NDArray[np.uint8]
 
 
 def _plus(x: Array, y: Array) -> Array:
-    return np.maximum(np.maximum(abs(x), abs(y)) - 1, np.minimum(abs(x), abs(y)) - 0.36)
+    distance: Array = np.maximum(np.maximum(abs(x), abs(y)) - 1, np.minimum(abs(x), abs(y)) - 0.36)
+    return distance
 
 
 # How far a point is outside each shape, for a radius of 1. Inside, it is negative.

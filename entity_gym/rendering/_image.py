@@ -113,4 +113,4 @@ def _draw_scene(image: Image, scene: Scene, tiled: list[str], zoom: int) -> None
         panel = image[top + gap : top + high - gap, left + gap : left + wide - gap]
         draw_board(panel, board)
     tiles = [sprite for sprite in scene.sprites if sprite.type in tiled]
-    draw_tiles(image[:, boards_end:], tiles, width // 2, zoom)
+    draw_tiles(image[:, boards_end:], tiles, width * 2 // 3, zoom)

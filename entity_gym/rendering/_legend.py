@@ -74,10 +74,12 @@ def draw_legend(image: Image, lines: list[list[_Entry]], zoom: int) -> None:
 def describe_legend(scene: Scene) -> Iterator[str]:
     """A line for each group. Unlike the drawn legend, it has all letters and always has room."""
     for title, keys in legend_of(scene):
+        if not (title or keys):
+            continue
         entries = []
         for key in keys:
             look = name_of_colour(key.colour) + ("" if key.shape == "swatch" else f" {key.shape}")
             if key.shape == "tile" and (features := scene.unplaced.get(key.label)):
                 look += f" with bars for {', '.join(features)}"
-            entries.append(f"{key.label} is {look}" if title else f"{key.label}: {look}")
+            entries.append(f"{key.label} is {look}" if title else f"{key.label.rstrip()}: {look}")
         yield printable(": ".join(filter(None, [title, ", ".join(entries)])))

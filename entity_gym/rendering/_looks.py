@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, count
 from math import isfinite
-from string import ascii_letters, ascii_uppercase
 from typing import NamedTuple
 
 from entity_gym.env import Entity, ObsSpace
@@ -24,16 +23,18 @@ from entity_gym.rendering._palette import (
     Group,
     Key,
     colour_named,
+    free_letter,
     index_into,
     nth_colour,
 )
 from entity_gym.rendering._places import placed_types, shown_types
 
 _PICKS_A_COLOUR = re.compile(r"(colou?r|owner|team|side|player|faction)\d*", re.IGNORECASE)
+_IS_SMALL = re.compile(r"projectile|bullet|shot$|missile", re.IGNORECASE)
 # The types and labels whose colour people expect.
 _FAMILIAR = {
-    **dict.fromkeys(["enemy", "foe", "opponent", "rival"], COLOURS["red"]),
-    **dict.fromkeys(["unit", "own", "self", "ally", "friend"], COLOURS["blue"]),
+    **dict.fromkeys(["enemy", "foe", "opponent", "rival", "them"], COLOURS["red"]),
+    **dict.fromkeys(["unit", "own", "self", "me", "ally", "friend"], COLOURS["blue"]),
     "wall": COLOURS["grey"],
 }
 
@@ -42,6 +43,8 @@ class Look(NamedTuple):
     shape: str
     colour: Colour
     marks: tuple[Colour, ...]
+    #: Its size without an extent, where 1 is the usual one.
+    size: float
     #: In a terminal: a letter, what the letter stands for, and a digit for the colour, if any.
     letter: str
     name: str
@@ -85,6 +88,10 @@ class Looks:
         self._letters: set[str] = set()
         self._shapes = count()
         self._familiar = _familiar_colours(list(types))
+        # A game that shows offsets measures them from the player.
+        anchor = next((entity.anchor for entity in types.values() if entity.anchor), None)
+        if anchor and _FAMILIAR["self"] not in self._familiar.values():
+            self._familiar.setdefault(anchor, _FAMILIAR["self"])
         categories = [each for entity in types.values() for each in _sides_of(entity).values()]
         taken = {*self._familiar.values(), *chain(*map(_colours_of_sides, categories))}
         self._colours = (each for each in map(nth_colour, count()) if each not in taken)
@@ -93,11 +100,12 @@ class Looks:
     def of(self, name: str, features: Mapping[str, float]) -> Look:
         own, kind, side, marks, letters, numbered_colour = self._types[name]
         shape, colour, letter, label, digit = own.shape, own.colour, letters[0], own.label, ""
-        dots = []
+        dots: list[Colour] = []
         if kind is not None:
             index = index_into(kind.labels, features[kind.feature])
             if index is None:
                 colour, letter, label = INK, "?", "unknown category"
+                dots.append(INK)
             else:
                 key, letter = kind.keys[index], letters[index]
                 shape, label = key.shape, f"{label} {key.label}"
@@ -113,7 +121,8 @@ class Looks:
         for category in marks:
             if features[category.feature] != 0:
                 dots.append(getattr(category.key(features), "colour", INK))
-        return Look(shape, colour, tuple(dots), letter, label, digit)
+        size = 0.6 if _IS_SMALL.search(name) else 1
+        return Look(shape, colour, tuple(dots), size, letter, label, digit)
 
     def legend(self, name: str) -> Iterator[Group]:
         own, kind, side, marks, _, numbered_colour = self._types[name]
@@ -154,7 +163,7 @@ class Looks:
         else:
             own = Key(name, colour, shape)
             wishes = map(_wishes_of_label, kind.labels) if kind else [_wishes_of_type(name)]
-            letters = [self._free_letter(each) if is_placed else "" for each in wishes]
+            letters = [free_letter(each, self._letters) if is_placed else "" for each in wishes]
         numbered_colour = "color" in entity.features and not entity.categories and is_placed
         return _TypeLook(own, kind, side, marks, letters, numbered_colour)
 
@@ -171,11 +180,6 @@ class Looks:
 
     def _next_shape(self) -> str:
         return SHAPES[next(self._shapes) % len(SHAPES)]
-
-    def _free_letter(self, wishes: str) -> str:
-        free = (wish for wish in wishes if wish.isalpha() and wish not in self._letters)
-        self._letters.add(letter := next(free, "?"))
-        return letter
 
 
 def _sides_of(entity: Entity) -> dict[str, list[str]]:
@@ -206,9 +210,9 @@ def _colours_of_sides(labels: list[str]) -> list[Colour]:
 def _wishes_of_type(name: str) -> str:
     """The initial of its last word, if that is free."""
     capitals = "".join(letter for letter in name if letter.isupper())
-    return capitals[::-1] + name[:1].upper() + name.lower() + ascii_letters
+    return capitals[::-1] + name[:1].upper() + name.lower()
 
 
 def _wishes_of_label(label: str) -> str:
     """The first type with this label gets its capital, and the second its small letter."""
-    return "".join(letter + letter.lower() for letter in label.upper() + ascii_uppercase)
+    return "".join(letter + letter.lower() for letter in label.upper())

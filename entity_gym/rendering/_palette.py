@@ -1,6 +1,7 @@
 """The colours and shapes that things can have, and the entries of a legend."""
 
 from colorsys import hsv_to_rgb
+from string import ascii_uppercase
 from typing import NamedTuple
 
 Colour = tuple[int, int, int]
@@ -16,6 +17,11 @@ COLOURS = {
     "orange": (240, 150, 70),
     "pink": (235, 140, 190),
     "grey": (160, 170, 185),
+    "indigo": (98, 98, 235),
+    "lime": (196, 236, 84),
+    "brown": (156, 108, 68),
+    "teal": (30, 150, 156),
+    "magenta": (212, 52, 172),
 }
 SHAPES = ("disc", "square", "diamond", "triangle", "plus", "ring", "cross", "frame")
 
@@ -61,6 +67,13 @@ def name_of_colour(colour: Colour) -> str:
 def mixed(base: Colour, other: Colour, share: float) -> Colour:
     red, green, blue = (round(a + (b - a) * share) for a, b in zip(base, other, strict=True))
     return red, green, blue
+
+
+def free_letter(wishes: str, taken: set[str]) -> str:
+    """Take the first letter of `wishes` that is free, or else any. The last resort is "?"."""
+    every = wishes + ascii_uppercase + ascii_uppercase.lower()
+    taken.add(letter := next((each for each in every if each.isalpha() and each not in taken), "?"))
+    return letter
 
 
 def index_into(labels: list[str], value: float) -> int | None:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from entity_gym.env import Observation, ObsSpace
-from entity_gym.env._internal import GLOBAL_ENTITY, single_row, single_value
+from entity_gym.env._internal import GLOBAL_ENTITY, plain_obs_space, single_row, single_value
 from entity_gym.errors import InvalidObservation
 from entity_gym.ragged._internal import Array
 from entity_gym.rendering._looks import Look, Looks
-from entity_gym.rendering._maps import Map, map_of
+from entity_gym.rendering._maps import Map, MapLooks
 from entity_gym.rendering._palette import Group, index_into
 from entity_gym.rendering._places import (
     Rows,
@@ -85,14 +85,17 @@ def _rows_of(obs: Observation, space: ObsSpace) -> dict[str, Rows]:
 
 def points_of(obs: Observation, space: ObsSpace) -> Array:
     """The points that a view must hold to show all visible entities."""
+    space = plain_obs_space(space)
     return outline_points(space, _rows_of(obs, space))
 
 
 def visible_sprites(obs: Observation, space: ObsSpace) -> list[Sprite]:
+    space = plain_obs_space(space)
     return _sprites(space, _rows_of(obs, space), Looks(space))
 
 
 def scene_of(obs: Observation, space: ObsSpace, bounds: Bounds | None = None) -> Scene:
+    space = plain_obs_space(space)
     types, placed, rows = shown_types(space), placed_types(space), _rows_of(obs, space)
     looks = Looks(space)
     sprites = _sprites(space, rows, looks)
@@ -100,15 +103,14 @@ def scene_of(obs: Observation, space: ObsSpace, bounds: Bounds | None = None) ->
     on_board = [sprite for sprite in sprites if sprite.position]
     on_board.sort(key=lambda sprite: -sprite.extent[0] * sprite.extent[1] if sprite.extent else 0)
     boards = [Board(view, [], on_board)] if placed or space.grids else []
-    first_colour = len(placed)
+    map_looks = MapLooks(len(placed))
     for name, grid in space.grids.items():
         cells = np.asarray(obs.grids.get(name, ()))
         if cells.shape != grid.shape:
             raise InvalidObservation(
                 f'grids: "{name}" must have the shape {grid.shape}, got {cells.shape}'
             )
-        drawn = map_of(name, grid, cells, first_colour)
-        first_colour += len(drawn.layers)
+        drawn = map_looks.map_of(name, grid, cells)
         # An image has its first row on top, unless there are positions to agree with.
         y_down = view.y_down or (drawn.pixels is not None and not (placed or space.bounds))
         if not boards[0].maps:

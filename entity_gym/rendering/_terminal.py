@@ -29,7 +29,8 @@ def coloured(pieces: Iterable[tuple[str, Colour | None]]) -> str:
     texts = []
     for text, colour in pieces:
         name = _TERMINAL_COLOURS.get(colour) if colour else None
-        texts.append(click.style(printable(text), fg=name) if name else printable(text))
+        word = printable(text.rstrip(" "))
+        texts += [click.style(word, fg=name) if name else word, text[len(text.rstrip(" ")) :]]
     return _Coloured("".join(texts).rstrip())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from entity_gym._util import printable
 from entity_gym.env import ActionSpace, Entity, Grid, Observation, ObsSpace, SelectEntityActionSpace
 from entity_gym.env._internal import CONTINUOUS_SPACES, GLOBAL_ENTITY, GLOBAL_SPACES, given_ids
-from entity_gym.rendering._board_text import board_lines
+from entity_gym.rendering._board_text import board_lines, listed
 from entity_gym.rendering._places import shown_types
 from entity_gym.rendering._scene import Sprite, number, scene_of
 from entity_gym.rendering._view import Bounds
@@ -91,6 +91,11 @@ def describe_entities(
             names = ", ".join(each.name for each in board.maps)
             lines += ["", f"Grid {names}"] if len(scene.boards) > 1 else [""]
             lines += board_lines(board, numbered, groups)
+    anchored = {name for name, entity in shown_types(space).items() if entity.anchor}
+    if adrift := [
+        f"{s.type} {s.row}" for s in scene.sprites if s.type in anchored and not s.position
+    ]:
+        lines.append(f"  no place without their anchor: {listed(adrift, ', ')}")
     return lines
 
 

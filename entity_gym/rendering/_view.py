@@ -10,6 +10,8 @@ from entity_gym.errors import InvalidArgument
 from entity_gym.ragged._internal import Array
 
 MOST_CELLS = 40
+# Beyond this, features cannot tell neighbouring cells apart.
+_FARTHEST_CELL = 2**24
 
 
 class Bounds(NamedTuple):
@@ -60,6 +62,8 @@ def view_of(space: ObsSpace, bounds: Bounds | None, points: Array) -> View:
     declared, fractions = list(bounds) == space.bounds, {edge % 1 for edge in bounds}
     on_centres = fractions == {0} and (bool(space.grids) or bounds._is_grid())
     on_borders = fractions == {0.5} and (bool(space.grids) or declared)
+    if max(map(abs, bounds)) > _FARTHEST_CELL:
+        on_centres = on_borders = False
     pad, (low, high) = 0.5 * on_centres, sorted((bottom, top))
     edges = left - pad, right + pad, low - pad, high + pad
     return View(*edges, bottom > top, on_centres or on_borders, declared)

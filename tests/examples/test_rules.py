@@ -7,9 +7,15 @@ import numpy as np
 import pytest
 
 from entity_gym import make, random_actions
-from entity_gym.env import ContinuousAction, EnvList, action_index_to_actions, batch_obs
+from entity_gym.env import (
+    ContinuousAction,
+    EnvList,
+    ValidatingEnv,
+    action_index_to_actions,
+    batch_obs,
+)
 from entity_gym.errors import InvalidArgument
-from entity_gym.examples import ENV_REGISTRY, ReachTarget
+from entity_gym.examples import ENV_REGISTRY, MineSweeper, MultiSnake, ReachTarget
 from entity_gym.examples.minefield import Mine, Target, Vehicle
 from entity_gym.examples.multi_snake import Food, Snake
 from entity_gym.examples.pick_matching_balls import Ball
@@ -326,6 +332,35 @@ def test_returned_observations_never_change_and_render_has_one_shape(cls):
 def test_impossible_arguments(name, kwargs):
     with pytest.raises(InvalidArgument, match=next(iter(kwargs))):
         make(name, **kwargs)
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs"),
+    [
+        *((name, {}) for name in [*ENV_REGISTRY, "ReachTarget", "SnakeDuel"]),
+        ("MultiSnake", {"num_snakes": 10}),
+        ("PickMatchingBalls", {"one_hot": True}),
+        ("Minefield", {"translate": True}),
+    ],
+)
+def test_positions_are_declared_and_categories_hold(name, kwargs):
+    vec, rng = (
+        EnvList(lambda: ValidatingEnv(make(name, **kwargs)), 2, seed=0),
+        np.random.default_rng(0),
+    )
+    for entity in vec.obs_space().entities.values():
+        placed = entity.features[:1] in (["x"], ["x_pos"])
+        assert entity.position == (entity.features[:2] if placed else None)
+    batch = vec.reset()
+    for _ in range(20):
+        batch = vec.act(random_actions(batch, vec.action_space(), rng))
+
+
+def test_hints_follow_the_arguments_and_the_class_still_has_a_space():
+    assert MineSweeper(width=4, height=9).obs_space().bounds == [-0.5, -0.5, 3.5, 8.5]
+    assert make("Minefield", translate=True).obs_space().entities["Mine"].anchor == "Vehicle"
+    for cls in (MineSweeper, MultiSnake):
+        assert (cls.obs_space(), cls.obs_space().bounds) == (cls().obs_space(), None)
 
 
 def test_snake_duel():
