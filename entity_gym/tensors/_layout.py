@@ -91,7 +91,7 @@ class DenseLayout(Padding):
             "actee_order": actee_order,
             "gave_visible": {name: np.full(size, name in batch.visible) for name in visible},
             "gave_masks": {name: np.full(size, gave_masks[name]) for name in padded.masks},
-            "grids": {name: np.array(batch.grids[name]) for name in self._obs_space.grids},
+            "grids": padded.grids,
         }
         return DenseBatch(*map(fields.get, DenseBatch._fields))  # type: ignore[arg-type]
 

@@ -8,8 +8,8 @@ torch = pytest.importorskip("torch")
 from entity_gym import make_vec
 from entity_gym.adapters.padding import Padding
 from entity_gym.env import (
-    EnvList,
     Environment,
+    EnvList,
     Grid,
     Observation,
     ObsSpace,
@@ -103,12 +103,12 @@ class Painter(Environment):
 
     def reset(self):
         self.cells[:] = self.painted = 0
-        return Observation(grids={"Map": self.cells.copy()})
+        return Observation(grids={"Map": self.cells.copy()}, reward=0, done=False)
 
     def act(self, actions):
         self.painted += 1
         self.cells.flat[self.painted] = self.painted
-        return Observation(grids={"Map": self.cells.copy()}, done=self.rng.random() < 0.3)
+        return Observation(grids={"Map": self.cells.copy()}, reward=0, done=self.rng.random() < 0.3)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])

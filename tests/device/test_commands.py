@@ -26,7 +26,8 @@ def test_every_command_takes_the_backend(device, tmp_path, monkeypatch):
         scores = run("eval", "run", *options, "--episodes=20", "--seed=0").output
         assert "mean_return" in scores
         # The run does not depend on the device.
-        assert scores == run("eval", "run", "--episodes=20", "--seed=0").output
+        note = f"Arguments: {options[-1]}\n"
+        assert scores == note + run("eval", "run", "--episodes=20", "--seed=0").output
 
 
 def test_a_game_without_c_is_told_so():
