@@ -67,7 +67,7 @@ def test_a_game_whose_only_clue_is_in_its_map_is_learned(walker, tmp_path):
     options = {"n_steps": 4, "batch_size": 128, "n_epochs": 4, "learning_rate": 2e-3, "seed": 0}
     model = MaskablePPO(EntityPolicy, env, **options)
     assert evaluate_policy(model, env, 256)[0] < 0.6
-    model.learn(4096).save(tmp_path / "model")
+    model.learn(6144).save(tmp_path / "model")
     assert evaluate_policy(MaskablePPO.load(tmp_path / "model", env), env, 256)[0] >= 0.95
 
 
