@@ -1,5 +1,6 @@
 """Draw one board of a scene: its maps, and the entities on them."""
 
+from collections import Counter
 from math import cos, pi, sin
 
 import numpy as np
@@ -63,8 +64,11 @@ def draw_board(image: Image, board: Board) -> None:
     for each in board.maps:
         if each.coded and projection.scale >= 2 * LETTER_HEIGHT:
             _write_codes(image, each, projection)
+    beneath: Counter[object] = Counter()
     for sprite in board.sprites:
-        _draw_sprite(image, sprite, projection)
+        # One that stands on others is smaller, so that they still show.
+        _draw_sprite(image, sprite, projection, 0.72 ** min(3, beneath[sprite.position]))
+        beneath[sprite.position] += sprite.extent is None
 
 
 def _within(coordinates: Array, low: float, high: float) -> slice:
@@ -114,10 +118,10 @@ def _write_codes(image: Image, drawn: Map, projection: _Projection) -> None:
             draw_text(image, text, round(x) + 1, round(y) + 1, zoom)
 
 
-def _draw_sprite(image: Image, sprite: Sprite, projection: _Projection) -> None:
+def _draw_sprite(image: Image, sprite: Sprite, projection: _Projection, share: float) -> None:
     assert sprite.position is not None
     view, look = projection.view, sprite.look
-    radius = max(1.5, projection.radius * look.size)
+    radius = max(1.5, projection.radius * look.size * share)
     (x, y), (wide, high) = sprite.position, sprite.extent or (0, 0)
     nearest = min(max(x, view.left), view.right), min(max(y, view.low), view.high)
     if abs(x - nearest[0]) > wide or abs(y - nearest[1]) > high:

@@ -7,7 +7,7 @@ from entity_gym._util import printable
 from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.rendering._canvas import Image, draw_shape, draw_text
 from entity_gym.rendering._font import LETTER_HEIGHT, LETTER_WIDTH
-from entity_gym.rendering._palette import FAINT_INK, INK, LINE, Group, Key, name_of_colour
+from entity_gym.rendering._palette import FAINT_INK, INK, LINE, NEUTRAL, Group, Key, name_of_colour
 from entity_gym.rendering._scene import Scene
 
 #: In the pixels of the font, as are the other lengths here.
@@ -24,7 +24,7 @@ class _Entry(NamedTuple):
         return len(self.text) * LETTER_WIDTH + (_ICON + _GAP if self.key else 3)
 
 
-def legend_of(scene: Scene, with_globals: bool = True) -> list[Group]:
+def legend_of(scene: Scene, with_globals: bool) -> list[Group]:
     """The types, their categories, and then the maps. It is the same on every step."""
     legends = {k: v for k, v in scene.legends.items() if with_globals or k != GLOBAL_ENTITY}
     groups = [group for each in legends.values() for group in each]
@@ -73,12 +73,15 @@ def draw_legend(image: Image, lines: list[list[_Entry]], zoom: int) -> None:
 
 def describe_legend(scene: Scene) -> Iterator[str]:
     """A line for each group. Unlike the drawn legend, it has all letters and always has room."""
-    for title, keys in legend_of(scene):
+    # Beside a board, global features may be in the caption instead of a tile.
+    with_globals = not (scene.boards and GLOBAL_ENTITY in scene.unplaced)
+    for title, keys in legend_of(scene, with_globals):
         if not (title or keys):
             continue
         entries = []
         for key in keys:
-            look = name_of_colour(key.colour) + ("" if key.shape == "swatch" else f" {key.shape}")
+            colour = "" if key.colour == NEUTRAL else name_of_colour(key.colour)
+            look = f"{colour} {key.shape.replace('swatch', '')}".strip()
             if key.shape == "tile" and (features := scene.unplaced.get(key.label)):
                 look += f" with bars for {', '.join(features)}"
             entries.append(f"{key.label} is {look}" if title else f"{key.label.rstrip()}: {look}")

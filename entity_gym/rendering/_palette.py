@@ -60,7 +60,7 @@ def colour_named(label: str) -> Colour | None:
 
 
 def name_of_colour(colour: Colour) -> str:
-    names = {value: name for name, value in COLOURS.items()} | {NEUTRAL: "white"}
+    names = {value: name for name, value in COLOURS.items()}
     return names.get(colour, f"#{bytes(colour).hex()}")
 
 

@@ -76,7 +76,7 @@ def test_replay_has_one_view_that_holds_the_map_and_all_that_is_visible(trace):
 def test_a_gif_has_each_step_with_its_map_and_its_number(trace, tmp_path):
     image, game = pytest.importorskip("PIL.Image"), Patrol()
     output = run("replay", trace, "--gif", str(tmp_path / "a.gif")).output
-    assert "  kind: guard is white disc, dog is white square\n" in output
+    assert "  kind: guard is disc, dog is square\n" in output
     with image.open(tmp_path / "a.gif") as gif:
         assert gif.n_frames == 3
         for step in range(3):

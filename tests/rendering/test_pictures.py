@@ -110,6 +110,14 @@ def test_an_anchor_without_a_position_is_the_origin():
     assert (x > 80, y) == (True, pytest.approx(60, abs=0.5))
 
 
+def test_an_entity_does_not_cover_the_one_that_it_stands_on():
+    space = ObsSpace(
+        entities={name: Entity(UV, UV) for name in "AB"}, bounds=[-0.5, -0.5, 0.5, 0.5]
+    )
+    assert len(pixels_of(space, "A", [0, 0], B=[[0, 0]])) > 1000
+    assert len(pixels_of(space, "B", [0, 0], A=[[0, 0]])) < len(pixels_of(space, "A", [0, 0]))
+
+
 def test_what_has_left_the_world_shows_at_its_edge():
     assert pixels_of(CHAIN, "A", [500, 0]).mean(axis=0) == pytest.approx([117, 60], abs=1)
 
