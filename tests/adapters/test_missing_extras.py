@@ -20,3 +20,9 @@ def test_the_error_names_the_extra(extra):
 
 def test_padding_needs_no_extra():
     assert import_without_extras("entity_gym.adapters.padding").stderr == ""
+
+
+@pytest.mark.parametrize("name", ["gymnasium:CartPole-v1", "pettingzoo:classic.rps_v2"])
+def test_only_the_name_of_an_environment_needs_its_extra(name):
+    result = import_without_extras(f"entity_gym; entity_gym.make('Xor'); entity_gym.make('{name}')")
+    assert result.stderr.endswith(f'pip install "entity-gym[{name.partition(":")[0]}]"\n')

@@ -3,7 +3,7 @@ import pytest
 from entity_gym import make, make_vec, register, registry
 from entity_gym.env import EnvList
 from entity_gym.errors import InvalidArgument
-from entity_gym.examples import ENV_REGISTRY, MineSweeper
+from entity_gym.examples import ENV_REGISTRY, MineSweeper, batched
 from tests.support.batches import rollout
 from tests.support.games import (
     Counter,
@@ -35,6 +35,16 @@ def test_the_registry_holds_the_13_examples_and_the_new_ones():
 def test_make_vec_passes_arguments_on():
     vec = make_vec("MineSweeper", 2, seed=1, nmines=3)
     assert rollout(vec, 9) == rollout(EnvList(lambda: MineSweeper(nmines=3), 2, seed=1), 9)
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_class_or_a_function_stands_for_itself(processes):
+    assert make(Counter, length=7).length == 7
+    expected = rollout(make_vec("MineSweeper", 2, seed=1, nmines=3), 9)
+    for factory in (MineSweeper, lambda nmines: MineSweeper(nmines=nmines)):
+        with make_vec(factory, 2, seed=1, processes=processes, nmines=3) as vec:
+            assert rollout(vec, 9) == expected
+    assert isinstance(make_vec(batched.MineSweeper, 2), batched.MineSweeper)
 
 
 def test_register():
@@ -81,6 +91,8 @@ def test_entry_points(tmp_path, monkeypatch):
         ("builtins:object", {}, "must give an Environment"),
         ("entity_gym.env:Environment", {}, "lacks the methods"),
         ("Count", {"colour": 1}, "'colour'.*masked_choices"),
+        (Counter, {"colour": 1}, '"Counter" got an unexpected'),
+        (Counter(), {}, "or a class or a function"),
         ("Count", {"backend": "c"}, 'has no backend "c"'),
     ],
 )

@@ -87,6 +87,15 @@ class ObservationTranslator:
             obs.features = {each.name: each.read(value) for each in self._entities}
         return obs
 
+    def stack(self, values: list[Any]) -> tuple[Array, dict[str, Array], dict[str, Array]]:
+        """The global features, entities and grids of many observations, each as one array.
+
+        A `ValueError` says that they do not all have their space's shape, or that it has none.
+        """
+        entities = {each.name: each.stack(values) for each in self._entities}
+        grids = {each.name: each.stack(values) for each in self._grids}
+        return self._globals.stack(values), entities, grids
+
 
 class _Numbers:
     """Parts of a fixed size as one row, with discrete ones one-hot."""
@@ -109,6 +118,17 @@ class _Numbers:
         pieces = [_flattened(part, size, part.within(whole)) for part, size in self.parts]
         return np.concatenate(pieces or [()], dtype=_FLOAT32)
 
+    def stack(self, wholes: list[Any]) -> Array:
+        if not self.parts:
+            return np.empty((len(wholes), 0), _FLOAT32)
+        pieces = [
+            np.array([_flattened(part, size, part.within(whole)) for whole in wholes])
+            if isinstance(part.space, DISCRETE)
+            else _stacked(part, wholes, part.space.dtype).reshape(len(wholes), size)
+            for part, size in self.parts
+        ]
+        return np.concatenate(pieces, axis=1, dtype=_FLOAT32)
+
 
 class _Table:
     """A 2-D `Box`, whose rows are entities."""
@@ -123,6 +143,9 @@ class _Table:
         if rows.shape != self._part.space.shape:
             raise _wrong_shape(self._part, rows)
         return rows
+
+    def stack(self, wholes: list[Any]) -> Array:
+        return _stacked(self._part, wholes, _FLOAT32)
 
 
 class _Sequence:
@@ -144,6 +167,9 @@ class _Sequence:
         rows = [*map(self._numbers.read, items)]
         return np.array(rows, _FLOAT32).reshape(len(rows), len(self._numbers.names))
 
+    def stack(self, wholes: list[Any]) -> Array:
+        raise ValueError("the lengths vary")
+
 
 class _Cells:
     """A 3-D `Box`, which is a grid."""
@@ -158,10 +184,16 @@ class _Cells:
         self.grid = Grid(channels, width, height, known.categories)
 
     def read(self, whole: Any) -> Array:
-        cells = np.array(self._part.within(whole) if self._part.keys else whole, self.dtype)
+        cells = np.array(self._part.within(whole), self.dtype)
         if cells.shape != self._shape:
             raise _wrong_shape(self._part, cells)
         return cells if self._axes is None else cells.transpose(self._axes).copy()
+
+    def stack(self, wholes: list[Any]) -> Array:
+        cells = _stacked(self._part, wholes, self.dtype)
+        if self._axes is None:
+            return cells
+        return cells.transpose(0, *(axis + 1 for axis in self._axes)).copy()
 
 
 def _name_of(part: Part, owner: str) -> str:
@@ -198,6 +230,13 @@ def _flattened(part: Part, size: int, value: Any) -> Any:
     if len(numbers) != size:
         raise _wrong_shape(part, value)
     return numbers
+
+
+def _stacked(part: Part, wholes: list[Any], dtype: Any) -> Array:
+    array = np.array([*map(part.within, wholes)] if part.keys else wholes, dtype)
+    if array.shape[1:] != part.space.shape:
+        raise ValueError("the shape is not that of the space")
+    return array
 
 
 def _wrong_shape(part: Part, value: Any) -> InvalidObservation:

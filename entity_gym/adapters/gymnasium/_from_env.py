@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from operator import itemgetter
 from typing import Any
 
 import gymnasium
@@ -25,7 +26,12 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
-from entity_gym.errors import InvalidArgument
+from entity_gym.errors import InvalidArgument, InvalidObservation
+from entity_gym.ragged._internal import Array
+
+#: What Gymnasium's `step` returns.
+_Result = tuple[Any, Any, Any, Any, dict[str, Any]]
+_VALUE, _INFO = itemgetter(0), itemgetter(4)
 
 
 def from_gymnasium(env: gymnasium.Env[Any, Any], structured: bool = False) -> Environment:
@@ -56,6 +62,9 @@ class _FromGymnasium(Guest):
         # Unstructured, these two keep the masks that they have always had.
         is_discrete = isinstance(actions, spaces.Discrete | spaces.MultiDiscrete)
         self._has_plain_masks = is_discrete and not structured
+        self._raw_kind: object = None
+        if isinstance(actions, spaces.Discrete) and not self._shows_mask:
+            self._raw_kind = repr(observations), repr(actions), structured, type(meanings)
 
     def obs_space(self) -> ObsSpace:
         return deepcopy(self._observations.obs_space())
@@ -64,16 +73,36 @@ class _FromGymnasium(Guest):
         return deepcopy(self._actions.action_space)
 
     def reset(self) -> Observation:
+        return self._observation_of(self._raw_reset())
+
+    def act(self, actions: Mapping[str, Any]) -> Observation:
+        return self._observation_of(self._env.step(self._actions.translate(actions)))
+
+    # The next four methods, `_env` and `_raw_kind` let an `EnvList` skip `Action` and `Observation`
+    # objects, which cost more than a step of a small game. See `RawEnv` in `env_list`.
+
+    def _raw_reset(self) -> _Result:
         if (seed := self._take_seed()) is not None:
             self._meanings.forget()
         value, info = self._env.reset(seed=seed)
-        obs = self._observations.translate(value, 0.0, False, False)
-        obs.actions = self._ask(value, info)
-        return obs
+        return value, 0.0, False, False, info
 
-    def act(self, actions: Mapping[str, Any]) -> Observation:
-        action = self._actions.translate(actions)
-        value, reward, terminated, truncated, info = self._env.step(action)
+    def _raw_actions(self, indices: Array) -> list[int]:
+        actions: list[int] = (indices + int(self._env.action_space.start)).tolist()
+        return actions
+
+    def _arrays_of(
+        self, results: list[_Result]
+    ) -> tuple[Array, dict[str, Array], dict[str, Array]] | None:
+        if any(MASK_KEY in info for info in filter(None, map(_INFO, results))):
+            return None
+        try:
+            return self._observations.stack([*map(_VALUE, results)])
+        except (InvalidObservation, TypeError, ValueError):
+            return None  # One by one, they are converted or the fault is named.
+
+    def _observation_of(self, result: _Result) -> Observation:
+        value, reward, terminated, truncated, info = result
         obs = self._observations.translate(value, reward, terminated, truncated)
         if not terminated:
             obs.actions = self._ask(value, info)

@@ -68,7 +68,7 @@ class _FromPettingZoo(Guest, MultiAgentEnvironment):
         ]
         own_spaces = [player.observations.obs_space() for player in self._players]
         self._obs_space = _joined(own_spaces)
-        self._blank_grids = {}
+        self._blank_grids: dict[str, Any] = {}
         for player, space in zip(self._players, own_spaces, strict=True):
             self._blank_grids |= player.observations.blank_grids()
             if names := space.global_features:
