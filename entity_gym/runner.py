@@ -11,7 +11,7 @@ from entity_gym._moved import renaming_attributes
 from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions
 from entity_gym._util import printable
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
-from entity_gym.env._internal import entity_types, innermost, select
+from entity_gym.env._internal import entity_types, innermost, name_of, select
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.rendering import Bounds
 from entity_gym.rendering._internal import (
@@ -92,7 +92,7 @@ class CliRunner:
 
 def print_env(env: Environment) -> None:
     """Print an environment's name and spaces."""
-    say(f"Environment: {type(innermost(env)).__name__}", bold=True)
+    say(f"Environment: {name_of(env)}", bold=True)
     say(*describe_spaces(env.obs_space(), env.action_space()), "")
 
 

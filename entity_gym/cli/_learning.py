@@ -87,6 +87,7 @@ def start_torch(threads: int = 1) -> None:
 
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # A confident policy makes many slow denormal floats.
+    click.get_current_context().call_on_close(lambda: torch.set_flush_denormal(False))
 
 
 def names_a_run(source: str) -> bool:

@@ -79,4 +79,4 @@ from entity_gym.env._vectorizer import (
 )
 from entity_gym.env._workers import ShardedVectorizer, ShardFactory, ShardHost
 from entity_gym.env.batch_env._internal import ObservationReader
-from entity_gym.env.wrappers import filters_itself, innermost, players_of, reseed_env
+from entity_gym.env.wrappers import filters_itself, innermost, name_of, players_of, reseed_env

@@ -6,7 +6,7 @@ from entity_gym.env._observation import ObservationChecker, as_self_filtered, on
 from entity_gym.env._overriding import overrides
 from entity_gym.env._spaces import layout_of
 from entity_gym.env.environment import Environment, Observation, ObsSpace
-from entity_gym.env.wrappers import EnvWrapper, innermost, players_of
+from entity_gym.env.wrappers import EnvWrapper, name_of, players_of
 from entity_gym.errors import InvalidObservation
 
 __all__ = ["ValidatingEnv"]
@@ -35,7 +35,7 @@ class ValidatingEnv(EnvWrapper):
             else:
                 _check_players(checker, obs, self._players)
         except InvalidObservation as error:
-            raise InvalidObservation(f"{type(innermost(self)).__name__}: {error}") from None
+            raise InvalidObservation(f"{name_of(self)}: {error}") from None
         return obs
 
     _after_reset = _after_act

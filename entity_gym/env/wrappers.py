@@ -59,6 +59,12 @@ def innermost(env: Environment) -> Environment:
     return env
 
 
+def name_of(env: Environment) -> str:
+    """For messages. An adapter gives the name of the game that it holds."""
+    game = innermost(env)
+    return getattr(game, "_entity_gym_name", type(game).__name__)
+
+
 def players_of(env: Any) -> int | None:
     """None for an environment that returns one observation, not a list of them."""
     game = innermost(env)

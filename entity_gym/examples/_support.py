@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,14 @@ def color_labels(count: int) -> list[str]:
     return [*_COLORS[:count], *(f"color {index}" for index in range(len(_COLORS), count))]
 
 
-class also_on_the_class:
-    """For an `obs_space` whose hints depend on the game's arguments.
+class class_or_game_method(classmethod):  # type: ignore[type-arg]
+    """A class method that gets the game as `cls`, if it is called on one.
 
-    Programs also call it on the class. It then gets None for `self`, and leaves those hints out.
+    Programs call `obs_space` on the class, but some hints depend on the game's arguments.
     """
 
-    def __init__(self, method: Callable[[Any], ObsSpace]) -> None:
-        self._method = method
-
     def __get__(self, game: object, owner: type | None = None) -> Callable[[], ObsSpace]:
-        return partial(self._method, game)
+        return MethodType(self.__func__, owner if game is None else game)
 
 
 @cache

@@ -17,7 +17,7 @@ from entity_gym.env import (
     SelectEntityActionSpace,
 )
 from entity_gym.examples._arguments import flag, require
-from entity_gym.examples._support import also_on_the_class, draw_distinct, numbered_ids
+from entity_gym.examples._support import class_or_game_method, draw_distinct, numbered_ids
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]
@@ -51,15 +51,17 @@ class MineSweeper(RenderedEnv):
         self.mines: list[Cell] = []
         self.robots: list[Cell] = []
 
-    @also_on_the_class
-    def obs_space(self: "MineSweeper | None") -> ObsSpace:
+    @class_or_game_method
+    def obs_space(cls: Any) -> ObsSpace:
         return ObsSpace(
             entities={
                 "Mine": Entity(["x", "y"], position=["x", "y"]),
                 "Robot": Entity(["x", "y"], position=["x", "y"]),
                 "Orbital Cannon": Entity(["cooldown"]),
             },
-            bounds=None if self is None else [-0.5, -0.5, self.width - 0.5, self.height - 0.5],
+            bounds=[-0.5, -0.5, cls.width - 0.5, cls.height - 0.5]
+            if "width" in vars(cls)
+            else None,
         )
 
     @classmethod

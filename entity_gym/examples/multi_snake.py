@@ -16,7 +16,7 @@ from entity_gym.env import (
     ObsSpace,
 )
 from entity_gym.examples._arguments import require, step_limit
-from entity_gym.examples._support import also_on_the_class, color_labels
+from entity_gym.examples._support import class_or_game_method, color_labels
 from entity_gym.rendering import Bounds, RenderedEnv
 
 Cell = tuple[int, int]
@@ -63,12 +63,12 @@ class MultiSnake(RenderedEnv):
         self.food: list[Food] = []
         self._start_scoring()
 
-    @also_on_the_class
-    def obs_space(self: "MultiSnake | None") -> ObsSpace:
+    @class_or_game_method
+    def obs_space(cls: Any) -> ObsSpace:
         categories = bounds = None
-        if self is not None:
-            categories = {"color": color_labels(self.num_snakes)}
-            bounds = [-0.5, -0.5, self.board_size - 0.5, self.board_size - 0.5]
+        if "board_size" in vars(cls):
+            categories = {"color": color_labels(cls.num_snakes)}
+            bounds = [-0.5, -0.5, cls.board_size - 0.5, cls.board_size - 0.5]
         entities = {
             name: Entity(["x", "y", "color"], position=["x", "y"], categories=categories)
             for name in ("SnakeHead", "SnakeBody", "Food")

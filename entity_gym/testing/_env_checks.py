@@ -27,8 +27,8 @@ from entity_gym.env._internal import (
     check_spaces,
     filters_itself,
     for_each_player,
-    innermost,
     layout_of,
+    name_of,
     plain_obs_space,
 )
 from entity_gym.env.wrappers import EnvWrapper
@@ -80,7 +80,7 @@ class EnvChecks:
         self, env: Environment, build: Callable[[], Environment] | None, seed: int, max_steps: int
     ) -> None:
         self._env, self._build, self._seed, self._max_steps = env, build, seed, max_steps
-        self._name = type(innermost(env)).__name__
+        self._name = name_of(env)
         self._batches: list[VecObs] = []
         self._is_deterministic = False
 
@@ -175,7 +175,7 @@ def _check_episodes(env: Environment, seed: int, max_steps: int) -> list[VecObs]
             batches.append(batch)
     except InvalidObservation as error:
         problem = str(error).removeprefix("env 0: ")
-        problem = problem.removeprefix(f"{type(innermost(env)).__name__}: ")
+        problem = problem.removeprefix(f"{name_of(env)}: ")
         raise InvalidObservation(f"step {len(batches)}: {problem}") from error
     if spaces != (layout_of(env.obs_space()), env.action_space()):
         raise InvalidObservation("the spaces changed during play; they must stay the same")

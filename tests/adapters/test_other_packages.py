@@ -84,14 +84,9 @@ def test_check_play_and_record(name, kwargs):
 @needs("matplotlib")
 @GAMES
 def test_train_resume_and_eval(name, kwargs):
-    import torch
-
-    try:
-        run(f"train --env {name} --kwargs '{json.dumps(kwargs)}' --out run --steps 8 {TINY}")
-        assert json.dumps(kwargs) in run("train --out run --resume --steps 48")
-        result = json.loads(run("eval run --episodes 2 --json").splitlines()[-1])
-    finally:
-        torch.set_flush_denormal(False)
+    run(f"train --env {name} --kwargs '{json.dumps(kwargs)}' --out run --steps 8 {TINY}")
+    assert json.dumps(kwargs) in run("train --out run --resume --steps 48")
+    result = json.loads(run("eval run --episodes 2 --json").splitlines()[-1])
     assert result["episodes"] >= 2
 
 

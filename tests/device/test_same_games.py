@@ -20,6 +20,7 @@ GAMES = [
     ("MultiSnake", {"board_size": 4, "max_snake_length": 5, "max_steps": 4}),
     ("DroneArena", {"max_steps": 25}),
     ("DroneArena", {"discrete": True, "num_drones": 3, "max_steps": 25, "autoreset": False}),
+    ("Skirmish", {"max_steps": 12}),
 ]
 
 

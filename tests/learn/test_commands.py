@@ -45,10 +45,7 @@ class Noisy(CherryPick):
 
 
 def run(command, status=0, typed=""):
-    try:
-        result = CliRunner().invoke(main, shlex.split(command), typed, catch_exceptions=False)
-    finally:
-        torch.set_flush_denormal(False)
+    result = CliRunner().invoke(main, shlex.split(command), typed, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
 

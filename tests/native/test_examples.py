@@ -20,6 +20,7 @@ GAMES = {
     "MultiSnake": ("MultiSnake", {"max_steps": 8}),
     "DroneArena": ("DroneArena", {"num_drones": 3, "max_steps": 12}),
     "discrete DroneArena": ("DroneArena", {"discrete": True, "max_steps": 12}),
+    "Skirmish": ("Skirmish", {"max_steps": 12}),
 }
 
 

@@ -25,6 +25,11 @@ class Guest(Environment):
         self._seeded = False
         self._next_seed: int | None = None
 
+    @property
+    def _entity_gym_name(self) -> str:
+        game = self._env.unwrapped
+        return str(getattr(getattr(game, "spec", None), "id", None) or type(game).__name__)
+
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
         self._seeded, self._next_seed = True, int(shortened(seed))

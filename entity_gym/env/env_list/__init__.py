@@ -12,6 +12,7 @@ from entity_gym.env._vectorizer import Controller, LocalBackend, Vectorizer, req
 from entity_gym.env.env_list._games import PythonGames
 from entity_gym.env.env_list._games import call_pickled as _call_pickled  # noqa: F401 (old pickles)
 from entity_gym.env.env_list._old_pickles import upgrade
+from entity_gym.env.env_list._raw_games import RawGames, raw_kind
 from entity_gym.env.environment import Environment, Observation
 from entity_gym.env.vec_env import VecEnv, VecObs, batch_obs
 from entity_gym.errors import InvalidArgument
@@ -45,13 +46,16 @@ class EnvList(Vectorizer[LocalBackend[PythonGames]]):
     ) -> None:
         if not callable(create_env):
             raise InvalidArgument(f"create_env must build an environment, got {create_env!r}")
-        games = PythonGames(
+        arguments = (
             create_env,
             at_least(1, "num_envs", num_envs),
             None if seed is None else checked_seed(seed),
             at_least(0, "first_id", first_id),
             self._block_size,
         )
+        games = PythonGames(*arguments)
+        if raw_kind(games.envs[0]) is not None:
+            games = RawGames(*arguments, games.envs)
         super().__init__(LocalBackend(games), autoreset, strict)
         #: The environments, in the order of their slots.
         self.envs: list[Environment] = games.envs
