@@ -6,6 +6,7 @@ if it no longer fits, it is dropped. Any other hint that does not fit is an erro
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from math import isfinite
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from entity_gym._util import plain_name
 from entity_gym.errors import InvalidArgument
+from entity_gym.ragged._internal import FEW_VALUES
 
 
 class _CheckedNames(list[str]):
@@ -94,7 +96,9 @@ def check_anchors(entities: Mapping[str, Any]) -> None:
 def category_fault(values: Any, names: Sequence[str], categories: Any) -> str | None:
     """What is wrong with the indices in `values`, whose last axis has the columns `names`."""
     for name, labels in (categories or {}).items():
-        column = values[..., list(names).index(name)]
+        column = values[..., names.index(name)]
+        if column.size <= FEW_VALUES and _indices(len(labels)).issuperset(column.ravel().tolist()):
+            continue
         valid = column < len(labels)
         if column.dtype.kind == "f":
             valid &= (column >= 0) & (column == np.floor(column))
@@ -104,6 +108,11 @@ def category_fault(values: Any, names: Sequence[str], categories: Any) -> str | 
                 f"{len(labels) - 1} into its categories {labels}"
             )
     return None
+
+
+@cache
+def _indices(count: int) -> frozenset[int]:
+    return frozenset(range(count))
 
 
 def _is_text_list(values: Any) -> bool:
