@@ -5,6 +5,7 @@ work whatever hints the game has. So a hint that has passed its check is marked 
 if it no longer fits, it is dropped. Any other hint that does not fit is an error.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
 from math import isfinite
@@ -21,9 +22,24 @@ class _CheckedNames(list[str]):
     #: For a position: its anchor was found in some space.
     anchor_was_found = False
 
+    def __new__(cls, *items: Any) -> Any:
+        """`dataclasses.asdict` builds one from items, and must get a plain list."""
+        return list(*items) if items else super().__new__(cls)
+
 
 class _CheckedCategories(dict[str, list[str]]):
-    pass
+    only_warn = False
+
+    def __new__(cls, *items: Any) -> Any:
+        return dict(*items) if items else super().__new__(cls)
+
+
+def categories_that_only_warn(categories: dict[str, list[str]]) -> dict[str, list[str]]:
+    """For a game that is older than its hints. Programs rescale its features and validate them."""
+    checked: _CheckedCategories = _CheckedCategories()
+    checked.update(categories)
+    checked.only_warn = True
+    return checked
 
 
 def checked_names(hint: str, given: Any, features: Sequence[str], *counts: int) -> Any:
@@ -38,7 +54,9 @@ def checked_names(hint: str, given: Any, features: Sequence[str], *counts: int) 
         raise InvalidArgument(f"{hint} must name {wanted} different features, got {given!r}")
     for name in names:
         _require_known(hint, name, features)
-    return _CheckedNames(map(plain_name, names))
+    checked = _CheckedNames()
+    checked.extend(map(plain_name, names))
+    return checked
 
 
 def checked_categories(given: Any, features: Sequence[str]) -> Any:
@@ -48,6 +66,7 @@ def checked_categories(given: Any, features: Sequence[str]) -> Any:
     if not isinstance(given, Mapping):
         raise InvalidArgument(f"categories must map names to lists of labels, got {given!r}")
     checked = _CheckedCategories()
+    checked.only_warn = getattr(given, "only_warn", False)
     for name, labels in given.items():
         if name not in features and isinstance(given, _CheckedCategories):
             continue
@@ -102,7 +121,10 @@ def category_fault(values: Any, names: Sequence[str], categories: Any) -> str | 
         valid = column < len(labels)
         if column.dtype.kind == "f":
             valid &= (column >= 0) & (column == np.floor(column))
-        if not valid.all():
+        if not valid.all() and getattr(categories, "only_warn", False):
+            message = f'"{name}" no longer holds an index; drop its categories from the space'
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+        elif not valid.all():
             return (
                 f'"{name}" is {column[~valid][0]:g}; expected an index from 0 to '
                 f"{len(labels) - 1} into its categories {labels}"

@@ -15,6 +15,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
+from entity_gym.env._internal import categories_that_only_warn
 from entity_gym.examples._arguments import require, step_limit
 from entity_gym.examples._support import class_or_game_method, color_labels
 from entity_gym.rendering import Bounds, RenderedEnv
@@ -67,7 +68,7 @@ class MultiSnake(RenderedEnv):
     def obs_space(cls: Any) -> ObsSpace:
         categories = bounds = None
         if "board_size" in vars(cls):
-            categories = {"color": color_labels(cls.num_snakes)}
+            categories = categories_that_only_warn({"color": color_labels(cls.num_snakes)})
             bounds = [-0.5, -0.5, cls.board_size - 0.5, cls.board_size - 0.5]
         entities = {
             name: Entity(["x", "y", "color"], position=["x", "y"], categories=categories)

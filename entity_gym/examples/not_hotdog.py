@@ -14,6 +14,7 @@ from entity_gym.env import (
     Observation,
     ObsSpace,
 )
+from entity_gym.env._internal import categories_that_only_warn
 from entity_gym.examples._support import featureless
 from entity_gym.rendering import RenderedEnv
 
@@ -30,7 +31,10 @@ class NotHotdog(RenderedEnv):
         return ObsSpace(
             entities={
                 "Player": Entity(["step"]),
-                "Object": Entity(["is_hotdog"], categories={"is_hotdog": ["no", "yes"]}),
+                "Object": Entity(
+                    ["is_hotdog"],
+                    categories=categories_that_only_warn({"is_hotdog": ["no", "yes"]}),
+                ),
                 "Hotdog": Entity([]),
             }
         )

@@ -15,6 +15,7 @@ from entity_gym.env import (
     SelectEntityActionMask,
     SelectEntityActionSpace,
 )
+from entity_gym.env._internal import categories_that_only_warn
 from entity_gym.examples._arguments import flag
 from entity_gym.examples._support import color_labels, featureless
 from entity_gym.rendering import RenderedEnv
@@ -49,7 +50,9 @@ class PickMatchingBalls(RenderedEnv):
         features = [*(f"color{color}" for color in range(COLORS)), "selected"]
         # Unless they are one-hot, the other five colour features repeat the first.
         categories = {} if self.one_hot else {"color0": color_labels(COLORS)}
-        ball = Entity(features, categories=categories | {"selected": ["no", "yes"]})
+        ball = Entity(
+            features, categories=categories_that_only_warn(categories | {"selected": ["no", "yes"]})
+        )
         return ObsSpace(entities={"Ball": ball, "Player": Entity([])})
 
     def action_space(self) -> dict[str, ActionSpace]:

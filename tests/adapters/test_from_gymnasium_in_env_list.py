@@ -1,6 +1,7 @@
 """An `EnvList` steps these without `Observation` objects. A wrapper makes it use them."""
 
 import pickle
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -105,3 +106,35 @@ def test_a_fault_names_its_environment():
 def test_messages_name_the_wrapped_game(capsys):
     print_env(from_gymnasium(gymnasium.make("CartPole-v1")))
     assert capsys.readouterr().out.startswith("Environment: CartPole-v1\n")
+
+
+def test_games_may_share_one_array_and_keep_anything_in_their_info():
+    shared, numbers = np.zeros(1, np.float32), iter(range(3))
+
+    def create():
+        game, number = Noise({"n": spaces.Box(0, 9, (1,))}), next(numbers)
+
+        def step(action):
+            shared[0] = number
+            return {"n": shared}, 0, False, False, {"lines": (each for each in "abc")}
+
+        game.step = step
+        return from_gymnasium(game)
+
+    vec = EnvList(create, 3)
+    assert rollout(vec, 1)[-1].features["__global__"].as_array().ravel().tolist() == [0, 1, 2]
+    assert len(deepcopy(vec)) == 3
+
+
+def test_it_resets_after_a_bad_observation_and_calls_a_replaced_act():
+    games = [Noise(), Noise()]
+    unused = iter(games)
+    vec = EnvList(lambda: from_gymnasium(next(unused), structured=True), 2, seed=0)
+    orders = random_actions(vec.reset(), vec.action_space(), np.random.default_rng(0))
+    games[1].step = lambda action: ({**games[0].shown, "map": [[0]]}, 0, False, False, {})
+    with pytest.raises(InvalidObservation):
+        vec.act(orders)
+    del games[1].step
+    vec.reset()
+    vec.envs[0].act = lambda actions: vec.envs[0].reset()
+    assert (vec.act(orders).reward > 0).tolist() == [False, True]

@@ -143,3 +143,34 @@ def test_what_cannot_be_played_is_named():
     game.possible_agents.pop()
     with pytest.raises(InvalidObservation, match="stranger.* not among possible_agents"):
         from_pettingzoo(game).reset()
+
+
+class PaysAtTheEnd(pettingzoo.AECEnv):
+    """Each agent finishes with its one move. The last move pays all three."""
+
+    possible_agents = tuple("abc")
+
+    def observation_space(self, agent):
+        return spaces.Discrete(1)
+
+    action_space = observation_space
+
+    def observe(self, agent):
+        return 0
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.agent_selection = list("abc"), "a"
+        for name in ("rewards", "_cumulative_rewards", "terminations", "truncations"):
+            setattr(self, name, dict.fromkeys("abc", 0))
+        self.infos = {agent: {} for agent in "abc"}
+
+    def step(self, action):
+        agent = self.agent_selection
+        self.truncations[agent] = True
+        self.rewards = dict.fromkeys("abc", 5 * (agent == "c"))
+        self.agent_selection = "bca"["abc".index(agent)]
+
+
+def test_a_finished_agent_is_paid_until_its_empty_step():
+    last = rollout(EnvList(lambda: from_pettingzoo(PaysAtTheEnd()), 1), 3)[-1]
+    assert (last.reward.tolist(), last.truncated.tolist()) == ([5, 5, 5], [True] * 3)

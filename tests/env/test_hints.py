@@ -2,12 +2,14 @@
 
 import pickle
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 import pytest
 
-from entity_gym.env import Entity, EnvList, Grid, ObsSpace
+from entity_gym.env import Entity, EnvList, EnvWrapper, Grid, ObsSpace, ValidatingEnv
 from entity_gym.errors import InvalidArgument
+from entity_gym.examples import MultiSnake
 from tests.support.maze import Maze, maze_space
 
 XY = ["x", "y"]
@@ -86,3 +88,19 @@ def test_a_dataclass_that_extends_a_space_keeps_its_arguments():
         colour: str
 
     assert Coloured(XY, "red", position=("x", "y")).position == XY
+
+
+def test_as_a_dict_a_space_is_plain_data():
+    ship = asdict(hinted())["entities"]["Ship"]
+    assert (type(ship["position"]), type(ship["categories"])) == (list, dict)
+
+
+def test_a_program_that_rescales_an_old_example_gets_only_a_warning():
+    class Centred(EnvWrapper):
+        def reset(self):
+            obs = self.env.reset()
+            obs.features = {name: np.array(rows) - 0.5 for name, rows in obs.features.items()}
+            return obs
+
+    with pytest.warns(RuntimeWarning, match='"color" no longer holds an index'):
+        assert len(EnvList(lambda: ValidatingEnv(Centred(MultiSnake())), 2).reset()) == 2

@@ -29,6 +29,10 @@ class Meanings:
         """The type of the rows of a 2-D `Box`."""
         return None
 
+    def presence(self, part: Part) -> int | None:
+        """The column of a 2-D `Box` that is 0 in the rows that are only padding."""
+        return None
+
     def cells(self, part: Part) -> Cells:
         return Cells()
 
@@ -65,6 +69,10 @@ class _Highway(Meanings):
             for pair in (["x", "y"], ["cos_h", "sin_h"])
         )
         return "Vehicle", Entity(features, position=position, heading=heading)
+
+    def presence(self, part: Part) -> int | None:
+        features = self._features(part, "KinematicObservation") or []
+        return features.index("presence") if "presence" in features else None
 
     def cells(self, part: Part) -> Cells:
         features = self._features(part, "OccupancyGridObservation")

@@ -137,14 +137,17 @@ class _Table:
         self._part = part
         plain = name, Entity(element_names(name, part.space.shape[1:]))
         self.name, self.entity = meanings.entity(part) or plain
+        self._presence = meanings.presence(part)
 
     def read(self, whole: Any) -> Array:
         rows = np.array(self._part.within(whole), _FLOAT32)
         if rows.shape != self._part.space.shape:
             raise _wrong_shape(self._part, rows)
-        return rows
+        return rows if self._presence is None else rows[rows[:, self._presence] != 0]
 
     def stack(self, wholes: list[Any]) -> Array:
+        if self._presence is not None:
+            raise ValueError("the lengths vary")
         return _stacked(self._part, wholes, _FLOAT32)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import gymnasium
@@ -29,9 +30,9 @@ from entity_gym.env import (
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.ragged._internal import Array
 
-#: What Gymnasium's `step` returns.
-_Result = tuple[Any, Any, Any, Any, dict[str, Any]]
-_VALUE, _INFO = itemgetter(0), itemgetter(4)
+#: What Gymnasium's `step` returns, with only the mask of the info.
+_Result = tuple[Any, Any, Any, Any, Any]
+_VALUE, _MASK = itemgetter(0), itemgetter(4)
 
 
 def from_gymnasium(env: gymnasium.Env[Any, Any], structured: bool = False) -> Environment:
@@ -50,7 +51,7 @@ def from_gymnasium(env: gymnasium.Env[Any, Any], structured: bool = False) -> En
 
 
 class _FromGymnasium(Guest):
-    def __init__(self, env: gymnasium.Env[Any, Any], structured: bool) -> None:
+    def __init__(self, env: gymnasium.Env[Any, Any], structured: bool = False) -> None:
         super().__init__(env)
         observations, actions = env.observation_space, env.action_space
         self._meanings = meanings = meanings_of(env) if structured else Meanings()
@@ -76,16 +77,21 @@ class _FromGymnasium(Guest):
         return self._observation_of(self._raw_reset())
 
     def act(self, actions: Mapping[str, Any]) -> Observation:
-        return self._observation_of(self._env.step(self._actions.translate(actions)))
+        return self._observation_of(self._raw_step(self._actions.translate(actions)))
 
-    # The next four methods, `_env` and `_raw_kind` let an `EnvList` skip `Action` and `Observation`
+    # The next five methods and `_raw_kind` let an `EnvList` skip `Action` and `Observation`
     # objects, which cost more than a step of a small game. See `RawEnv` in `env_list`.
 
     def _raw_reset(self) -> _Result:
         if (seed := self._take_seed()) is not None:
             self._meanings.forget()
         value, info = self._env.reset(seed=seed)
-        return value, 0.0, False, False, info
+        return _copied(value), 0.0, False, False, _copied(info.get(MASK_KEY))
+
+    def _raw_step(self, action: Any) -> _Result:
+        value, reward, terminated, truncated, info = self._env.step(action)
+        mask = _copied(info.get(MASK_KEY)) if info else None
+        return _copied(value), reward, terminated, truncated, mask
 
     def _raw_actions(self, indices: Array) -> list[int]:
         actions: list[int] = (indices + int(self._env.action_space.start)).tolist()
@@ -94,7 +100,7 @@ class _FromGymnasium(Guest):
     def _arrays_of(
         self, results: list[_Result]
     ) -> tuple[Array, dict[str, Array], dict[str, Array]] | None:
-        if any(MASK_KEY in info for info in filter(None, map(_INFO, results))):
+        if set(map(type, map(_MASK, results))) != {NoneType}:
             return None
         try:
             return self._observations.stack([*map(_VALUE, results)])
@@ -102,10 +108,10 @@ class _FromGymnasium(Guest):
             return None  # One by one, they are converted or the fault is named.
 
     def _observation_of(self, result: _Result) -> Observation:
-        value, reward, terminated, truncated, info = result
+        value, reward, terminated, truncated, mask = result
         obs = self._observations.translate(value, reward, terminated, truncated)
         if not terminated:
-            obs.actions = self._ask(value, info)
+            obs.actions = self._ask(value, mask)
         return obs
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -115,13 +121,22 @@ class _FromGymnasium(Guest):
             }
         vars(self).update(state)
 
-    def _ask(self, value: Any, info: dict[str, Any]) -> dict[str, ActionMask]:
-        mask = value[MASK_KEY] if self._shows_mask else info.get(MASK_KEY)
+    def _ask(self, value: Any, mask_of_info: Any) -> dict[str, ActionMask]:
+        mask = value[MASK_KEY] if self._shows_mask else mask_of_info
         if mask is None or not self._has_plain_masks:
             return self._actions.ask(mask)
         if "action" in self._actions.action_space:
             return {"action": GlobalCategoricalActionMask(np.array(mask, np.bool_))}
         return self._actions.ask(None)
+
+
+def _copied(value: Any) -> Any:
+    """Games may share one array for their results, so the next game's step may overwrite it."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, dict):
+        return {key: _copied(each) for key, each in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (tuple, list) else value
 
 
 def _fit(labels: list[str], space: spaces.Space[Any]) -> bool:

@@ -121,7 +121,7 @@ class _FromPettingZoo(Guest, MultiAgentEnvironment):
             obs = copy(last or self._widened(player, Observation.empty()))
         obs.reward = float(turn.rewards.get(agent, 0.0))
         obs.done = not (alive if has_joined else turn.alive)
-        obs.truncated = bool(truncated and not terminated)
+        obs.truncated = bool(obs.done and truncated and not terminated)
         obs.actions = {}
         if player.acts:
             holder: Any = value if player.shows_mask else turn.infos.get(agent) or {}

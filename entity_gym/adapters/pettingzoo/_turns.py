@@ -71,7 +71,9 @@ class OneByOne:
                 raise InvalidState(f'"{selected}" has finished, but step(None) did not remove it')
         observations |= {agent: env.observe(agent) for agent in env.agents if agent in alive}
         acting = {env.agent_selection} if alive else set()
-        return Turn(observations, rewards, terminations, truncations, env.infos, alive, acting)
+        # A finished agent can be paid until its empty step, so it stays in the game till then.
+        staying = set(env.agents) if alive else set()
+        return Turn(observations, rewards, terminations, truncations, env.infos, staying, acting)
 
 
 def _alive(agents: Any, terminations: Any, truncations: Any) -> set[Any]:

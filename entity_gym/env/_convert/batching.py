@@ -224,7 +224,7 @@ class Batcher:
             else:
                 masks[name], action_ids[name] = batcher.nobody(size)
         # Looking at the first finds a game that never declared its maps, at no cost to the others.
-        has_grids = self._checker.grids or "grids" in observations[0].__dict__
+        has_grids = self._checker.grids or "grids" in getattr(observations[0], "__dict__", ())
         grids = self._grids(observations) if has_grids else {}
         return Observed(features, visible, masks, grids), action_ids
 

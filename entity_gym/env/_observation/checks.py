@@ -154,7 +154,7 @@ class ObservationChecker:
             self._check_rows(rows, self._types[name], f'features: type "{name}"')
             if name in self.categories and len(rows):
                 self.check_categories(name, np.array(list(rows), np.float32))
-        if self.grids or "grids" in obs.__dict__:
+        if self.grids or "grids" in vars(obs):
             self._check_grids(obs.grids)
         if _length(obs.global_features, "global_features") or self._global_features:
             row = single_row(obs.global_features)

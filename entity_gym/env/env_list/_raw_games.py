@@ -5,13 +5,15 @@ holds what Gymnasium returned, and that becomes an `Observation` only if somethi
 """
 
 from collections.abc import Iterable
-from operator import itemgetter
+from itertools import repeat
+from operator import contains, itemgetter
 from typing import Any, Protocol
 
 import numpy as np
 
 from entity_gym.env._convert import ActionIds, float_array
 from entity_gym.env._observation import Filter
+from entity_gym.env._overriding import is_ours
 from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.env._vec_obs import Observed, Outcome, VecCategoricalActionMask, VisibleFlags
 from entity_gym.env.env_list._games import PythonGames
@@ -19,7 +21,7 @@ from entity_gym.env.env_list._last_obs import Endings, LastObs
 from entity_gym.env.environment import Observation
 from entity_gym.ragged._internal import Array, Ints, wrap_f32, wrap_i64
 
-#: The observation, the reward, terminated, truncated and the info.
+#: The observation, the reward, terminated, truncated and the mask. It shares no arrays.
 _Result = tuple[Any, Any, Any, Any, Any]
 _REWARD, _TERMINATED, _TRUNCATED = itemgetter(1), itemgetter(2), itemgetter(3)
 
@@ -27,12 +29,13 @@ _REWARD, _TERMINATED, _TRUNCATED = itemgetter(1), itemgetter(2), itemgetter(3)
 class RawEnv(Protocol):
     """An environment with no metrics, and with one global categorical action, "action"."""
 
-    #: Its `step` takes one of `_raw_actions`, and returns a result.
-    _env: Any
     #: Equal for environments that can convert each other's results. None if there is no raw way.
     _raw_kind: object
 
     def _raw_reset(self) -> _Result: ...
+
+    def _raw_step(self, action: Any) -> _Result:
+        """It takes one of `_raw_actions`."""
 
     def _raw_actions(self, indices: Array) -> list[Any]: ...
 
@@ -44,9 +47,9 @@ class RawEnv(Protocol):
     def _observation_of(self, result: _Result) -> Observation: ...
 
 
-def raw_kind(env: object) -> object:
+def raw_kind(env: Any) -> object:
     """None for a wrapper that passes attributes on, and if the caller has replaced a method."""
-    if not hasattr(type(env), "_raw_reset") or vars(env).keys() & {"reset", "act"}:
+    if not hasattr(type(env), "_raw_reset") or not (is_ours(env.reset) and is_ours(env.act)):
         return None
     return vars(env)["_raw_kind"]
 
@@ -89,7 +92,7 @@ class RawGames(PythonGames):
         results, game = self.observations, 0
         try:
             for game, env, action in turns:
-                results[game] = env._env.step(action)
+                results[game] = env._raw_step(action)
         except Exception as error:
             self._blame(game, error)
             raise
@@ -127,6 +130,19 @@ class RawGames(PythonGames):
     def last_obs(self) -> LastObs:
         self._convert(range(len(self.observations)))
         return super().last_obs()
+
+    def apply_edits(self, resetting: bool) -> bool:
+        if resetting:
+            for slot in range(len(self.observations)):
+                try:
+                    self._convert([slot])
+                except Exception:  # It has been reported, and must not stop the reset too.
+                    self.observations[slot] = Observation.empty()
+        replaced = super().apply_edits(resetting)
+        attributes = [*map(vars, self._raw_envs)]
+        if any(any(map(contains, attributes, repeat(name))) for name in ("reset", "act")):
+            self._prepare(self._filter)
+        return replaced
 
     def _prepare(self, wanted: Filter | None) -> None:
         self._convert(range(len(self.observations)))
