@@ -13,6 +13,7 @@ from entity_gym.env._observation import (
 )
 from entity_gym.env._spaces import Entity, entity_types, plain_obs_space
 from entity_gym.env.environment import Environment, Observation, ObsSpace
+from entity_gym.env.vec_env import VecEnv
 from entity_gym.env.wrappers import EnvWrapper
 from entity_gym.errors import InvalidArgument
 
@@ -25,6 +26,8 @@ class GridsAsEntities(EnvWrapper):
     """
 
     def __init__(self, env: Environment) -> None:
+        if isinstance(env, VecEnv):
+            raise InvalidArgument("GridsAsEntities wraps one environment, not a vectorizer")
         super().__init__(env)
         self._inner = space = plain_obs_space(env.obs_space())
         for name, grid in space.grids.items():

@@ -154,6 +154,8 @@ class ObsSpace:
             raise InvalidArgument(f"grids must map names to Grid objects, got {grids!r}")
         self.bounds = checked_bounds(self.bounds)
         if isinstance(self.entities, abc.Mapping):  # If not, a vectorizer will explain.
+            if Grid in map(type, self.entities.values()):
+                raise InvalidArgument("entities holds a Grid, which belongs in grids")
             check_anchors(self.entities)
 
     __repr__ = _repr_without_unset

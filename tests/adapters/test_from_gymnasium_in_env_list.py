@@ -86,6 +86,20 @@ def test_the_batches_are_those_of_the_usual_way(options, structured, autoreset):
     assert story(create, autoreset) == story(lambda: EnvWrapper(create()), autoreset)
 
 
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (2, 3, 1)])
+def test_so_are_those_of_a_lone_box_that_sometimes_has_another_dtype(shape):
+    def create():
+        def lone(shown):
+            return shown["a"].astype(np.float64 if shown["a"].max() == 9 else np.uint8)
+
+        box = spaces.Box(0, 9, shape, np.uint8)
+        game = gymnasium.wrappers.TransformObservation(Noise({"a": box}), lone, box)
+        return from_gymnasium(game, structured=True)
+
+    raw, usual = (EnvList(each, 2, seed=0) for each in (create, lambda: EnvWrapper(create())))
+    assert rollout(raw, 30) == rollout(usual, 30)
+
+
 def test_a_step_makes_no_observation(monkeypatch):
     vec = EnvList(lambda: from_gymnasium(Noise(), structured=True), 8, seed=0)
     batch = vec.reset()

@@ -117,8 +117,9 @@ def test_the_vehicles_of_highway_env_are_entities():
     assert env.action_space()["action"].index_to_label[3] == "FASTER"
     env.reseed(5)
     expected, _ = gymnasium.make("highway-v0", config=QUIET_ROAD).reset(seed=5)
-    assert env.reset().features["Vehicle"].tolist() == expected[:3].tolist()
-    assert not expected[3:].any()
+    shown = {name: rows.tolist() for name, rows in env.reset().features.items()}
+    assert shown == {"Ego": expected[:1].tolist(), "Vehicle": expected[1:3].tolist()}
+    assert (vehicle.anchor, expected[3:].any()) == ("Ego", False)
 
     view = {"type": "OccupancyGrid", "grid_size": [[-10, 30], [-5, 10]]}
     env = make(HIGHWAY, config=QUIET_ROAD | {"observation": view})

@@ -202,3 +202,5 @@ def test_a_grid_with_the_name_of_a_type_cannot_become_one():
     game.obs_space = lambda: replace(maze_space(), entities={"heat": Entity([])})
     with pytest.raises(InvalidArgument, match='"heat" cannot become a type'):
         GridsAsEntities(game)
+    with pytest.raises(InvalidArgument, match="not a vectorizer"):
+        GridsAsEntities(ArrayMaze(2))

@@ -53,6 +53,7 @@ def test_they_take_one_form_and_do_not_count_in_equality():
         (lambda: ObsSpace(bounds=[1, 0, 0, 1]), "bounds must be"),
         (lambda: ObsSpace(bounds=[0, 0, float("inf"), 1]), "bounds must be"),
         (lambda: ObsSpace(grids={"map": (3, 3)}), "Grid objects"),
+        (lambda: ObsSpace(entities={"map": Grid(["a"], 1, 1)}), "belongs in grids"),
         (lambda: Grid("wall", 3, 3), "channels must be"),
         (lambda: Grid(4, 3, 3), "channels must be"),
         (lambda: Grid(["a", "a"], 3, 3), "channels must be"),

@@ -116,6 +116,10 @@ def test_under_a_filter_it_keeps_those_that_still_apply(tmp_path):
 def test_grids_count_when_appending_and_hints_do_not(tmp_path):
     SampleRecorder(tmp_path / "t", None, maze_space()).close()
     SampleRecorder(tmp_path / "t", None, replace(maze_space(), bounds=None), append=True).close()
+    relabelled = maze_space()
+    relabelled.entities["Rat"].categories["kind"].reverse()
+    with pytest.warns(RuntimeWarning, match=r"its own labels for \['Rat.kind'\]"):
+        SampleRecorder(tmp_path / "t", None, relabelled, append=True).close()
     with pytest.raises(InvalidArgument, match="cannot append"):
         SampleRecorder(tmp_path / "t", None, replace(maze_space(), grids={}), append=True)
 

@@ -19,19 +19,25 @@ class Cells(NamedTuple):
     categories: dict[str, Any] | None = None
 
 
+class Rows(NamedTuple):
+    """Some rows of a 2-D `Box`, as one type."""
+
+    name: str
+    entity: Entity
+    rows: slice = slice(None)
+    #: The column that is 0 in the rows that are only padding.
+    presence: int | None = None
+
+
 class Meanings:
     """Knows nothing."""
 
     def __init__(self, env: Any = None) -> None:
         self._env = env
 
-    def entity(self, part: Part) -> tuple[str, Entity] | None:
-        """The type of the rows of a 2-D `Box`."""
-        return None
-
-    def presence(self, part: Part) -> int | None:
-        """The column of a 2-D `Box` that is 0 in the rows that are only padding."""
-        return None
+    def types(self, part: Part) -> list[Rows]:
+        """Those of a 2-D `Box`."""
+        return []
 
     def cells(self, part: Part) -> Cells:
         return Cells()
@@ -61,18 +67,21 @@ class _MiniGrid(Meanings):
 
 
 class _Highway(Meanings):
-    def entity(self, part: Part) -> tuple[str, Entity] | None:
+    def types(self, part: Part) -> list[Rows]:
         if (features := self._features(part, "KinematicObservation")) is None:
-            return None
+            return []
         position, heading = (
             pair if set(pair) <= set(features) else None
             for pair in (["x", "y"], ["cos_h", "sin_h"])
         )
-        return "Vehicle", Entity(features, position=position, heading=heading)
-
-    def presence(self, part: Part) -> int | None:
-        features = self._features(part, "KinematicObservation") or []
-        return features.index("presence") if "presence" in features else None
+        # The first row is the player's car. By default the others are offsets from it.
+        anchor = "Ego" if position and not self._env.unwrapped.observation_type.absolute else None
+        presence = features.index("presence") if "presence" in features else None
+        others = Entity([*features], position, heading, anchor=anchor)
+        return [
+            Rows("Ego", Entity(features, position, heading), slice(1)),
+            Rows("Vehicle", others, slice(1, None), presence),
+        ]
 
     def cells(self, part: Part) -> Cells:
         features = self._features(part, "OccupancyGridObservation")

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import iterate
 
-from entity_gym.adapters._incoming.meanings import Meanings
+from entity_gym.adapters._incoming.meanings import Meanings, Rows
 from entity_gym.adapters._incoming.parts import (
     DISCRETE,
     Part,
@@ -49,7 +49,9 @@ class ObservationTranslator:
             if part.keys[:1] == (skipped,):
                 continue
             if structured and axes == 2:
-                self._entities.append(_Table(_name_of(part, owner), part, meanings))
+                name = _name_of(part, owner)
+                plain = Rows(name, Entity(element_names(name, part.space.shape[1:])))
+                self._entities += [_Table(part, each) for each in meanings.types(part) or [plain]]
             elif structured and axes == 3:
                 self._grids.append(_Cells(_name_of(part, owner), part, meanings))
             elif structured and isinstance(part.space, spaces.Sequence):
@@ -133,22 +135,21 @@ class _Numbers:
 class _Table:
     """A 2-D `Box`, whose rows are entities."""
 
-    def __init__(self, name: str, part: Part, meanings: Meanings) -> None:
+    def __init__(self, part: Part, known: Rows) -> None:
         self._part = part
-        plain = name, Entity(element_names(name, part.space.shape[1:]))
-        self.name, self.entity = meanings.entity(part) or plain
-        self._presence = meanings.presence(part)
+        self.name, self.entity, self._rows, self._presence = known
 
     def read(self, whole: Any) -> Array:
         rows = np.array(self._part.within(whole), _FLOAT32)
         if rows.shape != self._part.space.shape:
             raise _wrong_shape(self._part, rows)
+        rows = rows[self._rows]
         return rows if self._presence is None else rows[rows[:, self._presence] != 0]
 
     def stack(self, wholes: list[Any]) -> Array:
         if self._presence is not None:
             raise ValueError("the lengths vary")
-        return _stacked(self._part, wholes, _FLOAT32)
+        return np.ascontiguousarray(_stacked(self._part, wholes, _FLOAT32)[:, self._rows])
 
 
 class _Sequence:

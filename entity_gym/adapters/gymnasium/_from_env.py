@@ -63,6 +63,10 @@ class _FromGymnasium(Guest):
         # Unstructured, these two keep the masks that they have always had.
         is_discrete = isinstance(actions, spaces.Discrete | spaces.MultiDiscrete)
         self._has_plain_masks = is_discrete and not structured
+        is_box = isinstance(observations, spaces.Box)
+        self._shape, self._dtype = (
+            (observations.shape, observations.dtype) if is_box else (None, None)
+        )
         self._raw_kind: object = None
         if isinstance(actions, spaces.Discrete) and not self._shows_mask:
             self._raw_kind = repr(observations), repr(actions), structured, type(meanings)
@@ -77,21 +81,24 @@ class _FromGymnasium(Guest):
         return self._observation_of(self._raw_reset())
 
     def act(self, actions: Mapping[str, Any]) -> Observation:
-        return self._observation_of(self._raw_step(self._actions.translate(actions)))
+        return self._observation_of(self._kept(self._env.step(self._actions.translate(actions))))
 
-    # The next five methods and `_raw_kind` let an `EnvList` skip `Action` and `Observation`
+    # The next five methods, `_env` and `_raw_kind` let an `EnvList` skip `Action` and `Observation`
     # objects, which cost more than a step of a small game. See `RawEnv` in `env_list`.
 
     def _raw_reset(self) -> _Result:
         if (seed := self._take_seed()) is not None:
             self._meanings.forget()
         value, info = self._env.reset(seed=seed)
-        return _copied(value), 0.0, False, False, _copied(info.get(MASK_KEY))
+        return self._kept((value, 0.0, False, False, info))
 
-    def _raw_step(self, action: Any) -> _Result:
-        value, reward, terminated, truncated, info = self._env.step(action)
-        mask = _copied(info.get(MASK_KEY)) if info else None
-        return _copied(value), reward, terminated, truncated, mask
+    def _kept(self, result: _Result) -> _Result:
+        """A copy, since games may share one array for their results. An array that fits its `Box`
+        becomes bytes, which are much quicker to make and to join."""
+        value, reward, terminated, truncated, info = result
+        fits = type(value) is np.ndarray and value.dtype is self._dtype
+        value = value.tobytes() if fits and value.shape == self._shape else _copied(value)
+        return value, reward, terminated, truncated, _copied(info.get(MASK_KEY)) if info else None
 
     def _raw_actions(self, indices: Array) -> list[int]:
         actions: list[int] = (indices + int(self._env.action_space.start)).tolist()
@@ -102,17 +109,27 @@ class _FromGymnasium(Guest):
     ) -> tuple[Array, dict[str, Array], dict[str, Array]] | None:
         if set(map(type, map(_MASK, results))) != {NoneType}:
             return None
+        values: Any = [*map(_VALUE, results)]
+        if self._shape is not None and bytes in (kinds := set(map(type, values))):
+            if len(kinds) > 1:
+                return None
+            values = self._from_bytes(b"".join(values), len(values))
         try:
-            return self._observations.stack([*map(_VALUE, results)])
+            return self._observations.stack(values)
         except (InvalidObservation, TypeError, ValueError):
             return None  # One by one, they are converted or the fault is named.
 
     def _observation_of(self, result: _Result) -> Observation:
         value, reward, terminated, truncated, mask = result
+        if self._shape is not None and type(value) is bytes:
+            [value] = self._from_bytes(value, 1)
         obs = self._observations.translate(value, reward, terminated, truncated)
         if not terminated:
             obs.actions = self._ask(value, mask)
         return obs
+
+    def _from_bytes(self, data: bytes, count: int) -> Array:
+        return np.frombuffer(data, self._dtype).reshape(count, *self._shape or ())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_meanings" not in state:  # Pickled before there were translators.
@@ -131,7 +148,6 @@ class _FromGymnasium(Guest):
 
 
 def _copied(value: Any) -> Any:
-    """Games may share one array for their results, so the next game's step may overwrite it."""
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, dict):

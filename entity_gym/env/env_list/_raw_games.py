@@ -5,13 +5,12 @@ holds what Gymnasium returned, and that becomes an `Observation` only if somethi
 """
 
 from collections.abc import Iterable
-from itertools import repeat
-from operator import contains, itemgetter
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
 
-from entity_gym.env._convert import ActionIds, float_array
+from entity_gym.env._convert import ActionIds, bool_array, float_array
 from entity_gym.env._observation import Filter
 from entity_gym.env._overriding import is_ours
 from entity_gym.env._spaces import GLOBAL_ENTITY
@@ -23,19 +22,21 @@ from entity_gym.ragged._internal import Array, Ints, wrap_f32, wrap_i64
 
 #: The observation, the reward, terminated, truncated and the mask. It shares no arrays.
 _Result = tuple[Any, Any, Any, Any, Any]
-_REWARD, _TERMINATED, _TRUNCATED = itemgetter(1), itemgetter(2), itemgetter(3)
+_REWARD, _TERMINATED = itemgetter(1), itemgetter(2)
 
 
 class RawEnv(Protocol):
     """An environment with no metrics, and with one global categorical action, "action"."""
 
+    #: Its `step` takes one of `_raw_actions`.
+    _env: Any
     #: Equal for environments that can convert each other's results. None if there is no raw way.
     _raw_kind: object
 
     def _raw_reset(self) -> _Result: ...
 
-    def _raw_step(self, action: Any) -> _Result:
-        """It takes one of `_raw_actions`."""
+    def _kept(self, stepped: Any) -> _Result:
+        """The result, from what `_env.step` has just returned."""
 
     def _raw_actions(self, indices: Array) -> list[Any]: ...
 
@@ -60,6 +61,7 @@ class RawGames(PythonGames):
     observations: list[Any]
     #: Empty unless all games are of one kind, and nothing is filtered.
     _raw_envs: list[RawEnv] = []  # noqa: RUF012
+    _attributes = 0
 
     def start(self, slots: Ints, reseed: bool) -> None:
         if reseed or not self._raw_envs:
@@ -80,9 +82,8 @@ class RawGames(PythonGames):
             self.endings = []
         envs = self._raw_envs[block.start : block.stop]
         self.act_all(zip(block, envs, envs[0]._raw_actions(indices)), raw=True)
-        results = self.observations[block.start : block.stop]
-        terminated, cut = _flags(_TERMINATED, results), _flags(_TRUNCATED, results)
-        reward = float_array([*map(float, map(_REWARD, results))])
+        _, rewards, *flags, _ = zip(*self.observations[block.start : block.stop])
+        reward, (terminated, cut) = float_array([*map(float, rewards)]), map(bool_array, flags)
         return Outcome(reward, terminated | cut, {}, cut & ~terminated)
 
     def act_all(self, turns: Iterable[tuple[int, Any, Any]], raw: bool = False) -> None:
@@ -92,7 +93,7 @@ class RawGames(PythonGames):
         results, game = self.observations, 0
         try:
             for game, env, action in turns:
-                results[game] = env._raw_step(action)
+                results[game] = env._kept(env._env.step(action))
         except Exception as error:
             self._blame(game, error)
             raise
@@ -117,7 +118,7 @@ class RawGames(PythonGames):
         if (arrays := self._arrays_of(results)) is None:
             self._convert(listed)
             return super().observe_final(slots, autoreset)
-        truncated = ~_flags(_TERMINATED, results)
+        truncated = ~bool_array([*map(_TERMINATED, results)])
         if autoreset:
             rewards = [*map(float, map(_REWARD, results))]
             self.endings.append(Endings(listed, rewards, truncated.tolist(), [None] * len(listed)))
@@ -139,10 +140,12 @@ class RawGames(PythonGames):
                 except Exception:  # It has been reported, and must not stop the reset too.
                     self.observations[slot] = Observation.empty()
         replaced = super().apply_edits(resetting)
-        attributes = [*map(vars, self._raw_envs)]
-        if any(any(map(contains, attributes, repeat(name))) for name in ("reset", "act")):
+        if self._count_attributes() != self._attributes:  # A method may have been replaced.
             self._prepare(self._filter)
         return replaced
+
+    def _count_attributes(self) -> int:
+        return sum(map(len, map(vars, self._raw_envs)))
 
     def _prepare(self, wanted: Filter | None) -> None:
         self._convert(range(len(self.observations)))
@@ -151,6 +154,7 @@ class RawGames(PythonGames):
         is_filtered = self._filter_for_games is not None or self.filter_for_batcher is not None
         envs: list[Any] = list(self.envs)
         self._raw_envs = envs if len(kinds) == 1 and None not in kinds and not is_filtered else []
+        self._attributes = self._count_attributes()
 
     def _convert(self, slots: Iterable[int]) -> None:
         for slot in slots:
@@ -181,7 +185,3 @@ class RawGames(PythonGames):
         indices = wrap_i64(np.full((np.count_nonzero(actors), 1), actor), actors)
         masks: dict[str, Any] = {"action": VecCategoricalActionMask(indices, None)}
         return Observed(features, visible, masks, grids)
-
-
-def _flags(field: Any, results: list[_Result]) -> Array:
-    return np.fromiter(map(field, results), np.bool_, len(results))

@@ -5,6 +5,7 @@ import warnings
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import ne
 from typing import Any
 
 from entity_gym._util import at_least, holds_data
@@ -157,6 +158,9 @@ class SampleRecorder:
                 f"{reader.describe_damage()}; `entity-gym convert --version 2 --recover` copies "
                 "the samples before it to a file to which you can append"
             )
+        if relabelled := _relabelled(old.obs_space, new.obs_space):
+            message = f"{self._name} keeps its own labels for {relabelled}; the game has others now"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
         if filter_follows and old.obs_space is not None:
             new.obs_space = old.obs_space
         for name in ("action_space", "obs_space", "subsample"):
@@ -171,6 +175,17 @@ class SampleRecorder:
             self._output.cut_to(reader.end)
         self._output.write(Version2Writer.continuation(new))
         self._next_episode, self._is_blank = reader.next_episode, False
+
+
+def _relabelled(old: ObsSpace | None, new: ObsSpace | None) -> list[str]:
+    """The features and channels for which an index means something else in `new`."""
+
+    def labels(space: ObsSpace | None) -> dict[str, list[str]]:
+        owners: list[Any] = [] if space is None else [*space.entities.items(), *space.grids.items()]
+        return {f"{n}.{key}": each for n, o in owners for key, each in (o.categories or {}).items()}
+
+    before = labels(old)
+    return [key for key, now in labels(new).items() if any(map(ne, before.get(key, []), now))]
 
 
 def _index(path: str) -> Reader:
