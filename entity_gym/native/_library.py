@@ -63,7 +63,8 @@ class Handle:
         settings = (_Setting * len(config))(*[self._setting(*item) for item in config.items()])
         self._pointer = c_void_p()
         # Calls release the GIL, so another thread could close the games during one.
-        self._lock = threading.Lock()
+        # Reentrant, since on Python 3.14 Ctrl-C at the start of a `with` can leave it held.
+        self._lock = threading.RLock()
         arguments = ctypes.byref(self._pointer), settings, len(config), first_id, threads
         status = self._functions["open"](*arguments)
         self.close = weakref.finalize(
@@ -124,7 +125,7 @@ class Handle:
         )
 
 
-def _close(close: Any, pointer: c_void_p, lock: threading.Lock, process: int, kept: Any) -> None:
+def _close(close: Any, pointer: c_void_p, lock: Any, process: int, kept: Any) -> None:
     """`kept` is what the library reads until now."""
     # In a forked child, whoever held the lock at the fork will never release it.
     if lock.acquire(blocking=process == os.getpid()):

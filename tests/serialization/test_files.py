@@ -254,6 +254,20 @@ def test_ctrl_c_at_any_moment_leaves_the_recorder_able_to_close(tmp_path):
     assert number > 5
 
 
+@pytest.mark.parametrize("flushes", [False, True])
+def test_so_does_a_ctrl_c_that_leaves_its_lock_held(tmp_path, flushes):
+    def session():
+        with SampleRecordingVecEnv(counters(3), tmp_path / "t") as vec:
+            vec.sample_recorder._writer._lock.acquire()
+            play(vec, vec.reset(), 1, flushes)
+
+    thread = threading.Thread(target=session, daemon=True)
+    thread.start()
+    thread.join(20)
+    assert not thread.is_alive()
+    assert len(Trace.load(tmp_path / "t").samples) == 1
+
+
 def test_a_file_that_is_being_recorded_is_never_moved(path):
     with SampleRecordingVecEnv(counters(2), path) as vec:
         batch = vec.reset()

@@ -15,7 +15,14 @@ from click.testing import CliRunner
 
 from entity_gym import make_vec
 from entity_gym.cli import main
-from entity_gym.env import AddMetricsWrapper, CategoricalAction, EnvList, GlobalCategoricalAction
+from entity_gym.env import (
+    AddMetricsWrapper,
+    CategoricalAction,
+    Entity,
+    EnvList,
+    GlobalCategoricalAction,
+    ObsSpace,
+)
 from entity_gym.errors import InvalidArgument, TraceFormatError
 from entity_gym.serialization import SampleRecorder, SampleRecordingVecEnv, Trace
 from entity_gym.serialization.msgpack_ragged import ragged_buffer_decode, ragged_buffer_encode
@@ -165,8 +172,10 @@ def test_0_1_10_loads_what_the_recorder_and_convert_write(tmp_path):
         trace = record(AddMetricsWrapper(make_vec(game, 3, seed=0)), new, 20)
         assert CliRunner().invoke(main, ["convert", new, converted]).exit_code == 0
         last = trace.samples[-1].episode
+        types = {name: Entity(each.features) for name, each in trace.obs_space.entities.items()}
+        without_hints = ObsSpace(trace.obs_space.global_features, types)
         facts = {
-            "spaces": repr((trace.obs_space, trace.action_space)),
+            "spaces": repr((without_hints, trace.action_space)),
             "frames": 60,
             "complete": [e.number for e in trace.episodes() if e.number not in last],
             "samples": [

@@ -34,7 +34,7 @@ class FileSource:
             raise InvalidArgument(f"{self.name} is not a regular file; use Trace.deserialize")
         self._file = open(self.name, "rb", opener=open_movable)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # Reentrant, since Ctrl-C can leave it held.
         self.size = os.fstat(self._file.fileno()).st_size
 
     def read(self, offset: int, size: int) -> bytes:

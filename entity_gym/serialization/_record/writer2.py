@@ -108,14 +108,23 @@ class Version2Writer:
                 self._changed.notify_all()
         # The cycle collector may close a forgotten recorder from any thread.
         if threading.current_thread() is not self._thread:
+            self._release_leaked_lock()
             self._thread.join()
             if not self._reported:
                 self.check()
 
     def _wait_for(self, waiting: int) -> None:
         while len(self._sealed) > waiting and self._failure is None:
+            self._release_leaked_lock()
             self._progress.acquire(timeout=_RECHECK_SECONDS)
         self.check()
+
+    def _release_leaked_lock(self) -> None:
+        """On Python 3.14, Ctrl-C can come after `with` has taken a lock and before its block has
+        begun. The lock then stays held, and the thread would wait for it for ever."""
+        with suppress(RuntimeError):
+            while True:
+                self._lock.release()
 
     def _seal(self) -> None:
         if not (flats := self._pending):
