@@ -1,4 +1,5 @@
 import copy
+import typing
 from dataclasses import replace
 
 import numpy as np
@@ -110,6 +111,13 @@ def test_continuous_bounds_are_checked(bounds):
 
 
 def test_spaces_keep_the_annotations_that_hyperstate_reads():
-    for cls in (Entity, ObsSpace, *_spaces.ActionSpace.__args__):
-        assert all(str(kind).startswith("typing.") for kind in cls.__annotations__.values())
+    def is_old_style(kind):
+        if kind in (str, int, float, type(None), Entity, _spaces.Grid):
+            return True
+        is_union = typing.get_origin(kind) is typing.Union  # From Python 3.14 on, `|` makes one.
+        is_container = str(kind).startswith(("typing.List[", "typing.Dict["))
+        return (is_union or is_container) and all(map(is_old_style, typing.get_args(kind)))
+
+    for cls in (Entity, _spaces.Grid, ObsSpace, *_spaces.ActionSpace.__args__):
+        assert all(map(is_old_style, cls.__annotations__.values()))
     assert str(ObsSpace.__annotations__["global_features"]) == "typing.List[str]"
