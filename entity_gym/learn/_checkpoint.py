@@ -59,6 +59,9 @@ class Checkpoint:
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     steps: int = 0
     seconds: float = 0.0
+    #: How the games were stepped, for a resumed run to do the same.
+    env_backend: str | None = None
+    env_processes: int = 0
     _moments: dict[str, Array] = field(default_factory=dict)
     _optimizer: torch.optim.Optimizer | None = None
 
@@ -108,6 +111,8 @@ class Checkpoint:
             "method": self.method,
             "env_name": self.env_name,
             "env_kwargs": self.env_kwargs,
+            "env_backend": self.env_backend,
+            "env_processes": self.env_processes,
             "steps": self.steps,
             "seconds": self.seconds,
             "config": asdict(policy.config),
@@ -169,8 +174,10 @@ class Checkpoint:
                 if shapes != [(), parameter.shape, parameter.shape]:
                     raise ValueError(f'the optimizer state of "{name}" has the shapes {shapes}')
         env = text["env_name"] and str(text["env_name"]), dict(text["env_kwargs"])
+        progress = int(text["steps"]), float(text["seconds"])
+        backend, processes = text.get("env_backend"), int(text.get("env_processes", 0))
         return cls(
-            policy, text["method"], *env, int(text["steps"]), float(text["seconds"]), moments
+            policy, text["method"], *env, *progress, backend and str(backend), processes, moments
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any
@@ -48,6 +48,9 @@ def train(
     progress_bar: bool = False,
     env_name: str | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    env_backend: str | None = None,
+    env_processes: int = 0,
+    callback: Callable[[Policy, dict[str, float]], object] | None = None,
 ) -> Policy:
     """Train a policy with PPO. This reseeds and resets ``vec``, and leaves it open.
 
@@ -55,7 +58,10 @@ def train(
     :param out: A folder for the checkpoint, the metrics and the learning curve. Whatever stops the
         training, the last whole update is saved.
     :param resume: Continue the run in ``out``. Otherwise ``out`` must not hold a run.
-    :param env_name: Saved with ``env_kwargs``, so that the commands can build the environment.
+    :param env_name: Saved with ``env_kwargs``, ``env_backend`` and ``env_processes``, so that the
+        commands can build the environment.
+    :param callback: Called after each update with the policy and the row of metrics. If it returns
+        ``True``, the run is saved and ends.
     """
     spaces = vec.obs_space(), vec.action_space()
     with Run(out, resume, progress_bar) as run:
@@ -65,6 +71,7 @@ def train(
             state = Checkpoint(Policy(*spaces, config), "ppo")
         if env_name is not None:
             state.env_name, state.env_kwargs = absolute(env_name), dict(env_kwargs or {})
+            state.env_backend, state.env_processes = env_backend, env_processes
         policy = state.policy.to(usable_device(device))
         config, optimizer = policy.config, state.make_optimizer()
 
@@ -84,7 +91,9 @@ def train(
             losses = update(policy, optimizer, rollout, config, remaining, rng)
             _rescale(policy, rollout.frames)
             state.steps += len(rollout.frames)
-            run.record(state, rollout.statistics | losses)
+            row = run.record(state, rollout.statistics | losses)
+            if callback is not None and callback(policy, dict(row)) is True:
+                break
     return policy
 
 

@@ -60,8 +60,8 @@ class Run:
             bar = tqdm(total=total_steps, initial=state.steps, unit=" steps", unit_scale=True)
             self._bar = self._cleanup.enter_context(bar)
 
-    def record(self, state: Checkpoint, metrics: dict[str, float]) -> None:
-        """Log the metrics, and save a checkpoint if one is due. Call it after each whole update."""
+    def record(self, state: Checkpoint, metrics: dict[str, float]) -> dict[str, float]:
+        """Log a whole update, and save a checkpoint if one is due. Returns the row of metrics."""
         state.seconds = monotonic() - self._started
         row = {"steps": state.steps, "seconds": round(state.seconds, 3), **metrics}
         if self._writes:
@@ -72,6 +72,7 @@ class Run:
                 self._save()
         if self._shown:
             self._show(state, row)
+        return row
 
     def __exit__(self, *exception: object) -> None:
         with self._cleanup:
