@@ -12,6 +12,7 @@ from entity_gym.examples.multi_snake import MultiSnake
 from entity_gym.examples.not_hotdog import NotHotdog
 from entity_gym.examples.pick_matching_balls import PickMatchingBalls
 from entity_gym.examples.reach_target import ReachTarget
+from entity_gym.examples.recall import Recall
 from entity_gym.examples.rock_paper_scissors import RockPaperScissors
 from entity_gym.examples.skirmish import Skirmish, SkirmishBot
 from entity_gym.examples.snake_duel import SnakeDuel
@@ -31,6 +32,7 @@ __all__ = [
     "NotHotdog",
     "PickMatchingBalls",
     "ReachTarget",
+    "Recall",
     "RockPaperScissors",
     "Skirmish",
     "SkirmishBot",

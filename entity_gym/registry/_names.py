@@ -31,6 +31,7 @@ _EXAMPLES = (
     "ReachTarget",
     "SnakeDuel",
     "Skirmish",
+    "Recall",
 )
 
 _VECTORIZED_EXAMPLES: dict[str, dict[str, str]] = {

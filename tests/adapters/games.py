@@ -36,6 +36,7 @@ EXAMPLE_PLACES = {
     "RockPaperScissors": 1,
     "TreasureHunt": 5,
     "ReachTarget": 1,
+    "Recall": 1,
 }
 
 

@@ -15,7 +15,7 @@ from entity_gym.env import (
     batch_obs,
 )
 from entity_gym.errors import InvalidArgument
-from entity_gym.examples import ENV_REGISTRY, MineSweeper, MultiSnake, ReachTarget
+from entity_gym.examples import ENV_REGISTRY, MineSweeper, MultiSnake, ReachTarget, Recall
 from entity_gym.examples.minefield import Mine, Target, Vehicle
 from entity_gym.examples.multi_snake import Food, Snake
 from entity_gym.examples.pick_matching_balls import Ball
@@ -295,7 +295,38 @@ def test_reach_target():
     assert result(fly(start("ReachTarget", max_steps=1), (0, 0))) == (0, True, True)
 
 
-@pytest.mark.parametrize("cls", [*ENV_REGISTRY.values(), ReachTarget])
+def until_asked(env):
+    """The observations from now to the question, each as a batch."""
+    shown = [env.observe()]
+    while not shown[-1].actions:
+        shown.append(env.act({}))
+    return [batch_obs([each], env.obs_space(), env.action_space()) for each in shown]
+
+
+def test_recall_pays_only_for_the_cue():
+    env = start("Recall")
+    env.cue = 2
+    assert rows(until_asked(env)[0].features["Cue"]) == [[[2]]]
+    colors = "red", "blue", "yellow", "green"
+    answers = [play(copy.deepcopy(env), answer=[color]) for color in colors]
+    assert [result(each) for each in answers] == [LOST, LOST, WON, LOST]
+
+
+def test_no_policy_without_memory_beats_chance_in_recall():
+    env, later = start("Recall"), collections.defaultdict(list)
+    for _ in range(2000):
+        env.reset()
+        first, *rest = until_asked(env)
+        assert first.action_masks["answer"].actors.items() == 0
+        later[len(rest), env.cue].append(rest)
+    # Each cue is as likely after each delay, and looks like the others once it is gone.
+    assert sorted(later) == list(itertools.product(range(2, 7), range(4)))
+    assert all(70 < len(episodes) < 130 for episodes in later.values())
+    for (delay, _), episodes in later.items():
+        assert all(each == later[delay, 0][0] for each in episodes)
+
+
+@pytest.mark.parametrize("cls", [*ENV_REGISTRY.values(), ReachTarget, Recall])
 def test_returned_observations_never_change_and_render_has_one_shape(cls):
     vec, rng = EnvList(cls, 1, seed=0, autoreset=False), np.random.default_rng(0)
     spaces, kept, images = (vec.obs_space(), vec.action_space()), [], [vec.render()]
@@ -327,6 +358,9 @@ def test_returned_observations_never_change_and_render_has_one_shape(cls):
         ("MineSweeper", {"width": 2.5}),
         ("RockPaperScissors", {"cheat": "false"}),
         ("TreasureHunt", {"max_steps": 0}),
+        ("Recall", {"num_cues": 1}),
+        ("Recall", {"min_delay": 0}),
+        ("Recall", {"max_delay": 1}),
     ],
 )
 def test_impossible_arguments(name, kwargs):
@@ -337,7 +371,7 @@ def test_impossible_arguments(name, kwargs):
 @pytest.mark.parametrize(
     ("name", "kwargs"),
     [
-        *((name, {}) for name in [*ENV_REGISTRY, "ReachTarget", "SnakeDuel"]),
+        *((name, {}) for name in [*ENV_REGISTRY, "ReachTarget", "Recall", "SnakeDuel"]),
         ("MultiSnake", {"num_snakes": 10}),
         ("PickMatchingBalls", {"one_hot": True}),
         ("Minefield", {"translate": True}),

@@ -28,7 +28,7 @@ def _own_registry(monkeypatch):
 
 def test_the_registry_holds_the_13_examples_and_the_new_ones():
     assert len(ENV_REGISTRY) == 13
-    assert {*ENV_REGISTRY, "ReachTarget"} <= set(registry.registered_names())
+    assert {*ENV_REGISTRY, "ReachTarget", "Recall"} <= set(registry.registered_names())
     assert all(type(make(name.lower())) is cls for name, cls in ENV_REGISTRY.items())
 
 
