@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from entity_gym._moved import renaming_attributes
-from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions
+from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions, start_episode
 from entity_gym._util import printable
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
 from entity_gym.env._internal import entity_types, innermost, name_of, select
@@ -70,6 +70,8 @@ class CliRunner:
         obs_space, action_space = self.env.obs_space(), self.env.action_space()
         game = innermost(self.env)
         obs = self._player_view.reset(obs_space)
+        if self.agent is not None:
+            start_episode(self.agent)
         total, seen = 0.0, None
         for step in count():
             total += float(obs.reward)

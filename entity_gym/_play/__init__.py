@@ -1,6 +1,6 @@
 """Players of a game: agents, and a person at a terminal."""
 
-from entity_gym._play.agents import Agent, PlayerView, RandomAgent
+from entity_gym._play.agents import Agent, PlayerView, RandomAgent, start_episode
 from entity_gym._play.players import (
     AgentsPlayer,
     BatchPlayer,

@@ -27,6 +27,24 @@ class Agent(ABC):
     def act(self, obs: Observation) -> tuple[dict[ActionName, Action], float]:
         """The actions that it would take, and the return that it predicts (NaN for none)."""
 
+    def start_episode(self) -> None:  # noqa: B027
+        """Called before the first ``act`` of each episode. An agent with memory clears it here."""
+
+    def _for_another_player(self) -> "Agent":
+        """An agent that plays like this one, and shares no memory of an episode with it."""
+        return self
+
+
+def start_episode(agent: Agent) -> None:
+    """Any object with `act` may be an agent, so it may lack the method."""
+    if hasattr(agent, "start_episode"):
+        agent.start_episode()
+
+
+def _for_another_player(agent: Agent) -> Agent:
+    # Ask the class, since a wrapper that forwards attributes would give a copy of what it wraps.
+    return agent._for_another_player() if hasattr(type(agent), "_for_another_player") else agent
+
 
 class RandomAgent(Agent):
     def __init__(self, env: Environment, rng: "np.random.Generator") -> None:
@@ -41,6 +59,9 @@ class RandomAgent(Agent):
 class PlayerView:
     """Steps a game for one player. In a multi-agent game, `opponent` plays all the others."""
 
+    #: By player, the agents that `opponent` gave. The class has the default, for old pickles.
+    _others: Mapping[int, Agent] = {}
+
     def __init__(self, env: Environment, player: int, opponent: Agent | None) -> None:
         self._players = players_of(env)
         if player not in range(self._players or 1):
@@ -53,25 +74,35 @@ class PlayerView:
         self._shown: Any = None
 
     def reset(self, space: ObsSpace) -> Observation:
-        return self._own(self._env.reset_filter(space))
+        own = self._own(self._env.reset_filter(space))
+        if self._players is not None:
+            self._others = self._others or self._seat_opponent(self._players)
+            for agent in self._others.values():
+                start_episode(agent)
+        return own
 
     def act(self, actions: Mapping[ActionName, Action], space: ObsSpace) -> Observation:
         if self._players is None:
             return self._own(self._env.act_filter(actions, space))
         everyone = [
-            actions if player == self._player else self._actions_of_other(obs)
+            actions if player == self._player else self._actions_of_other(player, obs)
             for player, obs in enumerate(self._shown)
         ]
         return self._own(self._env.act_filter(everyone, space))
 
-    def _actions_of_other(self, obs: Observation) -> Mapping[ActionName, Action]:
+    def _seat_opponent(self, players: int) -> dict[int, Agent]:
+        opponent = self._opponent
+        if opponent is None:
+            # The game's own stream, so that its seed covers the opponents too.
+            opponent = RandomAgent(self._env, innermost(self._env).np_rng)
+        others = (player for player in range(players) if player != self._player)
+        return {player: _for_another_player(opponent) for player in others}
+
+    def _actions_of_other(self, player: int, obs: Observation) -> Mapping[ActionName, Action]:
         if obs.done:
             nobody = Observation.empty()
             return action_index_to_actions(ObsSpace(), self._env.action_space(), {}, nobody)
-        if self._opponent is None:
-            # The game's own stream, so that its seed covers the opponents too.
-            self._opponent = RandomAgent(self._env, innermost(self._env).np_rng)
-        return self._opponent.act(obs)[0]
+        return self._others[player].act(obs)[0]
 
     def _own(self, shown: Any) -> Observation:
         self._shown = shown

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entity_gym._play.agents import Agent
+from entity_gym._play.agents import Agent, start_episode
 from entity_gym.env import ActionSpace, EnvList, VecActions, VecObs
 from entity_gym.env._internal import encode_actions, random_actions
 from entity_gym.errors import InvalidAction
@@ -54,7 +54,9 @@ class AgentsPlayer(BatchPlayer):
 
     def decide(self, batch: VecObs, starting: Bools) -> Decision:
         games, answers = self._games, []
-        for agent, obs in zip(self._agents, games.last_obs, strict=True):
+        for agent, obs, starts in zip(self._agents, games.last_obs, starting, strict=True):
+            if starts:
+                start_episode(agent)
             answer = agent.act(obs)
             if not isinstance(answer, tuple) or len(answer) != 2:
                 raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")

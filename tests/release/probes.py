@@ -4,10 +4,12 @@ plain values."""
 import dataclasses
 import importlib
 import inspect
+import io
 import pickle
 import pkgutil
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,12 +27,14 @@ from entity_gym.env import (
     ObsSpace,
     TimeLimit,
     ValidatingEnv,
+    action_index_to_actions,
 )
 from entity_gym.errors import MissingExtra
 from entity_gym.examples import batched
 from entity_gym.native import compile_library
-from entity_gym.ragged import RaggedBufferF32
+from entity_gym.ragged import RaggedBufferF32, RaggedBufferI64
 from entity_gym.registry import backends_of, registered_names
+from entity_gym.runner import CliRunner
 from entity_gym.serialization import SampleRecordingVecEnv, Trace
 
 OBSERVATION_FIELDS = ("global_features", "features", "ids", "actions", "visible", "reward", "done")
@@ -185,6 +189,29 @@ def _started(env):
     return env
 
 
+def _watched(runner):
+    """The rewards that it shows in one episode."""
+    with redirect_stdout(io.StringIO()) as screen:
+        runner.run()
+    return [line for line in screen.getvalue().splitlines() if line.startswith("Total")]
+
+
+class Climber:
+    """An agent needs only `act`."""
+
+    def act(self, obs):
+        game = examples.SnakeDuel()
+        up = {"move": RaggedBufferI64.from_array(np.zeros((1, 1, 1), np.int64))}
+        return action_index_to_actions(game.obs_space(), game.action_space(), up, obs), 0
+
+
+def _runner(opponent, used):
+    runner = CliRunner(_started(make("SnakeDuel")), Climber(), False, 1, opponent)
+    if used:
+        _watched(runner)
+    return runner
+
+
 def _objects():
     """By name: an object of a public class, in use."""
     mines = EnvList(lambda: examples.MineSweeper(orbital_cannon=True), 3, seed=0)
@@ -224,6 +251,9 @@ def _objects():
         ),
         "restart of a list that restores itself": _stepped(OwnList(examples.Xor, 2, seed=0)),
         "restart of arrays that restore themselves": _stepped(OwnBatch(2, seed=0)),
+        "runner that is new": _runner(None, used=False),
+        "runner with random opponents": _runner(None, used=True),
+        "runner with an opponent": _runner(Climber(), used=True),
         "unpad": padding.pad(batch),
         "value spaces": spaces,
         "value batch": batch,
@@ -263,6 +293,8 @@ def use(name, value):
         return plain(play(value[0], value[0].reset_where([0]), 3))
     if kind == "adapter":
         return plain([value.step(np.zeros(3, np.int64))[:3] for _ in range(3)])
+    if kind == "runner":
+        return [_watched(value) for _ in range(5)]
     if kind == "unpad":
         return plain(value.unpad({name: m.argmax(axis=2) for name, m in value.masks.items()}))
     if kind == "padding":
