@@ -31,6 +31,10 @@ class Report:
         goal = f"at most {target}" + (f", aim {aim}" if aim else "")
         self._add(measure, ratio, goal, ratio <= target)
 
+    def note(self, measure, ratio, remark):
+        """A figure that has an aim, but no target."""
+        self._lines.append(f"{measure:<62}{ratio:7.2f}  {'':<7}{remark}")
+
     def _add(self, measure, ratio, goal, met):
         self._missed |= not met
         self._lines.append(f"{measure:<62}{ratio:7.2f}  {'ok' if met else 'MISSED':<7}{goal}")
