@@ -13,9 +13,16 @@ from click.core import ParameterSource
 
 from entity_gym.cli._options import backend_choice
 from entity_gym.cli._values import parse_value
-from entity_gym.errors import InvalidArgument, MissingCompiler, NativeError
+from entity_gym.errors import (
+    DeviceError,
+    InvalidArgument,
+    MissingCompiler,
+    MissingExtra,
+    NativeError,
+)
 from entity_gym.registry import backends_of
 from entity_gym.registry._internal import (
+    CUDA,
     Recipe,
     absolute,
     is_guest,
@@ -28,6 +35,8 @@ from entity_gym.rendering._internal import say, warn
 
 if TYPE_CHECKING:
     from entity_gym.learn._internal import Checkpoint
+
+_CANNOT_BUILD = (DeviceError, InvalidArgument, MissingCompiler, MissingExtra, NativeError)
 
 
 def _parse_settings(
@@ -47,6 +56,12 @@ def _parse_settings(
 
 out_option = click.option(
     "--out", metavar="DIR", required=True, help="The folder for the checkpoint and the metrics."
+)
+config_option = click.option(
+    "--config",
+    "config_file",
+    metavar="FILE.toml",
+    help="Read settings from a file, such as a run's config.toml. Other options override it.",
 )
 settings_option = click.option(
     "--set",
@@ -109,7 +124,7 @@ def environment_of(
     source_of = click.get_current_context().get_parameter_source
     if name is None or source_of("name") is ParameterSource.DEFAULT:
         name = _stored_name(run)
-    if absolute(name).casefold() == absolute(run.env_name or "").casefold():
+    if is_game_of(run, name):
         if source_of("kwargs") is ParameterSource.DEFAULT:
             return name, run.env_kwargs
         if kwargs:  # An empty object asks for the game's defaults.
@@ -121,6 +136,10 @@ def environment_of(
             f"those, add --kwargs {shlex.quote(json.dumps(run.env_kwargs))}"
         )
     return name, kwargs
+
+
+def is_game_of(run: Checkpoint, name: str) -> bool:
+    return absolute(name).casefold() == absolute(run.env_name or "").casefold()
 
 
 def _stored_name(run: Checkpoint) -> str:
@@ -142,21 +161,37 @@ def _stored_name(run: Checkpoint) -> str:
     return name
 
 
-def fastest_recipe(name: str, backend: str | None, kwargs: dict[str, Any]) -> Recipe:
-    """On `backend`, or else on the fastest one that builds on this machine with `kwargs`."""
+def fastest_recipe(
+    name: str,
+    backend: str | None,
+    kwargs: dict[str, Any],
+    up_to: str | None = None,
+    gpu: str | None = None,
+) -> Recipe:
+    """On `backend`, or else on the fastest one that builds on this machine with `kwargs`.
+
+    :param up_to: The first backend to try. By default, the fastest on the CPU.
+    :param gpu: The device for games on the backend "cuda".
+    """
+
+    def recipe_on(backend: str) -> Recipe:
+        place = {"device": gpu} if gpu and backend == CUDA else {}
+        return recipe_for(name, backend, place | kwargs)
+
     if backend is not None:
-        return recipe_for(name, backend, kwargs)
-    slowest, *others = backends_of(name)
+        return recipe_on(backend)
+    backends = [*backends_of(name), CUDA]
+    slowest, *others = backends[: backends.index(up_to) + 1 if up_to in backends else -1]
     failures = {}
     for backend in reversed(others):
         try:
-            recipe = recipe_for(name, backend, kwargs)
+            recipe = recipe_on(backend)
             recipe.vectorize(1, seed=0).close()
             break
-        except (InvalidArgument, MissingCompiler, NativeError) as error:
+        except _CANNOT_BUILD as error:
             failures[backend] = " ".join(str(error).split("\n")[:2])
     else:
-        recipe = recipe_for(name, slowest, kwargs)
+        recipe = recipe_on(slowest)
     for backend, reason in failures.items():
         say(f"Not using the {backend} backend: {reason}", err=True)
     return recipe

@@ -29,6 +29,7 @@ from entity_gym.rendering._internal import say
 )
 @click.option("--min-return", type=float, help="Use only the episodes with at least this return.")
 @recover_option
+@_learning.config_option
 @_learning.settings_option
 @_learning.device_option
 @_learning.threads_option
@@ -38,6 +39,7 @@ def clone(
     out: str,
     seed: int | None,
     recover: bool,
+    config_file: str | None,
     settings: dict[str, Any],
     threads: int,
     **options: Any,
@@ -45,10 +47,11 @@ def clone(
     """Train a policy to act as the trace FILE does."""
     _learning.start_torch(threads)
     from entity_gym import learn
+    from entity_gym.learn._internal import configured
 
     trace = load_trace(file, recover)
     settings |= {} if seed is None else {"seed": seed}
-    config = learn.Config.for_env(trace.env_name or "", **settings)
+    config, _ = configured(learn.Config.for_env(trace.env_name or ""), config_file, settings)
     _, metrics = learn.clone(trace, config, out, progress_bar=True, **options)
 
     if episodes := int(metrics["held_out_episodes"]):

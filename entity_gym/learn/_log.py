@@ -1,4 +1,4 @@
-"""The metrics of a run, as a table and as a curve.
+"""The metrics of a run, as a table, as a curve and for TensorBoard.
 
 People open and edit these files, so training never depends on them: any failure is a warning.
 """
@@ -9,26 +9,30 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import zip_longest
 from math import nan
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from entity_gym._util import printable, replacing, set_aside
+from entity_gym._util import needs_extra, printable, replacing, set_aside
 from entity_gym.errors import InvalidState
 
 METRICS, CURVE = "metrics.csv", "curve.png"
 #: What the progress display and the curve show, of the metrics that a run has.
 HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
 
+# Training waits while the curve is drawn.
+_SECONDS_BETWEEN_CURVES = 10
+
 _Row = dict[str, float]
 
 
 class Log:
     def __init__(self, folder: Path) -> None:
-        self._table, self._curve = folder / METRICS, folder / CURVE
+        self._folder, self._table, self._curve = folder, folder / METRICS, folder / CURVE
         self._rows: list[_Row] = []
         self._columns: dict[str, None] = {}
         #: The size of the table after the last write, or None if it must be written anew.
@@ -36,9 +40,15 @@ class Log:
         #: The table holds something that is not in `_rows`, and must not be overwritten.
         self._is_foreign = False
         self._failed: set[Path] = set()
+        self._draw_at = monotonic() + _SECONDS_BETWEEN_CURVES
+        self._has_tensorboard = find_spec("tensorboard") is not None
+        self._events: Path | None = None
+        #: TensorBoard is to forget what it has of this step and later ones.
+        self._first_step = 0
 
     def resume(self, steps: int) -> None:
         """Take over the table, without the rows after `steps` that a killed run has left."""
+        self._first_step = steps + 1
         try:
             rows = _parse(self._table.read_bytes().decode("utf-8-sig"))
         except FileNotFoundError:
@@ -48,6 +58,10 @@ class Log:
         self._rows = [row for row in rows if row["steps"] <= steps]
         self._columns = dict.fromkeys(name for row in self._rows for name in row)
         self._write()
+        if self._rows:
+            # TensorBoard's fast loader forgets later steps only when it sees an earlier one again.
+            self._first_step = int(self._rows[-1]["steps"])
+            self._write_event(self._rows[-1])
 
     def append(self, row: _Row) -> None:
         row = {printable(name): value for name, value in row.items()}
@@ -55,18 +69,20 @@ class Log:
         has_new_columns = not row.keys() <= self._columns.keys()
         self._columns |= dict.fromkeys(row)
         self._write(None if has_new_columns else row)
+        self._write_event(row)
+        if monotonic() >= self._draw_at:
+            self._draw()
 
     def close(self) -> None:
         if self._rows:
             if self._size is None:
                 self._write()
-            with self._warning_of_failure(self._curve), replacing(self._curve) as file:
-                self._figure().savefig(file, format="png", dpi=120)
+            self._draw()
 
     def _write(self, new_row: _Row | None = None) -> None:
         """Add one row to the table if that will do, or else write all."""
         expected, self._size = self._size, None
-        with self._warning_of_failure(self._table):
+        with self.warning_of_failure(self._table):
             size = self._table.stat().st_size if self._table.exists() else 0
             self._is_foreign |= expected not in (None, size)
             if self._is_foreign:
@@ -80,14 +96,25 @@ class Log:
                     file.write(self._as_csv(self._rows, header=True))
             self._size = self._table.stat().st_size
 
+    def _write_event(self, row: _Row) -> None:
+        if self._has_tensorboard:
+            with self.warning_of_failure(self._folder / "events.out.tfevents.*"):
+                self._has_tensorboard = False  # An import that fails is not worth repeating.
+                from entity_gym.learn._events import append_row, start_events
+
+                self._has_tensorboard = True
+                self._events = self._events or start_events(self._folder, self._first_step)
+                append_row(self._events, row)
+
     @contextmanager
-    def _warning_of_failure(self, path: Path) -> Iterator[None]:
+    def warning_of_failure(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (OSError, InvalidState) as error:  # The latter if another program has locked it.
+        except Exception as error:  # Also whatever a broken tensorboard or matplotlib raises.
             if path not in self._failed:
                 self._failed.add(path)
-                reason = getattr(error, "strerror", "it is in use")
+                is_locked = isinstance(error, InvalidState)
+                reason = "it is in use" if is_locked else getattr(error, "strerror", None) or error
                 message = f'cannot write "{path}" ({reason}); training does not need it'
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
 
@@ -99,15 +126,22 @@ class Log:
         writer.writerows({name: f"{value:.12g}" for name, value in row.items()} for row in rows)
         return text.getvalue().encode()
 
-    def _figure(self) -> Figure:
+    def _draw(self) -> None:
         name = next((name for name in (*HEADLINES, "loss") if name in self._columns), "value_loss")
-        points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
-        figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-        axes = figure.subplots()
-        axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
-        axes.set(xlabel="steps", ylabel=name.replace("_", " "))
-        axes.grid(alpha=0.3)
-        return figure
+        with self.warning_of_failure(self._curve):
+            with needs_extra("learn", "The curve"):
+                from matplotlib.figure import Figure  # Slow to import, and only a run needs it.
+
+            points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
+            # Fixed margins, since a layout that finds its own draws everything twice.
+            figure = Figure(figsize=(6.4, 3.6))
+            axes = figure.add_axes((0.14, 0.14, 0.83, 0.8))
+            axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
+            axes.set(xlabel="steps", ylabel=name.replace("_", " "))
+            axes.grid(alpha=0.3)
+            with replacing(self._curve) as file:
+                figure.savefig(file, format="png", dpi=120)
+        self._draw_at = monotonic() + _SECONDS_BETWEEN_CURVES
 
 
 def _parse(text: str) -> list[_Row]:

@@ -1,4 +1,4 @@
-"""The folder of a run: its checkpoint, metrics and learning curve. Also the progress display."""
+"""The folder of a run: its checkpoint, settings and metrics. Also the progress display."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from tqdm import tqdm
 from entity_gym._util import try_lock
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, save_snapshot
+from entity_gym.learn._config import Config
+from entity_gym.learn._config_file import CONFIG, write_config
 from entity_gym.learn._log import CURVE, HEADLINES, METRICS, Log
 
 _SECONDS_BETWEEN_LINES = 5
@@ -32,6 +34,9 @@ class Run:
         self.folder = Path(out or ".")
         self._log = Log(self.folder)
         self._unsaved: dict[str, Any] | None = None
+        self._unsaved_config: Config | None = None
+        #: The settings that a resumed run had before.
+        self._previous_config: Config | None = None
         self._headlines: dict[str, str] = {}
         self._bar: Any = None
         self._cleanup = ExitStack()
@@ -47,9 +52,11 @@ class Run:
         """Create or reopen the run's files. Call it after the setup, so a mistake leaves no run."""
         self._total, self._started = total_steps, monotonic() - state.seconds
         self._saved_at = self._printed_at = monotonic()
+        self._first_steps, self._first_seconds = state.steps, state.seconds
         if self._writes:
-            snapshot = state.snapshot()
+            snapshot, self._unsaved_config = state.snapshot(), state.policy.config
             if self._resume:
+                self._previous_config = Checkpoint.load(self.folder).policy.config
                 self._log.resume(state.steps)
             else:
                 self._make_folder()
@@ -57,7 +64,7 @@ class Run:
                 self._unsaved = snapshot
                 self._save()
         if self._shown and sys.stderr.isatty():
-            bar = tqdm(total=total_steps, initial=state.steps, unit=" steps", unit_scale=True)
+            bar = tqdm(total=total_steps, initial=state.steps, unit=" samples", unit_scale=True)
             self._bar = self._cleanup.enter_context(bar)
 
     def record(self, state: Checkpoint, metrics: dict[str, float]) -> dict[str, float]:
@@ -108,6 +115,10 @@ class Run:
         if self._unsaved is not None:
             save_snapshot(self._unsaved, self.folder)
             self._unsaved, self._saved_at = None, monotonic()
+            if config := self._unsaved_config:
+                self._unsaved_config = None
+                with self._log.warning_of_failure(self.folder / CONFIG):
+                    write_config(config, self.folder / CONFIG, self._previous_config)
 
     def _show(self, state: Checkpoint, row: dict[str, float]) -> None:
         self._headlines |= {name: f"{row[name]:.4g}" for name in HEADLINES if name in row}
@@ -119,4 +130,6 @@ class Run:
             self._printed_at = monotonic()
             share = min(state.steps / self._total, 1)
             done = f"{share:4.0%}, {state.steps:,} samples in {state.seconds:.0f} s"
+            if seconds := state.seconds - self._first_seconds:
+                done += f", {(state.steps - self._first_steps) / seconds:,.0f} samples/s"
             print(f"{done}: {text}" if text else done, file=sys.stderr, flush=True)

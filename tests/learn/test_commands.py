@@ -25,6 +25,7 @@ from tests.learn.support import TINY, metrics_of
 from tests.native.support import HAS_COMPILER
 
 SMALL = " ".join(f"--set {name}={value}" for name, value in TINY.items())
+FILES = ["checkpoint.npz", "config.toml", "curve.png", "metrics.csv"]
 GAME = """
 import random
 
@@ -50,6 +51,10 @@ def run(command, status=0, typed=""):
     return result.output
 
 
+def files_of(folder):
+    return sorted(name for name in os.listdir(folder) if not name.startswith("events.out."))
+
+
 def evaluation(arguments):
     return json.loads(run(f"eval {arguments} --json").splitlines()[-1])
 
@@ -69,7 +74,7 @@ def _in_a_folder_with_a_run(trained, tmp_path, monkeypatch):
 
 
 def test_eval_uses_the_environment_of_the_run_unless_told_otherwise():
-    assert sorted(os.listdir("rps")) == ["checkpoint.npz", "curve.png", "metrics.csv"]
+    assert files_of("rps") == FILES
     result = evaluation("rps --episodes 300 --seed 0")
     assert result["mean_return"] > 1.9
     assert result["episodes"] == 300
@@ -147,6 +152,26 @@ def test_the_backend_is_the_fastest_unless_one_is_chosen():
     output = run(f"train --env MineSweeper --out b --steps 1 --backend python {SMALL}")
     assert "on the python backend" in output
     assert "had not ended after --max-steps 1" in run("eval a --max-steps 1 --seed 0")
+
+
+def test_a_resumed_run_keeps_its_backend_and_workers_unless_told_otherwise():
+    def first_line(arguments):
+        return run(f"train --out a {arguments}").splitlines()[0]
+
+    first_line(f"--env MineSweeper --backend python --processes 1 --steps 32 {SMALL}")
+    assert first_line("--resume --steps 64").endswith("on the python backend, in 1 worker")
+    assert first_line("--resume --steps 96 --processes 0").endswith("on the python backend")
+    assert first_line("--resume --steps 128 --backend numpy").endswith("on the numpy backend")
+    assert first_line("--resume --steps 160").endswith("on the numpy backend")
+
+
+@pytest.mark.skipif(not HAS_COMPILER, reason="needs a C compiler")
+def test_a_run_resumes_on_a_machine_that_cannot_build_its_backend(monkeypatch):
+    run(f"train --env MineSweeper --backend c --out a --steps 32 {SMALL}")
+    monkeypatch.setenv("CC", "false")
+    first, second, *_ = run("train --out a --resume --steps 64").splitlines()
+    assert first.startswith("Not using the c backend")
+    assert second.endswith("on the numpy backend")
 
 
 def test_a_multi_agent_run_plays_any_seat():
@@ -245,7 +270,7 @@ def test_a_run_survives_ctrl_c_and_a_kill():
     run(f"train --out run --resume --steps {killed + 64}")
     assert [row["steps"] for row in metrics_of("run")] == list(range(32, killed + 65, 32))
     assert load_policy("run").config.width == 8
-    assert sorted(os.listdir("run")) == ["checkpoint.npz", "curve.png", "metrics.csv"]
+    assert files_of("run") == FILES
 
 
 @pytest.mark.parametrize(
