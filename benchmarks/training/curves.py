@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import StrMethodFormatter
 
 TODAY, BEFORE, TARGET = "#1f6fb4", "#d9730d", "#777777"
-_COLUMNS, _POINTS = 3, 50
+_COLUMNS, _POINTS, _FIRST_SECOND = 3, 60, 0.2
 
 
 def smoothed(rows):
@@ -16,7 +16,7 @@ def smoothed(rows):
     if not points:
         return [], []
     seconds, returns = np.array(points).T
-    edges = np.geomspace(1, max(seconds[-1], 2), _POINTS)
+    edges = np.geomspace(_FIRST_SECOND, max(seconds[-1], 2), _POINTS)
     _, stretch, counts = np.unique(edges.searchsorted(seconds), False, True, True)
     return np.bincount(stretch, seconds) / counts, np.bincount(stretch, returns) / counts
 
@@ -34,7 +34,7 @@ def draw(panels, path):
         axes.set_title(title if release else f"{title} (not in {RELEASE})", loc="left", fontsize=11)
         # The runs differ in length by a factor of ten and more.
         axes.set_xscale("log")
-        axes.set_xlim(0.5, max(axes.get_xlim()[1], 10))
+        axes.set_xlim(_FIRST_SECOND, max(axes.get_xlim()[1], 10))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.tick_params(which="minor", labelbottom=False)
         axes.grid(color="#e4e4e4")

@@ -43,4 +43,5 @@ class Kept:
 
 def _commit():
     command = ["git", "describe", "--always", "--dirty"]
-    return subprocess.run(command, cwd=HERE, capture_output=True, text=True).stdout.strip()
+    described = subprocess.run(command, cwd=HERE, capture_output=True, text=True).stdout
+    return described.strip() or "an unknown commit"
