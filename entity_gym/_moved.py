@@ -45,6 +45,8 @@ _MODULES = {
     "env._single_game": "registry._single_game",
     "env._vec_masks": "env._vec_obs.masks",
     "env._worker_pool": "env._workers.pool",
+    "learn._network": "learn._attention",
+    "learn._tokens": "learn._reading",
     "serialization._chunks": "serialization._load.chunks",
     "serialization._episodes": "serialization._load.episodes",
     "serialization._frames": "serialization._load.frames",
@@ -64,6 +66,7 @@ _NAMES = {
     "_agents.Seat": "_play.agents.PlayerView",
     "env._batch_scene.SceneReader": "env.batch_env._observations.ObservationReader",
     "env._lean_env_list.LeanEnvList": "env.env_list.EnvList",
+    "learn._tokens.Tokenizer": "learn._reading.RaggedReader",
 }
 
 

@@ -1,4 +1,4 @@
-"""Check the hints of a space, and put each in one form.
+"""Check the hints of a space, put each in one form, and guess those that names imply.
 
 Programs narrow a space that a game gave them, as in `replace(entity, features=["x"])`. That must
 work whatever hints the game has. So a hint that has passed its check is marked by its class, and
@@ -16,6 +16,8 @@ import numpy as np
 from entity_gym._util import plain_name
 from entity_gym.errors import InvalidArgument
 from entity_gym.ragged._internal import FEW_VALUES
+
+_POSITION_FEATURES = (("x", "y"), ("x_pos", "y_pos"), ("pos.0", "pos.1"), ("pos_x", "pos_y"))
 
 
 class _CheckedNames(list[str]):
@@ -110,6 +112,18 @@ def check_anchors(entities: Mapping[str, Any]) -> None:
             path.append(anchors[path[-1]])
         if path[-1] in path[:-1]:
             raise InvalidArgument(f"anchors must not form a circle, got {' -> '.join(path)}")
+
+
+def position_of(entity: Any) -> list[str] | None:
+    """The features that hold an entity's position, by its hint or else by their names."""
+    guesses = ([x, y] for x, y in _POSITION_FEATURES if {x, y} <= set(entity.features))
+    return entity.position or next(guesses, None)
+
+
+def heading_of(entity: Any) -> list[str] | None:
+    """Likewise for its heading."""
+    is_angle = "direction" in entity.features and "direction" not in (entity.categories or {})
+    return entity.heading or (["direction"] if is_angle else None)
 
 
 def category_fault(values: Any, names: Sequence[str], categories: Any) -> str | None:

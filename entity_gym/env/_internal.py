@@ -1,7 +1,7 @@
 """What the rest of Entity Gym may use of `env`, beside its public names."""
 
 from entity_gym.env._convert import encode_actions, float_array, observation_at
-from entity_gym.env._hints import categories_that_only_warn, category_fault
+from entity_gym.env._hints import categories_that_only_warn, category_fault, heading_of, position_of
 from entity_gym.env._observation import (
     GRID_DTYPES,
     EntityRef,

@@ -8,12 +8,14 @@ with needs_extra("learn", __name__):
     from entity_gym.learn._cloning import clone
     from entity_gym.learn._config import Config
     from entity_gym.learn._evaluation import Evaluation, evaluate
+    from entity_gym.learn._memory import Memory
     from entity_gym.learn._policy import Policy
     from entity_gym.learn._ppo import train
 
 __all__ = [
     "Config",
     "Evaluation",
+    "Memory",
     "Policy",
     "PolicyAgent",
     "clone",

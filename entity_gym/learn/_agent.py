@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from math import nan
 
 import numpy as np
@@ -19,6 +20,7 @@ from entity_gym.env import (
     batch_obs,
 )
 from entity_gym.learn._heads import FORBIDDEN, draw
+from entity_gym.learn._memory import Memory
 from entity_gym.learn._policy import Policy
 from entity_gym.ragged._internal import Bools, lengths_of, wrap_f32
 
@@ -28,8 +30,14 @@ class PolicyAgent(Agent):
 
     ``act`` returns the actions with their probabilities, and the predicted return.
 
+    A policy with memory remembers each observation until :meth:`start_episode`, so it needs an
+    agent for each player.
+
     :param greedy: Take the likeliest action instead of drawing one.
     """
+
+    #: None at the start of an episode.
+    _memory: Memory | None = None
 
     def __init__(self, policy: Policy, seed: int | None = None, greedy: bool = False) -> None:
         self._policy = policy
@@ -38,8 +46,9 @@ class PolicyAgent(Agent):
 
     def act(self, obs: Observation) -> tuple[dict[ActionName, Action], float]:
         batch = batch_obs([obs], *self._spaces)
+        self._memory = self._memory or self._policy.new_memory(1)
         with torch.no_grad():
-            distributions, value = self._policy(batch)
+            distributions, value = self._policy(batch, memory=self._memory)
         actions = ragged_actions(batch, {n: draw(d, self._rng) for n, d in distributions.items()})
         probs = {
             name: each.probs.cpu().numpy()
@@ -49,6 +58,15 @@ class PolicyAgent(Agent):
         # Cloning trains no value function.
         predicted = float(value) if self._policy._returns.count else nan
         return action_index_to_actions(*self._spaces, actions, obs, probs=probs), predicted
+
+    def start_episode(self) -> None:
+        """Clear the memory."""
+        self._memory = None
+
+    def _for_another_player(self) -> Agent:
+        other = copy(self)  # It draws from the same generator.
+        other.start_episode()
+        return other
 
 
 class PolicyPlayer(BatchPlayer):
@@ -61,12 +79,15 @@ class PolicyPlayer(BatchPlayer):
         self, policy: Policy, rng: np.random.Generator | None, for_trace: bool = False
     ) -> None:
         self._policy, self._rng, self._for_trace = policy, rng, for_trace
+        self._memory: Memory | None = None
 
     def decide(self, batch: VecObs, starting: Bools) -> Decision:
+        self._memory = memory = self._memory or self._policy.new_memory(len(batch))
+        memory.clear(starting)
         if not self._for_trace:
-            return Decision(self._policy.act(batch, self._rng))
+            return Decision(self._policy.act(batch, self._rng, memory))
         with torch.no_grad():
-            distributions, _ = self._policy(batch, with_value=False)
+            distributions, _ = self._policy(batch, with_value=False, memory=memory)
         chosen, log_probs, logits = {}, {}, {}
         for name, each in distributions.items():
             actors = lengths_of(batch.action_masks[name].actors)

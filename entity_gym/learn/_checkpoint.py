@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from entity_gym.env._internal import entity_types, plain_action_space, plain_obs
 from entity_gym.errors import CheckpointError, InvalidArgument
 from entity_gym.learn._archive import MOST_ARRAYS, read_arrays, require_at_most
 from entity_gym.learn._config import NETWORK_SETTINGS, Config
-from entity_gym.learn._policy import Policy, least_weights
+from entity_gym.learn._policy import Policy, least_weights, sizes_of
 from entity_gym.ragged._internal import Array
 from entity_gym.serialization._internal import (
     Header,
@@ -30,7 +30,7 @@ from entity_gym.serialization._internal import (
 )
 
 CHECKPOINT = "checkpoint.npz"
-FORMAT, VERSION = "entity-gym checkpoint", 1
+FORMAT, VERSION = "entity-gym checkpoint", 2
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _MOST_DESCRIPTION_BYTES = 64 << 20
 # The seconds to wait on Windows for another process that reads or saves the checkpoint.
@@ -71,9 +71,14 @@ class Checkpoint:
         Later snapshots include the optimizer's state.
         """
         named = list(self.policy.named_parameters())
-        fused = named[0][1].device.type in ("cpu", "cuda")
+        device = named[0][1].device.type
         optimizer = torch.optim.Adam(
-            [p for _, p in named], self.policy.config.learning_rate, eps=1e-5, fused=fused
+            [p for _, p in named],
+            self.policy.config.learning_rate,
+            betas=(0.9, 0.99),
+            eps=1e-5,
+            fused=device in ("cpu", "cuda"),
+            capturable=device == "cuda",
         )
         state = optimizer.state_dict()
         state["state"] = {
@@ -93,6 +98,8 @@ class Checkpoint:
             raise InvalidArgument(f"only a PPO run can resume; this one is from {self.method}")
         require_same_spaces(self.policy, obs_space, action_space)
         config = config or self.policy.config
+        if (self.policy.config.encoder, config.encoder) == ("attention", Config.encoder):
+            config = _for_transformer(config, self.policy.config, self.env_name)
         for name in NETWORK_SETTINGS:
             old, new = getattr(self.policy.config, name), getattr(config, name)
             if old != new:
@@ -160,10 +167,10 @@ class Checkpoint:
             _MOST_DESCRIPTION_BYTES, arrays["description"].nbytes, "bytes of description"
         )
         text = json.loads(arrays["description"].tobytes())
-        if (text["format"], text["version"]) != (FORMAT, VERSION):
+        if text["format"] != FORMAT or text["version"] not in range(1, VERSION + 1):
             raise ValueError(
                 f'it is version {text["version"]} of "{text["format"]}", and this release reads '
-                f'version {VERSION} of "{FORMAT}"'
+                f'versions 1 to {VERSION} of "{FORMAT}"'
             )
         policy = _policy_for(text, under("policy/"))
         moments = under("adam/")
@@ -203,9 +210,10 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
     action_space = {
         each["name"]: action_space_from_map(each) for each in description["action_space"]
     }
-    # Earlier releases took true for 1.
-    stored = description["config"].items()
-    settings: dict[str, Any] = {k: int(v) if isinstance(v, bool) else v for k, v in stored}
+    settings: dict[str, Any] = dict(description["config"].items())
+    if description["version"] == 1:  # It knew only attention, and took true for 1.
+        settings = {k: int(v) if isinstance(v, bool) else v for k, v in settings.items()}
+        settings["encoder"] = "attention"
     config = Config(**settings)
     parts = config.layers + len(entity_types(obs_space)) + len(obs_space.grids) + len(action_space)
     needed, held = (
@@ -214,12 +222,26 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
     )
     if needed > held or parts > len(weights):
         raise ValueError(
-            f"with width={config.width}, layers={config.layers} and its spaces, it claims at least "
+            f"with {sizes_of(config)} and its spaces, it claims at least "
             f"{needed:,} weights in {parts:,} arrays, and holds {held:,} in {len(weights):,}"
         )
     policy = Policy(obs_space, action_space, config)
     policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return policy
+
+
+def _for_transformer(given: Config, run: Config, env_name: str | None) -> Config:
+    """A program that names no encoder must still resume its run of attention.
+
+    The network's settings that it left as they are shipped follow the run.
+    """
+    shipped = Config(), Config.for_env(env_name or "")
+    kept = {
+        name: getattr(run, name)
+        for name in NETWORK_SETTINGS
+        if any(getattr(given, name) == getattr(each, name) for each in shipped)
+    }
+    return replace(given, **kept)
 
 
 def require_same_spaces(

@@ -9,22 +9,35 @@ from entity_gym.errors import InvalidArgument
 from entity_gym.registry._internal import suggest
 
 # These settings define the network, so a resumed run cannot change them.
-NETWORK_SETTINGS = ("width", "layers", "heads", "relative_to", "position_features")
+NETWORK_SETTINGS = (
+    *("encoder", "width", "hidden", "layers", "neighbors", "heads", "memory"),
+    *("relative_to", "position_features"),
+)
+_ENCODERS = ("views", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """The settings of a policy and of its training."""
 
+    #: ``"views"`` gives each actor its own view of the entities. ``"attention"`` is a transformer.
+    encoder: str = "views"
     #: The size of each entity's embedding.
     width: int = 32
-    #: The number of transformer blocks.
+    #: With views, the size of the layers that follow the sums of the entities.
+    hidden: int = 128
+    #: The number of those layers, or of transformer blocks.
     layers: int = 2
-    #: The attention heads in each block. It must divide ``width``.
+    #: With views, the most entities of one type that an actor sees one by one: the nearest.
+    neighbors: int = 32
+    #: With attention, the heads in each block. It must divide ``width``.
     heads: int = 2
-    #: An entity type, or ``"__global__"``. Positions become offsets from its first visible entity.
+    #: The size of what each player remembers of its episode; 0 for no memory.
+    memory: int = 0
+    #: An entity type, or ``"__global__"``. Its first visible entity is the viewpoint of global
+    #: actions. With attention, all positions become offsets from it.
     relative_to: str | None = None
-    #: The features that hold a position. A type that lacks one of them is left as it is.
+    #: The features that hold a position. With views, a type's own hint comes first.
     position_features: tuple[str, ...] = ("x", "y")
 
     #: Seeds the weights, the actions, the minibatches and the environments.
@@ -53,6 +66,8 @@ class Config:
     entropy_weight: float = 0.01
     #: The weight of the value loss, which is measured in standard deviations of the return.
     value_weight: float = 0.25
+    #: In PPO, multiply matrices in bfloat16. It can pay with a wide network on a GPU.
+    bfloat16: bool = False
     #: The time between checkpoints. A killed run loses at most this much, plus one update.
     checkpoint_seconds: float = 10.0
 
@@ -64,7 +79,10 @@ class Config:
             if field.type is int:
                 if isinstance(value, float) and value.is_integer():
                     value = int(value)  # Such as 1e6.
-                object.__setattr__(self, name, at_least(int(name != "seed"), name, value))
+                least = int(name not in ("seed", "memory"))
+                object.__setattr__(self, name, at_least(least, name, value))
+            elif field.type is bool and not isinstance(value, bool):
+                raise InvalidArgument(f"{name} must be true or false, got {value!r}")
             elif field.type is float:
                 most = 1 if name in ("gamma", "gae_lambda") else inf
                 if not isinstance(value, int | float) or not 0 <= value <= most or value == inf:
@@ -72,7 +90,10 @@ class Config:
         for name in ("learning_rate", "max_grad_norm"):
             if not getattr(self, name):
                 raise InvalidArgument(f"{name} must be above 0; with 0, nothing is learned")
-        if self.width % self.heads:
+        if self.encoder not in _ENCODERS:
+            raise InvalidArgument(f'encoder must be "views" or "attention", got {self.encoder!r}')
+        object.__setattr__(self, "encoder", plain_name(self.encoder))
+        if self.encoder == "attention" and self.width % self.heads:
             raise InvalidArgument(f"heads={self.heads} must divide width={self.width}")
         if not isinstance(self.relative_to, str | None):
             raise InvalidArgument(f"relative_to must name a type, got {self.relative_to!r}")
@@ -83,6 +104,10 @@ class Config:
         ):
             raise InvalidArgument(f'position_features must be like ["x", "y"], got {names!r}')
         object.__setattr__(self, "position_features", tuple(map(plain_name, names)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Settings that were stored without an encoder belong to a transformer.
+        vars(self).update({"encoder": "attention"} | state)
 
     @classmethod
     def for_env(cls, name: str, /, **changes: Any) -> "Config":

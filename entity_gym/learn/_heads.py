@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,12 +10,8 @@ from torch import Generator, Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
 from entity_gym.adapters.torch._internal import tensor
-from entity_gym.env import ActionSpace
-from entity_gym.env._internal import CATEGORICAL_SPACES, CONTINUOUS_SPACES
-from entity_gym.errors import InvalidObservation
 from entity_gym.learn._layers import Linear
-from entity_gym.learn._network import Layout
-from entity_gym.ragged._internal import Bools, lengths_of, sequence_of_rows, values_of
+from entity_gym.learn._rows import Rows
 
 # The logit of a masked choice. Its probability is exactly 0, without the NaNs that -inf causes.
 FORBIDDEN = -1e9
@@ -24,47 +20,50 @@ FORBIDDEN = -1e9
 WIDEST_RANGE = 1.5e19
 
 
-def head_for(name: str, space: ActionSpace, width: int, generator: Generator) -> nn.Module:
-    if isinstance(space, CATEGORICAL_SPACES):
-        return CategoricalHead(name, width, len(space), generator)
-    if isinstance(space, CONTINUOUS_SPACES):
-        return ContinuousHead(width, space.low, space.high, generator)
-    return SelectEntityHead(name, width, generator)
+class Encoded(NamedTuple):
+    """What an encoder makes of the visible part of some frames."""
+
+    viewers: Tensor
+    summaries: Tensor
+    #: What the encoder's own kind of select-entity head needs to know of the entities.
+    context: Any
+
+
+class Selection(NamedTuple):
+    """The choices of a select-entity action."""
+
+    context: Any
+    #: For each actor, its row of the viewers, and its rows of the actees.
+    viewers: Tensor
+    pairs: Rows
+    #: For each actee, its type and its number, as in `Frames`.
+    types: Tensor
+    numbers: Tensor
 
 
 class CategoricalHead(nn.Module):
-    def __init__(self, name: str, width: int, choices: int, generator: Generator) -> None:
+    def __init__(self, width: int, choices: int, generator: Generator) -> None:
         super().__init__()
-        self.name = name
-        self.logits = _near_zero(width, choices, generator)
+        self.logits = near_zero(width, choices, generator)
 
-    def forward(self, mask: Any, actors: Tensor) -> Distribution:
-        allowed = None if mask.mask is None else values_of(mask.mask)
-        return _choice(self.name, self.logits(actors), allowed)
+    def forward(self, actors: Tensor) -> Tensor:
+        logits: Tensor = self.logits(actors)
+        return logits
 
 
 class SelectEntityHead(nn.Module):
-    """Scores each actee by the product of its key and the actor's query."""
+    """Scores each actee by the product of its token and the actor's query."""
 
-    def __init__(self, name: str, width: int, generator: Generator) -> None:
+    def __init__(self, width: int, generator: Generator) -> None:
         super().__init__()
-        self.name = name
-        self.query = _near_zero(width, width, generator)
+        self.query = near_zero(width, width, generator)
         self.key = nn.LayerNorm(width, bias=False)
 
-    def forward(self, mask: Any, actors: Tensor, actees: Tensor) -> Distribution:
-        num_actors, num_actees = lengths_of(mask.actors), lengths_of(mask.actees)
-        choices = num_actees.repeat(num_actors)
-        allowed = np.arange(num_actees.max()) < choices[:, None]
-        if mask.mask is not None:
-            allowed[allowed.copy()] = values_of(mask.mask).ravel()
-        _require_a_choice(self.name, allowed)
-        rows, columns = (
-            Layout.of(sequence_of_rows(lengths), len(lengths), actors.device)
-            for lengths in (num_actors, num_actees)
-        )
-        scores = rows.pad(self.query(actors)) @ columns.pad(self.key(actees)).transpose(1, 2)
-        return _choice(self.name, rows.unpad(scores) * actors.shape[1] ** -0.5, allowed)
+    def forward(self, actors: Tensor, selection: Selection) -> Tensor:
+        keys = self.key(selection.context.index_select(0, selection.numbers))
+        queries = self.query(actors).index_select(0, selection.pairs.slots)
+        scores: Tensor = (queries * keys.index_select(0, selection.pairs.values)).sum(1)
+        return scores * actors.shape[1] ** -0.5
 
 
 class ContinuousHead(nn.Module):
@@ -77,7 +76,7 @@ class ContinuousHead(nn.Module):
         self, width: int, low: list[float], high: list[float], generator: Generator
     ) -> None:
         super().__init__()
-        self.mean = _near_zero(width, len(low), generator)
+        self.mean = near_zero(width, len(low), generator)
         self.log_deviation = nn.Parameter(torch.full((len(low),), -0.5))
         lows, highs = torch.tensor(low), torch.tensor(high)
         bounded = (highs - lows < WIDEST_RANGE) & (highs - lows > 1 / WIDEST_RANGE)
@@ -85,26 +84,47 @@ class ContinuousHead(nn.Module):
         self.register_buffer("middle", middle, persistent=False)
         self.register_buffer("unit", torch.where(bounded, (highs - lows) / 2, 1), persistent=False)
 
-    def forward(self, mask: Any, actors: Tensor) -> Distribution:
+    def forward(self, actors: Tensor) -> Distribution:
         mean = self.middle + self.unit * self.mean(actors)
         normal = Normal(mean, self.unit * self.log_deviation.exp(), validate_args=False)
         return Independent(normal, 1, validate_args=False)
 
 
-def draw(distribution: Distribution, rng: np.random.Generator | None) -> Tensor:
+def choice(logits: Tensor, allowed: Tensor) -> Categorical:
+    return Categorical(
+        logits=_precise(logits).masked_fill(~allowed, FORBIDDEN), validate_args=False
+    )
+
+
+def choice_of_actee(scores: Tensor, allowed: Tensor, pairs: Rows) -> Categorical:
+    """From a score and a flag for each pair. An actor with fewer actees than others is padded."""
+    actors = torch.arange(len(pairs.lengths), device=scores.device)
+    rows, filled = pairs.table(actors, pairs.longest)
+    logits = scores.index_select(0, rows.view(-1)).view(rows.shape)
+    return choice(logits, filled & allowed[rows])
+
+
+def draw(distribution: Distribution, rng: np.random.Generator | Generator | None) -> Tensor:
     """A sample for each actor, or without `rng` the likeliest value. Torch's seed plays no part."""
     if rng is None:
         return distribution.mode
     if isinstance(distribution, Categorical):
         logits = distribution.logits
-        noise = rng.gumbel(size=logits.shape).astype(np.float32)
-        return (logits + tensor(noise, logits.device)).argmax(dim=1)
+        if isinstance(rng, Generator):
+            uniform = torch.rand(logits.shape, generator=rng, device=logits.device)
+            noise = uniform.clamp_(min=1e-20).log_().neg_().log_().neg_()
+        else:
+            noise = tensor(rng.gumbel(size=logits.shape).astype(np.float32), logits.device)
+        return (logits + noise).argmax(dim=1)
     mean = distribution.mean
-    noise = rng.standard_normal(mean.shape, np.float32)
-    return mean + distribution.stddev * tensor(noise, mean.device)
+    if isinstance(rng, Generator):
+        noise = torch.randn(mean.shape, generator=rng, device=mean.device)
+    else:
+        noise = tensor(rng.standard_normal(mean.shape, np.float32), mean.device)
+    return mean + distribution.stddev * noise
 
 
-def _near_zero(inputs: int, outputs: int, generator: Generator) -> nn.Linear:
+def near_zero(inputs: int, outputs: int, generator: Generator) -> nn.Linear:
     """A linear layer with outputs near 0, so that a new policy tries all choices equally often."""
     layer = Linear(inputs, outputs, generator)
     nn.init.normal_(layer.weight, std=0.01, generator=generator)
@@ -112,16 +132,5 @@ def _near_zero(inputs: int, outputs: int, generator: Generator) -> nn.Linear:
     return layer
 
 
-def _choice(name: str, logits: Tensor, allowed: Bools | None) -> Categorical:
-    if allowed is not None:
-        _require_a_choice(name, allowed)
-        logits = logits.masked_fill(tensor(~allowed, logits.device), FORBIDDEN)
-    return Categorical(logits=logits, validate_args=False)
-
-
-def _require_a_choice(name: str, allowed: Bools) -> None:
-    if not allowed.any(axis=1).all():
-        raise InvalidObservation(
-            f'action "{name}" has an actor whose mask row is all false; '
-            "each actor needs a legal choice"
-        )
+def _precise(values: Tensor) -> Tensor:
+    return values.float() if values.dtype == torch.bfloat16 else values

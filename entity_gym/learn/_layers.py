@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from math import sqrt
 
-import numpy as np
 import torch
 from torch import Generator, Tensor, nn
-
-from entity_gym.ragged._internal import Array
 
 
 class Linear(nn.Linear):
@@ -36,27 +33,35 @@ class Normalizer(nn.Module):
     variance: Tensor
     deviation: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, device: torch.device | None = None) -> None:
         super().__init__()
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("variance", torch.zeros(width))
-        self.register_buffer("deviation", torch.ones(width))
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64, device=device))
+        self.register_buffer("mean", torch.zeros(width, device=device))
+        self.register_buffer("variance", torch.zeros(width, device=device))
+        self.register_buffer("deviation", torch.ones(width, device=device))
 
-    def update(self, rows: Array) -> None:
-        if not rows.size:
+    def update(self, rows: Tensor, counted: Tensor | None = None) -> None:
+        """Add the rows, or those of them that `counted` flags."""
+        if not rows.numel():
             return
-        self.count += len(rows)
-        share = len(rows) / int(self.count)
-        mean, variance = (each.cpu().double().numpy() for each in (self.mean, self.variance))
-        shift = rows.mean(axis=0, dtype=np.float64) - mean
-        variance = (1 - share) * (variance + share * shift**2) + share * rows.var(0, np.float64)
-        # Rounded on the CPU, since some devices have no doubles.
-        self.mean.copy_(torch.from_numpy(mean + share * shift).to(self.mean.dtype))
-        self.variance.copy_(torch.from_numpy(variance).to(self.mean.dtype))
+        precise = torch.float32 if rows.device.type == "mps" else torch.float64
+        columns = rows.T.to(precise, memory_format=torch.contiguous_format)
+        weights = torch.ones_like(columns[0]) if counted is None else counted.to(precise)
+        added = weights.sum()
+        weights /= added.clamp(min=1)
+        self.count += added.long()
+        share, mean = added / self.count.clamp(min=1), columns @ weights
+        variance, shift = (columns - mean[:, None]).square_() @ weights, mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * variance
+        self.mean.copy_(self.mean + share * shift)
+        self.variance.copy_(variance)
         # A column that has never changed keeps its scale.
-        deviation = np.where(variance > 1e-12, variance**0.5, 1)
-        self.deviation.copy_(torch.from_numpy(deviation).to(self.mean.dtype))
+        self.deviation.copy_(torch.where(variance > 1e-12, variance.sqrt(), 1))
+
+    def start_with(self, rows: Tensor, counted: Tensor | None) -> None:
+        """Like `update`, but only if there were no rows so far."""
+        is_empty = (self.count == 0).expand(len(rows))
+        self.update(rows, is_empty if counted is None else is_empty & counted)
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean).div_(self.deviation).clamp_(-10, 10)

@@ -1,4 +1,4 @@
-"""Embed a grid: a convolution over its cells, and then one vector for the whole map."""
+"""Read a grid: the whole map through a convolution, and the cells around each viewer."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional
 
-from entity_gym.adapters.torch._internal import tensor
 from entity_gym.env import Grid
 from entity_gym.learn._layers import Linear, Normalizer
-from entity_gym.ragged._internal import Array
 
 _FILTERS = 16
 # A larger map is read in square patches, so that an image costs little more than a board.
 _MOST_PATCHES_ALONG_A_SIDE = 16
 # The statistics of a channel need no more cells than this at a time.
 _CELLS_TO_SCALE_BY = 1 << 16
+# A viewer's window reaches this many cells from it.
+_REACH = 3
 
 
 class MapEmbedding(nn.Module):
@@ -35,21 +35,43 @@ class MapEmbedding(nn.Module):
         self.bias = nn.Parameter(torch.zeros(_FILTERS))
         self.mix = Linear(outputs, width, generator)
 
-    def forward(self, maps: Array) -> Tensor:
-        cells = tensor(maps, self.kernel.device).float()  # Bytes widen only on the device.
-        planes = [self.normalizer(cells)]
-        for channel, labels in self._categories:
-            flags = cells[..., channel, None] == torch.arange(labels, device=cells.device)
-            planes.append(flags.float())
-        rest_y, rest_x = (-side % self._patch for side in cells.shape[1:3])
-        padded = functional.pad(torch.cat(planes, -1), (0, 0, 1, 1 + rest_x, 1, 1 + rest_y))
-        seen = functional.conv2d(padded.permute(0, 3, 1, 2), self.kernel, self.bias, self._patch)
+    def forward(self, maps: Tensor) -> Tensor:
+        rest_y, rest_x = (-side % self._patch for side in maps.shape[1:3])
+        planes = self._planes(maps)
+        if rest_x or rest_y:
+            planes = functional.pad(planes, (0, 0, 0, rest_x, 0, rest_y))
+        seen = functional.conv2d(planes.permute(0, 3, 1, 2), self.kernel, self.bias, self._patch, 1)
         embedded: Tensor = self.mix(seen.relu_().permute(0, 2, 3, 1).flatten(1))
         return embedded
 
-    def update_normalization(self, maps: Array) -> None:
-        spread = maps[:: 1 + maps[..., 0].size // _CELLS_TO_SCALE_BY]
+    def window(self, maps: Tensor, frames: Tensor, position: Tensor, heading: Tensor) -> Tensor:
+        """For each viewer, the cells around it, turned by its heading. A flag marks the outside."""
+        _, height, width, channels = maps.shape
+        ahead = torch.arange(-_REACH, _REACH + 1, device=maps.device)
+        left, (cos, sin) = ahead[:, None], heading[..., None, None]
+        x = (position[0, :, None, None] + ahead * cos - left * sin).round_().flatten(1)
+        y = (position[1, :, None, None] + ahead * sin + left * cos).round_().flatten(1)
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        cells = (frames[:, None] * height + y.long()) * width + x.long()
+        found = maps.reshape(-1, channels).index_select(0, (cells * inside).view(-1))
+        planes = self._planes(found).view(*inside.shape, -1) * inside[..., None]
+        return torch.cat([planes.flatten(1), ~inside], dim=1)
+
+    def update_normalization(self, maps: Tensor) -> None:
+        spread = maps[:: 1 + maps[..., 0].numel() // _CELLS_TO_SCALE_BY]
         self.normalizer.update(spread.reshape(-1, maps.shape[-1]))
+
+    def _planes(self, cells: Tensor) -> Tensor:
+        cells = cells.to(self.kernel.dtype)  # Bytes widen only on the device.
+        planes = [self.normalizer(cells)]
+        for channel, labels in self._categories:
+            indices = torch.arange(labels, dtype=cells.dtype, device=cells.device)
+            planes.append((cells[..., channel, None] == indices).to(cells.dtype))
+        return torch.cat(planes, -1) if self._categories else planes[0]
+
+
+def window_inputs(grid: Grid) -> int:
+    return (2 * _REACH + 1) ** 2 * (_sizes(grid)[1] + 1)
 
 
 def map_weights(grid: Grid, width: int) -> int:

@@ -1,50 +1,50 @@
-"""Proximal policy optimization. All slots share the policy, so a multi-agent game is self-play."""
+"""Proximal policy optimization. All slots share the policy, so a multi-agent game is self-play.
+
+The same code runs for games on the host and on a GPU. For the latter, nothing in `iteration` may
+read a tensor's value or make a tensor from the host's data, so that it can be one CUDA graph.
+"""
 
 from __future__ import annotations
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from math import isfinite
+from math import ceil, isfinite
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from entity_gym.adapters.torch import ragged_actions
-from entity_gym.adapters.torch._internal import tensor
-from entity_gym.env import Metric, VecEnv, VecObs
-from entity_gym.env._internal import (
-    derive_seed,
-    final_rows,
-    join_batches,
-    key_of,
-    merge_metrics,
-    metric_of,
-)
-from entity_gym.errors import InvalidObservation, InvalidState
+from entity_gym.device import DeviceEnv
+from entity_gym.env import VecEnv
+from entity_gym.env._internal import derive_seed
+from entity_gym.errors import InvalidArgument, InvalidState
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
 from entity_gym.learn._config import Config
-from entity_gym.learn._games import RunningGames
+from entity_gym.learn._device_games import DeviceGames
+from entity_gym.learn._frames import Frames
+from entity_gym.learn._graphs import Replayed
 from entity_gym.learn._heads import draw
+from entity_gym.learn._host_games import HostGames
 from entity_gym.learn._policy import Policy
+from entity_gym.learn._rows import Rows
 from entity_gym.learn._run import Run
-from entity_gym.ragged._internal import Array, Bools, Floats, Ints, lengths_of, ranges, starts_of
 from entity_gym.registry._internal import absolute
 
-# Bounds the memory of a backward pass.
-_ENTITIES_PER_PIECE = 8192
+# The rows of a network's widest layers in one backward pass. This bounds its memory.
+_ROWS_PER_PIECE = {"cpu": 60_000}
+_ROWS_PER_PIECE_ON_A_GPU = 4_000_000
 
 
 def train(
-    vec: VecEnv,
+    vec: VecEnv | DeviceEnv,
     config: Config | None = None,
     out: str | os.PathLike[str] | None = None,
     *,
     resume: bool = False,
-    device: str = "cpu",
+    device: str | None = None,
     progress_bar: bool = False,
     env_name: str | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
@@ -58,6 +58,7 @@ def train(
     :param out: A folder for the checkpoint, the metrics and the learning curve. Whatever stops the
         training, the last whole update is saved.
     :param resume: Continue the run in ``out``. Otherwise ``out`` must not hold a run.
+    :param device: Where the policy learns: by default where a ``DeviceEnv`` is, or else the CPU.
     :param env_name: Saved with ``env_kwargs``, ``env_backend`` and ``env_processes``, so that the
         commands can build the environment.
     :param callback: Called after each update with the policy and the row of metrics. If it returns
@@ -72,26 +73,43 @@ def train(
         if env_name is not None:
             state.env_name, state.env_kwargs = absolute(env_name), dict(env_kwargs or {})
             state.env_backend, state.env_processes = env_backend, env_processes
-        policy = state.policy.to(usable_device(device))
+        place = _device_for(vec, device)
+        policy = state.policy.to(place)
         config, optimizer = policy.config, state.make_optimizer()
+        games = DeviceGames(vec) if isinstance(vec, DeviceEnv) else HostGames(vec, place)
 
         # A resumed run must not replay the episodes that it began with.
         seed = derive_seed(config.seed, f"step {state.steps}")
-        rng, games = np.random.default_rng(seed), RunningGames(vec, seed)
+        rng, memory = torch.Generator(place).manual_seed(seed), policy.new_memory(len(vec)).state
+        games.reset(seed)
         if not state.steps:
             # An extra rollout sets the scale of the features, which cannot change during a rollout.
-            _rescale(policy, collect(policy, games, config, rng).frames)
-            games = RunningGames(vec, None)
+            frames = collect(policy, games, memory, config, rng).frames
+            games.report()
+            _rescale(policy, frames)
+            games.reset(None)
         run.start(state, config.steps)
 
+        # Tensors, since a CUDA graph would keep a number as it was.
+        learning_rate, entropy_weight = torch.zeros((), device=place), torch.zeros((), device=place)
+        optimizer.param_groups[0]["lr"] = learning_rate
+
+        def iteration() -> dict[str, Tensor]:
+            rollout = collect(policy, games, memory, config, rng)
+            losses = update(policy, optimizer, rollout, config, entropy_weight, rng)
+            _rescale(policy, rollout.frames)
+            return losses
+
+        is_graph = isinstance(vec, DeviceEnv) and place.type == "cuda"
+        iterate = Replayed(iteration, rng) if is_graph else iteration
         while state.steps < config.steps:
             remaining = 1 - state.steps / config.steps
-            optimizer.param_groups[0]["lr"] = config.learning_rate * remaining
-            rollout = collect(policy, games, config, rng)
-            losses = update(policy, optimizer, rollout, config, remaining, rng)
-            _rescale(policy, rollout.frames)
-            state.steps += len(rollout.frames)
-            row = run.record(state, rollout.statistics | losses)
+            learning_rate.fill_(config.learning_rate * remaining)
+            entropy_weight.fill_(config.entropy_weight * remaining)
+            losses = iterate()
+            metrics = games.report() | require_finite({n: float(v) for n, v in losses.items()})
+            state.steps += config.rollout_steps * len(vec)
+            row = run.record(state, metrics)
             if callback is not None and callback(policy, dict(row)) is True:
                 break
     return policy
@@ -99,81 +117,75 @@ def train(
 
 @dataclass
 class Rollout:
-    """The frames of one rollout, step by step. `actions` and `log_probs` have a row per actor."""
+    """The frames of one rollout, step by step, and what belongs to each of them."""
 
-    frames: VecObs
-    #: By action, the number of actors in each frame.
-    actors: dict[str, Ints]
+    frames: Frames
+    #: By action, a row for each actor.
     actions: dict[str, Tensor]
     log_probs: dict[str, Tensor]
-    played: Bools
-    advantages: Floats
-    returns: Floats
-    statistics: dict[str, float]
+    starting: Tensor
+    played: Tensor
+    advantages: Tensor
+    returns: Tensor
+    #: The memory of each slot before the first step.
+    memory: Tensor
 
 
 @torch.no_grad()
 def collect(
-    policy: Policy, games: RunningGames, config: Config, rng: np.random.Generator
+    policy: Policy,
+    games: HostGames | DeviceGames,
+    memory: Tensor,
+    config: Config,
+    rng: torch.Generator,
 ) -> Rollout:
-    """Play `rollout_steps` steps in every slot."""
-    shape = config.rollout_steps, len(games.batch)
-    rewards, values, final_values = np.zeros((3, *shape), np.float32)
-    played, ended = np.zeros((2, *shape), np.bool_)
-    frames = []
+    """Play `rollout_steps` steps in every slot. `memory` changes in place."""
+    first_memory, seen, history = memory.clone(), [], []
     actions, log_probs = defaultdict(list), defaultdict(list)
-    metrics: dict[str, Metric] = {}
-    episode_returns, episode_lengths = [], []
+    with _precision(config, memory):
+        for _ in range(config.rollout_steps):
+            frames, starting = games.observe()
+            distributions, value, state = policy._run(frames, memory, starting)
+            memory.copy_(state)
+            chosen = {name: draw(each, rng) for name, each in distributions.items()}
+            for name, each in distributions.items():
+                actions[name].append(chosen[name])
+                log_probs[name].append(each.log_prob(chosen[name]))
 
-    for t in range(config.rollout_steps):
-        batch = games.batch
-        observed = batch.features, batch.visible, batch.action_masks
-        frames.append(VecObs(*observed, batch.reward, batch.done, {}, grids=batch.grids))
-        distributions, value = policy(batch)
-        chosen = {name: draw(each, rng) for name, each in distributions.items()}
-        for name, each in distributions.items():
-            actions[name].append(chosen[name])
-            log_probs[name].append(each.log_prob(chosen[name]))
+            step = games.step(chosen)
+            # An episode that was cut off would have gone on from its last observation.
+            final_value = torch.zeros_like(value)
+            if step.final is not None:
+                found = policy._run(step.final, memory[step.final_slots], with_actions=False).values
+                final_value.index_copy_(0, step.final_slots, found).masked_fill_(~step.cut_off, 0)
+            seen.append(frames)
+            history.append((starting, step.played, step.ended, step.reward, value, final_value))
 
-        result, progress = games.step(ragged_actions(batch, chosen))
-        rewards[t], values[t] = result.reward, value.cpu().numpy()
-        played[t], ended[t] = progress.played, progress.ended
-        if (cut_off := progress.ended & result.truncated).any():
-            final_values[t, cut_off] = policy.value(_finals(result, cut_off)).cpu().numpy()
-        episode_returns += progress.returns[progress.ended].tolist()
-        episode_lengths += progress.lengths[progress.ended].tolist()
-        merge_metrics(metrics, result.metrics)
+        frames, starting = games.observe()
+        last_value = policy._run(frames, memory, starting, with_actions=False).values
 
-    next_values = np.vstack([values[1:], policy.value(games.batch).cpu().numpy()])
-    # A slot that ended shows a new episode. Use 0, or the final observation's value if truncated.
-    next_values[ended] = final_values[ended]
+    starts, played, ended, rewards, values, final_values = map(
+        torch.stack, zip(*history, strict=True)
+    )
+    # A slot that ended shows a new episode, whose value does not count.
+    next_values = torch.where(ended, final_values, torch.cat([values[1:], last_value[None]]))
     advantages = gae(rewards, values, next_values, ended, config.gamma, config.gae_lambda)
-
-    metrics = {key_of("env", name): metric for name, metric in metrics.items()}
-    metrics |= {
-        "mean_return": metric_of(episode_returns),
-        "mean_length": metric_of(episode_lengths),
-    }
-    joined = join_batches(frames)
     return Rollout(
-        joined,
-        {name: lengths_of(mask.actors) for name, mask in joined.action_masks.items()},
+        Frames.joined(seen),
         {name: torch.cat(parts) for name, parts in actions.items()},
         {name: torch.cat(parts) for name, parts in log_probs.items()},
-        played.ravel(),
-        advantages.ravel(),
-        (advantages + values).ravel(),
-        {"episodes": len(episode_returns)} | {n: m.mean for n, m in metrics.items() if m.count},
+        *(each.flatten() for each in (starts, played, advantages, advantages + values)),
+        memory=first_memory,
     )
 
 
 def gae(
-    rewards: Array, values: Array, next_values: Array, ended: Bools, gamma: float, lam: float
-) -> Floats:
-    """Generalized advantage estimates. All arrays are steps x slots."""
-    advantages: Floats = (rewards + gamma * next_values - values).astype(np.float32)
+    rewards: Tensor, values: Tensor, next_values: Tensor, ended: Tensor, gamma: float, lam: float
+) -> Tensor:
+    """Generalized advantage estimates. All tensors are steps x slots."""
+    advantages = rewards + gamma * next_values - values
     for t in reversed(range(len(rewards) - 1)):
-        advantages[t] += gamma * lam * np.where(ended[t], 0, advantages[t + 1])
+        advantages[t].add_(advantages[t + 1].masked_fill(ended[t], 0), alpha=gamma * lam)
     return advantages
 
 
@@ -182,77 +194,84 @@ def update(
     optimizer: torch.optim.Optimizer,
     rollout: Rollout,
     config: Config,
-    remaining: float,
-    rng: np.random.Generator,
-) -> dict[str, float]:
+    entropy_weight: Tensor | float,
+    rng: torch.Generator,
+) -> dict[str, Tensor]:
     """Learn from a rollout. Returns the means of the terms of the loss."""
-    entities = sum(
-        map(lengths_of, rollout.frames.features.values()), np.ones_like(rollout.played, int)
-    )
-    choices = sum(rollout.actors.values(), np.zeros_like(entities))
-
+    frames, played = rollout.frames, rollout.played
     # A player who waits for its turn teaches only the value function; one who is out, nothing.
-    usable = np.flatnonzero(rollout.played)
-    if len(acted := rollout.advantages[choices > 0]) > 1:
-        rollout.advantages = (rollout.advantages - acted.mean()) / (acted.std() + 1e-8)
-    policy._returns.update(rollout.returns[usable, None])
+    choices = played * sum(actors.counts for actors in frames.actors.values())
+    rollout.advantages = _standardized(rollout.advantages, choices > 0)
+    policy._returns.update(rollout.returns[:, None], played)
 
-    minibatches = -(-len(usable) // config.minibatch_size)
+    # Each column stays together: one frame, or with memory all the steps of one slot.
+    table = torch.arange(len(frames), device=played.device)
+    table = table.view(-1, len(rollout.memory) if config.memory else len(frames))
+    minibatches = min(ceil(len(frames) / config.minibatch_size), table.shape[1])
+    work = None if frames.is_dense else policy._work(frames)
     log: dict[str, Any] = defaultdict(float)
     for _ in range(config.epochs):
-        for minibatch in np.array_split(rng.permutation(usable), minibatches):
+        order = torch.rand(table.shape[1], generator=rng, device=table.device).argsort()
+        for minibatch in table.index_select(1, order).tensor_split(minibatches, dim=1):
             optimizer.zero_grad()
-            all_choices = max(int(choices[minibatch].sum()), 1)
-            for frames in _pieces(minibatch, entities):
-                value_loss, sums = loss_terms(policy, rollout, frames, config.clip)
+            all_choices, all_played = (n[minibatch].sum().clamp(min=1) for n in (choices, played))
+            for piece in pieces(minibatch, work):
+                with _precision(config, played):
+                    value_loss, sums = loss_terms(policy, rollout, piece, config.clip)
                 terms = {name: each / all_choices for name, each in sums.items()}
-                terms["value_loss"] = value_loss / len(minibatch)
+                terms["value_loss"] = value_loss / all_played
                 loss = (
                     terms["policy_loss"]
                     + config.value_weight * terms["value_loss"]
-                    - config.entropy_weight * remaining * terms["entropy"]
+                    - entropy_weight * terms["entropy"]
                 )
                 loss.backward()  # type: ignore[no-untyped-call]
                 for name, term in terms.items():
                     log[name] += term.detach()
             log["gradient_norm"] += descend(optimizer, config.max_grad_norm)
-    return require_finite(
-        {n: float(sum_) / (config.epochs * minibatches) for n, sum_ in log.items()}
-    )
+    return {name: total / (config.epochs * minibatches) for name, total in log.items()}
 
 
 def loss_terms(
-    policy: Policy, rollout: Rollout, frames: Ints, clip: float
+    policy: Policy, rollout: Rollout, table: Tensor, clip: float
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The value loss, summed over some frames, and the other terms, summed over their actors."""
-    distributions, values = policy(rollout.frames[frames])
-    device = values.device
-    errors = (values - tensor(rollout.returns[frames], device)) / policy._returns.deviation
+    chosen = table.flatten()
+    frames, played = rollout.frames.take(chosen), rollout.played[chosen]
+    memory = rollout.memory[table[0] % len(rollout.memory)]
+    distributions, values, _ = policy._run(frames, memory, rollout.starting[chosen])
+    errors = played * (values - rollout.returns[chosen]) / policy._returns.deviation
 
-    policy_loss = entropy = kl = clipped = values.new_zeros(())
+    sums = dict.fromkeys(["policy_loss", "entropy", "kl", "clip_fraction"], values.new_zeros(()))
     for name, distribution in distributions.items():
         # Each actor's choice is clipped alone, with the advantage of its frame.
-        actors = rollout.actors[name]
-        rows = tensor(ranges(starts_of(actors)[frames], actors[frames]), device)
-        advantages = tensor(rollout.advantages[frames].repeat(actors[frames]), device)
+        actors: Rows = rollout.frames.actors[name].numbers(chosen)
+        rows, counts = actors.values, actors.masked(played[actors.slots])
+        advantages = rollout.advantages[chosen[actors.slots]]
         log_ratio = (
             distribution.log_prob(rollout.actions[name][rows]) - rollout.log_probs[name][rows]
         )
         ratio = log_ratio.clamp(max=20).exp()
         bounded = ratio.clamp(1 - clip, 1 + clip)
-        policy_loss = policy_loss - torch.minimum(ratio * advantages, bounded * advantages).sum()
-        entropy = entropy + distribution.entropy().sum()
-        with torch.no_grad():
-            kl = kl + (ratio - 1 - log_ratio).sum()
-            clipped = clipped + (ratio != bounded).sum()
-    sums = {"policy_loss": policy_loss, "entropy": entropy, "kl": kl, "clip_fraction": clipped}
+        terms = {
+            "policy_loss": -torch.minimum(ratio * advantages, bounded * advantages),
+            "entropy": distribution.entropy(),
+            "kl": (ratio - 1 - log_ratio).detach(),
+            "clip_fraction": ratio != bounded,
+        }
+        sums = {key: sums[key] + (each * counts).sum() for key, each in terms.items()}
     return errors.square().sum(), sums
 
 
-def _pieces(minibatch: Ints, entities: Ints) -> list[Ints]:
-    """Split a minibatch into pieces of bounded size. Like-sized frames go together, to pad less."""
-    count = min(-(-entities[minibatch].sum() // _ENTITIES_PER_PIECE), len(minibatch))
-    return np.array_split(minibatch[entities[minibatch].argsort(kind="stable")], count)
+def pieces(table: Tensor, work: Tensor | None) -> tuple[Tensor, ...]:
+    """Split the columns of a table of frames into pieces, each with a bounded sum of `work`."""
+    if work is None:
+        return (table,)
+    most = _ROWS_PER_PIECE.get(table.device.type, _ROWS_PER_PIECE_ON_A_GPU)
+    so_far = work[table].sum(0).cumsum(0)
+    count = ceil(int(so_far[-1]) / most)
+    sizes = ((so_far - 1) * count // so_far[-1]).unique_consecutive(return_counts=True)[1]
+    return table.split(sizes.tolist(), dim=1)  # type: ignore[no-any-return, no-untyped-call]
 
 
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> Tensor:
@@ -269,17 +288,32 @@ def require_finite(losses: dict[str, float]) -> dict[str, float]:
     return losses
 
 
-def _rescale(policy: Policy, frames: VecObs) -> None:
-    policy.update_normalization(frames)
-    policy._scale_unseen_types(frames)
+def _standardized(values: Tensor, counted: Tensor) -> Tensor:
+    count = counted.sum()
+    centred = values - values.masked_fill(~counted, 0).sum() / count
+    deviation = (centred.masked_fill(~counted, 0).square().sum() / count).sqrt()
+    return torch.where(count > 1, centred / (deviation + 1e-8), values)
 
 
-def _finals(result: VecObs, slots: Bools) -> VecObs:
-    """The last observations of some slots that just ended."""
-    rows = final_rows(result)[slots]
-    if result.final is None or (rows < 0).any():
-        raise InvalidObservation(
-            "an episode was truncated, but the batch's `final` lacks its last observation; "
-            "a wrapper that builds its own batches must pass `final` on"
+def _rescale(policy: Policy, frames: Frames) -> None:
+    policy._encoder.update_normalization(frames)
+    # Only the value function reads a type that was never visible, but it needs a scale too.
+    if frames.hidden:
+        policy._encoder.scale_unseen_types(frames)
+
+
+def _precision(config: Config, like: Tensor) -> AbstractContextManager[Any]:
+    if not config.bfloat16:
+        return nullcontext()
+    return torch.autocast(like.device.type, torch.bfloat16, cache_enabled=False)
+
+
+def _device_for(vec: VecEnv | DeviceEnv, name: str | None) -> torch.device:
+    if not isinstance(vec, DeviceEnv):
+        return usable_device(name or "cpu")
+    if name is not None and torch.empty(0, device=usable_device(name)).device != vec.device:
+        raise InvalidArgument(
+            f'the games are on "{vec.device}", so the policy cannot learn on "{name}"; leave out '
+            "device, or train on the games' on_host()"
         )
-    return result.final[rows]
+    return vec.device

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from entity_gym.env import Entity, ObsSpace
-from entity_gym.env._internal import GLOBAL_ENTITY, entity_types
+from entity_gym.env._internal import GLOBAL_ENTITY, entity_types, heading_of, position_of
 from entity_gym.ragged._internal import Array, Ints, starts_of
-
-_POSITION_FEATURES = (("x", "y"), ("x_pos", "y_pos"), ("pos.0", "pos.1"), ("pos_x", "pos_y"))
 
 
 class Rows(NamedTuple):
@@ -32,7 +30,7 @@ def placed_types(space: ObsSpace) -> list[str]:
     """The types that go on the board. An anchor without a position is the origin."""
     types = shown_types(space)
     anchors = {entity.anchor for entity in types.values()}
-    return [name for name, entity in types.items() if name in anchors or _position_of(entity)]
+    return [name for name, entity in types.items() if name in anchors or position_of(entity)]
 
 
 def positions(space: ObsSpace, rows: Mapping[str, Rows]) -> dict[str, Array]:
@@ -44,13 +42,13 @@ def positions(space: ObsSpace, rows: Mapping[str, Rows]) -> dict[str, Array]:
 
     def locate(name: str) -> Array:
         entity, (values, counts, visible) = types[name], rows[name]
-        if axes := _position_of(entity):
+        if axes := position_of(entity):
             points = _columns(entity, values, axes)
         else:
             points = np.full((len(values), 2), np.nan)
             points[starts_of(counts)[counts > 0]] = 0
         anchor = entity.anchor
-        if anchor is not None and anchor in types and _position_of(types[anchor]):
+        if anchor is not None and anchor in types and position_of(types[anchor]):
             origins = np.full((len(counts), 2), np.nan)
             if anchor in rows:
                 present = rows[anchor].counts > 0
@@ -73,8 +71,7 @@ def extents(entity: Entity, values: Array) -> Array:
 
 def headings(entity: Entity, values: Array) -> Array:
     """The direction of each entity in radians, or NaN."""
-    guessed = ["direction"] if "direction" not in (entity.categories or {}) else []
-    names = entity.heading or [name for name in guessed if name in entity.features]
+    names = heading_of(entity)
     if not names:
         return np.full(len(values), np.nan)
     parts = _columns(entity, values, names)
@@ -92,11 +89,6 @@ def outline_points(space: ObsSpace, rows: Mapping[str, Rows]) -> Array:
             halves = extents(types[name], rows[name].values)
             points += [centres - halves, centres + halves]
     return np.concatenate([each[~np.isnan(each[:, 0])] for each in points])
-
-
-def _position_of(entity: Entity) -> list[str] | None:
-    guesses = ([x, y] for x, y in _POSITION_FEATURES if {x, y} <= set(entity.features))
-    return entity.position or next(guesses, None)
 
 
 def _columns(entity: Entity, values: Array, names: list[str]) -> Array:

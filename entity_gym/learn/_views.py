@@ -1,0 +1,197 @@
+"""The default encoder. Each actor sums what it sees of each type, and a small network follows."""
+
+from __future__ import annotations
+
+import torch
+from torch import Generator, Tensor, nn
+
+from entity_gym.env import ObsSpace
+from entity_gym.learn._config import Config
+from entity_gym.learn._frames import Frames
+from entity_gym.learn._heads import Encoded, Selection, near_zero
+from entity_gym.learn._layers import Linear, Normalizer
+from entity_gym.learn._maps import MapEmbedding, window_inputs
+from entity_gym.learn._pairs import PairEmbedding, nearest
+from entity_gym.learn._rows import Rows
+from entity_gym.learn._things import Describer, Kind, Things
+
+
+class ViewEncoder(nn.Module):
+    edges: Tensor
+
+    def __init__(self, obs_space: ObsSpace, config: Config, generator: Generator) -> None:
+        super().__init__()
+        self.describer = describer = Describer(obs_space, config)
+        kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
+        self.outputs, self._neighbors = config.hidden, config.neighbors
+        self._width = width = config.width
+        self.pairs = nn.ModuleList(
+            PairEmbedding(describer, [kind], kind.width, width, generator) for kind in kinds
+        )
+        self.crowds = nn.ModuleList(Linear(kind.width + 2, width, generator) for kind in kinds)
+        self.maps = nn.ModuleList(MapEmbedding(grid, config.hidden, generator) for grid in grids)
+        self.counts = Normalizer(len(kinds))
+
+        bounds = obs_space.bounds if describer.has_positions else None
+        edges = torch.tensor(bounds or []).view(-1, 2).sort(dim=0).values
+        self.register_buffer("edges", edges[..., None], persistent=False)
+        inputs = width * len(kinds) + _identity_width(describer) + len(kinds)
+        inputs += describer.globals.width + 2 * edges.numel()
+        if describer.has_positions:
+            inputs += 2 + sum(map(window_inputs, grids))
+        self.layers = nn.ModuleList(
+            Linear(config.hidden if number else inputs, config.hidden, generator)
+            for number in range(config.layers)
+        )
+        # Only the value function uses these.
+        self.secrets = nn.ModuleList(Linear(kind.width + 2, width, generator) for kind in kinds)
+        self.insight = Linear(config.hidden + width * len(kinds), config.hidden, generator)
+
+    def select_head(self, generator: Generator) -> nn.Module:
+        return PairHead(self.describer, self.outputs, self._width, generator)
+
+    def forward(self, frames: Frames) -> Encoded:
+        things: Things = self.describer(frames)
+        viewers, numbers = frames.viewers, frames.numbers_of(frames.viewers)
+        types = viewers.values[:, 0]
+        position = things.position.index_select(1, numbers)
+
+        about_frame = [self.describer.globals.inputs(frames.global_features)]
+        about_frame.append(self.counts(_counts(frames)).T)
+        own = [_identity(self.describer, things, numbers, types)]
+        own.append(torch.cat(about_frame).index_select(1, viewers.slots))
+        parts = self._seen(frames, things, numbers, position)
+        if self.describer.has_positions:
+            own += [self.describer.scaled(position), self._near_edges(position)]
+            for number, cells in enumerate(frames.maps.values()):
+                heading = things.heading.index_select(1, numbers)
+                parts.append(self.maps[number].window(cells, viewers.slots, position, heading))
+
+        first, *later = self.layers
+        x = first(torch.cat([*parts, torch.cat(own).T], dim=1))
+        for number, cells in enumerate(frames.maps.values()):
+            x = x + self.maps[number](cells).index_select(0, viewers.slots)
+        x = x.relu_()
+        for layer in later:
+            x = layer(x).relu_()
+        # A summary is left out beside other viewers, since a hidden actor may be why it is there.
+        is_entity = (types < len(frames.entities))[:, None].to(x.dtype)
+        entities = viewers.sum(is_entity).index_select(0, viewers.slots)
+        weights = torch.where(entities > 0, is_entity / entities.clamp(min=1), 1)
+        return Encoded(x, viewers.sum(x * weights), (things, self.describer.unit, numbers))
+
+    def with_hidden(self, frames: Frames, summaries: Tensor) -> Tensor:
+        """The summaries as the value function sees them."""
+        if not frames.hidden:
+            return summaries
+        pools, total = [], torch.zeros_like(frames.viewers.lengths)
+        for number, (name, kind) in enumerate(self.describer.kinds.items()):
+            if (rows := frames.hidden.get(name)) is None:
+                pools.append(summaries.new_zeros(len(frames), self._width))
+                continue
+            embedded = self.secrets[number](self._alone(kind, rows.values[:, :-1])).relu_()
+            pools.append(rows.sum(embedded) / rows.counts[:, None].clamp(min=1).sqrt())
+            total = total + rows.counts
+        insight = self.insight(torch.cat([summaries, *pools], dim=1)).relu()
+        return torch.where(total[:, None] > 0, summaries + insight, summaries)
+
+    def update_normalization(self, frames: Frames) -> None:
+        self.describer.update_normalization(frames)
+        self.counts.update(_counts(frames))
+        for number, cells in enumerate(frames.maps.values()):
+            self.maps[number].update_normalization(cells)
+
+    def scale_unseen_types(self, frames: Frames) -> None:
+        for name, rows in frames.hidden.items():
+            self.describer.kinds[name].normalizer.start_with(rows.values[:, :-1], rows.filled)
+
+    def work(self, frames: Frames) -> Tensor:
+        """The rows that each frame takes in the widest layers."""
+        lengths = _counts(frames)
+        seen = lengths.clamp(max=self._neighbors).sum(1) + self.outputs // self._width
+        return lengths.sum(1) + frames.viewers.lengths * seen
+
+    def _seen(
+        self, frames: Frames, things: Things, viewers: Tensor, position: Tensor
+    ) -> list[Tensor]:
+        """By type, the sum of what each viewer sees of it."""
+        sums, start = [], 0
+        for number, (name, rows) in enumerate(frames.entities.items()):
+            if not len(rows):
+                sums.append(position.new_zeros(len(viewers), self._width))
+                continue
+            kind, own = self.describer.kinds[name], slice(start, start + len(rows))
+            where = things.position[:, own], things.extent[:, own]
+            pairs = nearest(rows, *where, frames.viewers, position, self._neighbors)
+            seen, start = pairs.values + start, own.stop
+            inputs = things.inputs[: kind.width].index_select(1, seen)
+            who = viewers.index_select(0, pairs.slots)
+            embedded = self.pairs[number](things, self.describer.unit, who, seen, inputs)
+            total = pairs.sum(embedded.relu_()) * 0.5
+            if rows.longest > self._neighbors:
+                crowd = self._crowd(number, kind, rows)
+                total = total + crowd.index_select(0, frames.viewers.slots)
+            sums.append(total)
+        return sums
+
+    def _crowd(self, number: int, kind: Kind, rows: Rows) -> Tensor:
+        """The mean of a frame's entities, weighed by the share of them that a viewer misses."""
+        counts = rows.counts[:, None].clamp(min=1)
+        sums = rows.sum(self.crowds[number](self._alone(kind, rows.values)).relu_())
+        return sums * ((counts - self._neighbors).clamp(min=0) / counts.square())
+
+    def _alone(self, kind: Kind, rows: Tensor) -> Tensor:
+        """The inputs of entities that are seen from nowhere."""
+        position = rows.new_zeros(2, len(rows))
+        if kind.position:
+            position = kind.columns(kind.normalizer(rows), kind.position)
+        return torch.cat([kind.inputs(rows), position]).T
+
+    def _near_edges(self, position: Tensor) -> Tensor:
+        """For each edge, whether it is one step away, and a measure that fades more slowly."""
+        if not len(self.edges):
+            return position[:0]
+        low, high = self.edges
+        distance = torch.cat([position - low, high - position]).div_(self.describer.unit)
+        return torch.cat([(1.5 - distance).clamp_(0, 1), 3 / (3 + distance.clamp(min=0))])
+
+
+class PairHead(nn.Module):
+    """Scores each actee as its actor sees it."""
+
+    def __init__(self, describer: Describer, hidden: int, width: int, generator: Generator) -> None:
+        super().__init__()
+        # In a tuple, so that its buffers do not count as this module's too.
+        self._describer = (describer,)
+        kinds, inputs = list(describer.kinds.values()), _identity_width(describer)
+        self.pair = PairEmbedding(describer, kinds, inputs, width, generator)
+        self.bias = Linear(hidden, width, generator)
+        self.query = near_zero(hidden, width, generator)
+
+    def forward(self, actors: Tensor, selection: Selection) -> Tensor:
+        things, unit, viewers = selection.context
+        actor, actee = selection.pairs.slots, selection.pairs.values
+        inputs = _identity(*self._describer, things, selection.numbers, selection.types)
+        who, seen = viewers[selection.viewers][actor], selection.numbers[actee]
+        embedded = self.pair(things, unit, who, seen, inputs.index_select(1, actee))
+        embedded = (embedded + self.bias(actors).index_select(0, actor)).relu_()
+        scores: Tensor = (embedded * self.query(actors).index_select(0, actor)).sum(1)
+        return scores
+
+
+def _identity(describer: Describer, things: Things, numbers: Tensor, types: Tensor) -> Tensor:
+    """What some entities are: a flag for each type, and their inputs in rows of that type's own."""
+    every = torch.arange(len(describer.kinds) + 1, device=types.device)
+    flags = (types == every[:, None]).to(things.inputs.dtype)
+    inputs = things.inputs.index_select(1, numbers)
+    kinds = enumerate(describer.kinds.values())
+    return torch.cat([flags, *(inputs[: kind.width] * flags[number] for number, kind in kinds)])
+
+
+def _identity_width(describer: Describer) -> int:
+    return 1 + sum(1 + kind.width for kind in describer.kinds.values())
+
+
+def _counts(frames: Frames) -> Tensor:
+    counts = [rows.counts[:, None] for rows in frames.entities.values()]
+    return torch.cat([frames.global_features[:, :0], *counts], dim=1)
