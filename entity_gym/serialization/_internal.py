@@ -4,9 +4,11 @@ from entity_gym.serialization._format import (
     Header,
     action_space_as_map,
     action_space_from_map,
+    flatten_sample,
     header_as_map,
     obs_space_from_map,
     plain_value,
+    unflatten_sample,
 )
 from entity_gym.serialization._load import (
     Chunks,
@@ -19,7 +21,9 @@ from entity_gym.serialization._load import (
     episode_filter,
     episode_to_show,
     follow_episodes,
+    join_frames,
     minibatches,
     open_reader,
     progress,
+    take_frames,
 )

@@ -2,7 +2,7 @@
 
 from entity_gym.serialization._load.chunks import Chunks, StoredSamples
 from entity_gym.serialization._load.episodes import Episode, all_episodes, stream_episodes
-from entity_gym.serialization._load.frames import count_frames, take_frames
+from entity_gym.serialization._load.frames import count_frames, join_frames, take_frames
 from entity_gym.serialization._load.ledger import Ledger, episode_filter, follow_episodes
 from entity_gym.serialization._load.merged import MergedSamples, split_episodes
 from entity_gym.serialization._load.minibatching import FrameChoice, minibatches
