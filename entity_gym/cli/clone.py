@@ -18,7 +18,8 @@ from entity_gym.rendering._internal import say
 @click.option(
     "--epochs",
     type=click.IntRange(min=1),
-    help="The passes over the trace.  [default: enough for 1500 gradient steps]",
+    help="Make exactly this many passes over the trace.  [default: enough for 1500 gradient "
+    "steps, or until the held-out loss stops falling]",
 )
 @click.option(
     "--held-out",
@@ -47,13 +48,15 @@ def clone(
     """Train a policy to act as the trace FILE does."""
     _learning.start_torch(threads)
     from entity_gym import learn
-    from entity_gym.learn._internal import configured
+    from entity_gym.learn._internal import cloning_config, configured
 
     trace = load_trace(file, recover)
     settings |= {} if seed is None else {"seed": seed}
-    config, _ = configured(learn.Config.for_env(trace.env_name or ""), config_file, settings)
+    config, _ = configured(cloning_config(trace), config_file, settings)
     _, metrics = learn.clone(trace, config, out, progress_bar=True, **options)
 
+    if best := int(metrics.get("best_steps", 0)):
+        click.echo(f"Kept the policy with the lowest held-out loss, after {best:,} samples")
     if episodes := int(metrics["held_out_episodes"]):
         click.echo(f"Tested on {counted(episodes, 'held-out episode')}")
     else:
