@@ -16,6 +16,7 @@ from entity_gym.learn._reading_dense import DenseReader
 
 if TYPE_CHECKING:
     from entity_gym.device import DeviceEnv
+    from entity_gym.env import ObsSpace
     from entity_gym.tensors import DenseBatch
 
 
@@ -25,8 +26,8 @@ class DeviceGames:
     All that lasts from one step to the next is changed in place, as a CUDA graph needs.
     """
 
-    def __init__(self, env: DeviceEnv) -> None:
-        self._env, self._reader = env, DenseReader(env)
+    def __init__(self, env: DeviceEnv, obs_space: ObsSpace) -> None:
+        self._env, self._reader = env, DenseReader(env, obs_space)
 
     def reset(self, seed: int | None) -> None:
         if seed is not None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from entity_gym.adapters.torch import ragged_actions
-from entity_gym.env import Metric, VecEnv, VecObs
+from entity_gym.env import Metric, ObsSpace, VecEnv, VecObs
 from entity_gym.env._internal import entity_types, final_rows, key_of, merge_metrics, metric_of
 from entity_gym.errors import InvalidObservation
 from entity_gym.learn._frames import Frames, to_device
@@ -33,14 +33,17 @@ class Step(NamedTuple):
 
 
 class HostGames:
-    """All that a step yields goes to the device in one copy."""
+    """All that a step yields goes to the device in one copy.
 
-    def __init__(self, vec: VecEnv, device: torch.device) -> None:
+    :param obs_space: The policy's. That of `vec` may list the grids in another order.
+    """
+
+    def __init__(self, vec: VecEnv, obs_space: ObsSpace, device: torch.device) -> None:
         self._vec, self._device = vec, device
-        self._reader = RaggedReader(vec.obs_space(), vec.action_space())
+        self._reader = RaggedReader(obs_space, vec.action_space())
         # A last observation often names no actors, and the value function has only learned to see
         # through the eyes of those that act. So the types that have acted stand in.
-        self._has_acted = np.zeros(len(entity_types(vec.obs_space())) + 1, np.bool_)
+        self._has_acted = np.zeros(len(entity_types(obs_space)) + 1, np.bool_)
 
     def reset(self, seed: int | None) -> None:
         self._games = RunningGames(self._vec, seed)

@@ -76,7 +76,11 @@ def train(
         place = _device_for(vec, device)
         policy = state.policy.to(place)
         config, optimizer = policy.config, state.make_optimizer()
-        games = DeviceGames(vec) if isinstance(vec, DeviceEnv) else HostGames(vec, place)
+        games = (
+            DeviceGames(vec, policy.obs_space)
+            if isinstance(vec, DeviceEnv)
+            else HostGames(vec, policy.obs_space, place)
+        )
 
         # A resumed run must not replay the episodes that it began with.
         seed = derive_seed(config.seed, f"step {state.steps}")

@@ -17,14 +17,15 @@ from entity_gym.tensors import DenseBatch
 
 if TYPE_CHECKING:
     from entity_gym.device import DeviceEnv
+    from entity_gym.env import ObsSpace
 
 
 class DenseReader:
     """Places count through all types, and the one after the last is the summary's."""
 
-    def __init__(self, env: DeviceEnv) -> None:
-        self._sizes = {name: env.max_entities[name] for name in entity_types(env.obs_space())}
-        self._grids = list(env.obs_space().grids)
+    def __init__(self, env: DeviceEnv, obs_space: ObsSpace) -> None:
+        self._sizes = {name: env.max_entities[name] for name in entity_types(obs_space)}
+        self._grids = list(obs_space.grids)
         lengths = np.array([*self._sizes.values(), 1])
         summary = int(lengths.sum()) - 1
         places = {
