@@ -108,7 +108,7 @@ class ViewEncoder(nn.Module):
     def work(self, frames: Frames) -> Tensor:
         """The rows that each frame takes in the widest layers."""
         lengths = _counts(frames)
-        seen = lengths.clamp(max=self._neighbors).sum(1) + self.outputs // self._width
+        seen = lengths.clamp(max=self._neighbors).sum(1) + max(self.outputs // self._width, 1)
         return lengths.sum(1) + frames.viewers.lengths * seen
 
     def _seen(
