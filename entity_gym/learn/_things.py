@@ -162,7 +162,8 @@ class Describer(nn.Module):
         spread = spreads.variance.mean().sqrt()
         is_board = (fractions.mean.sum() == 0) & (spread <= _WIDEST_BOARD)
         # The unit gives the tables of offsets their meaning, so it is set only once.
-        is_new = ~self.is_measured & (spread > 0) & spread.isfinite()
+        # Equal positions have a spread of a rounding error.
+        is_new = ~self.is_measured & (spread > 1e-6) & spread.isfinite()
         unit = torch.where(is_board, 1, spread / _UNITS_PER_DEVIATION)
         for old, new in (
             (self.centre, spreads.mean[:, None]),
