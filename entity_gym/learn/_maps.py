@@ -49,8 +49,9 @@ class MapEmbedding(nn.Module):
         _, height, width, channels = maps.shape
         ahead = torch.arange(-_REACH, _REACH + 1, device=maps.device)
         left, (cos, sin) = ahead[:, None], heading[..., None, None]
-        x = (position[0, :, None, None] + ahead * cos - left * sin).round_().flatten(1)
-        y = (position[1, :, None, None] + ahead * sin + left * cos).round_().flatten(1)
+        # Halves round up. Rounding them to even would repeat some cells and skip the others.
+        x = (position[0, :, None, None] + 0.5 + ahead * cos - left * sin).floor_().flatten(1)
+        y = (position[1, :, None, None] + 0.5 + ahead * sin + left * cos).floor_().flatten(1)
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         cells = (frames[:, None] * height + y.long()) * width + x.long()
         found = maps.reshape(-1, channels).index_select(0, (cells * inside).view(-1))
