@@ -78,7 +78,6 @@ class Checkpoint:
             betas=(0.9, 0.99),
             eps=1e-5,
             fused=device in ("cpu", "cuda"),
-            capturable=device == "cuda",
         )
         state = optimizer.state_dict()
         state["state"] = {

@@ -98,13 +98,16 @@ def train(
         learning_rate, entropy_weight = torch.zeros((), device=place), torch.zeros((), device=place)
         optimizer.param_groups[0]["lr"] = learning_rate
 
+        is_graph = isinstance(vec, DeviceEnv) and place.type == "cuda"
+
         def iteration() -> dict[str, Tensor]:
+            if is_graph:  # Adam needs this flag in a capture, and warns of it anywhere else.
+                optimizer.param_groups[0]["capturable"] = torch.cuda.is_current_stream_capturing()
             rollout = collect(policy, games, memory, config, rng)
             losses = update(policy, optimizer, rollout, config, entropy_weight, rng)
             _rescale(policy, rollout.frames)
             return losses
 
-        is_graph = isinstance(vec, DeviceEnv) and place.type == "cuda"
         iterate = Replayed(iteration, rng) if is_graph else iteration
         while state.steps < config.steps:
             remaining = 1 - state.steps / config.steps
