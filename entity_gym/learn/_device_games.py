@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from entity_gym.env._internal import GLOBAL_ENTITY, key_of
-from entity_gym.errors import InvalidObservation
+from entity_gym.errors import InvalidAction, InvalidObservation
 from entity_gym.learn._frames import Frames
 from entity_gym.learn._host_games import Step
 from entity_gym.learn._reading import no_legal_choice
@@ -53,9 +55,10 @@ class DeviceGames:
 
     def step(self, actions: dict[str, Tensor]) -> Step:
         size, players = len(self._env), self._env.num_players
-        batch = self._env.act(
-            {name: each.unflatten(0, (size, -1)) for name, each in actions.items()}
-        )
+        with self._blaming_observations():
+            batch = self._env.act(
+                {name: each.unflatten(0, (size, -1)) for name, each in actions.items()}
+            )
         assert batch.final is not None
         reward, done = batch.reward.clone(), batch.done.clone()
         played = ~(self._waiting & done)
@@ -75,13 +78,15 @@ class DeviceGames:
         over = done.view(-1, players).all(1, keepdim=True).expand(-1, players).flatten()
         self._waiting.copy_(done & ~over)
         if not self._env.autoreset:
-            self._env.reset_where(over)
+            with self._blaming_observations():
+                self._env.reset_where(over)
         self._note_faults(batch, torch.ones_like(done))
         self._found[0] |= ~reward.isfinite().all()
         return Step(reward, played, ended, cut_off, final, torch.arange(size, device=done.device))
 
     def report(self) -> dict[str, float]:
-        self._env.check()
+        with self._blaming_observations():
+            self._env.check()
         for error, found in zip(self._errors, self._found.tolist(), strict=True):
             if found:
                 raise error
@@ -89,6 +94,18 @@ class DeviceGames:
         self._totals.zero_()
         means = {name: total / count for name, (count, total) in totals.items() if count}
         return {"episodes": int(totals["mean_return"][0])} | means
+
+    @contextmanager
+    def _blaming_observations(self) -> Iterator[None]:
+        """A bad observation gives a bad action, which the games notice before the next report."""
+        try:
+            yield
+        except InvalidAction:
+            # Not the rewards, which the games make NaN after any error.
+            for error, found in zip(self._errors[1:], self._found[1:].tolist(), strict=True):
+                if found:
+                    raise error from None
+            raise
 
     def _note_faults(self, batch: DenseBatch, slots: Tensor) -> None:
         found = torch.stack([found for _, found in self._faults(batch, slots)])
