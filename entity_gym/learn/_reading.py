@@ -39,7 +39,7 @@ class RaggedReader:
         """
         size = len(batch)
         lengths = {n: lengths_of(rows) for n, rows in batch.features.items() if n != GLOBAL_ENTITY}
-        features = {name: self._features(batch, name) for name in batch.features | self._columns}
+        features = {n: self._features(batch, n) for n in {**batch.features, **self._columns}}
         lengths[GLOBAL_ENTITY] = np.ones(size, np.int64)
 
         # A number counts through the entities of the whole batch, and each slot's summary is last.
