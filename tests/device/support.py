@@ -1,8 +1,10 @@
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 import torch
 
+MOTLEY = str(Path(__file__).with_name("motley.c"))
 needs_extra = pytest.mark.skipif(
     not all(map(find_spec, ["ziglang", "nvidia", "cuda"])), reason="needs the extra cuda"
 )

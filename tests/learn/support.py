@@ -16,18 +16,37 @@ from entity_gym.env import (
     SelectEntityActionMask,
     SelectEntityActionSpace,
 )
-from entity_gym.learn import Config, Policy
+from entity_gym.learn import Config, Policy, _ppo
+from entity_gym.learn._host_games import HostGames
 
 TINY = {"width": 8, "layers": 1, "num_envs": 8, "rollout_steps": 4, "epochs": 1}
+ENCODERS = ["views", "attention"]
 
 
 def scrambled(env, **settings):
     """A policy whose every output depends on every input, unlike a new one's."""
     policy = Policy(env.obs_space(), env.action_space(), Config(**settings))
-    generator = torch.Generator().manual_seed(0)
+    rng = generator()
     for parameter in policy.parameters():
-        parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
+        parameter.data += 0.2 * torch.randn(parameter.shape, generator=rng)
     return policy.requires_grad_(False)
+
+
+def generator():
+    return torch.Generator().manual_seed(0)
+
+
+def started(vec, policy):
+    """The games of `vec` as PPO sees them, after a reset."""
+    games = HostGames(vec, policy.obs_space, torch.device("cpu"))
+    games.reset(0)
+    return games
+
+
+def rollout_of(policy, vec, games=None, **settings):
+    memory = policy.new_memory(len(vec)).state
+    games = games or started(vec, policy)
+    return _ppo.collect(policy, games, memory, Config(**settings), generator())
 
 
 def numbers(distributions):

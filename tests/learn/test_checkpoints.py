@@ -172,7 +172,7 @@ def described(arrays, **changes):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda arrays: described(arrays, version=2), "it is version 2 .* reads version 1"),
+        (lambda arrays: described(arrays, version=3), "it is version 3 .* reads versions 1 to 2"),
         (lambda arrays: described(arrays, config={"width": 4}), "size mismatch"),
         (lambda arrays: {"adam/exp_avg/_value.weight": np.zeros(1)}, "optimizer state of"),
     ],
@@ -276,7 +276,7 @@ def test_a_full_disk_is_an_error_that_names_the_file_and_keeps_it(run):
 @pytest.mark.parametrize("damage", [b"'<f2'", b"'<f4("])
 def test_damage_to_the_header_of_a_large_array_is_refused(tmp_path, damage):
     """NumPy reads no more than a header claims, and a checksum is tested only at the end."""
-    train(EnvList(Jumble, 8), replace(CONFIG, width=64), tmp_path)
+    train(EnvList(Jumble, 8), replace(CONFIG, encoder="attention", width=64), tmp_path)
     path = tmp_path / "checkpoint.npz"
     before, name, after = path.read_bytes().partition(b"policy/_encoder.blocks.0.expand.weight")
     path.write_bytes(before + name + after.replace(b"'<f4'", damage, 1))

@@ -23,9 +23,9 @@ from entity_gym.env import (
 )
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.learn import Config, Policy
-from entity_gym.learn._network import Normalizer
+from entity_gym.learn._layers import Normalizer
 from tests.adapters.games import Jumble
-from tests.learn.support import numbers, same_weights, scrambled
+from tests.learn.support import ENCODERS, numbers, same_weights, scrambled
 
 SPACES = Jumble().obs_space(), Jumble().action_space()
 SHOWN = [(1, 0.5, 0.25), (2, -1.0, 2.0)]
@@ -55,9 +55,14 @@ def outputs(policy, *scenes):
     return numbers(distributions), values
 
 
+@pytest.fixture(params=ENCODERS)
+def encoder(request):
+    return request.param
+
+
 @pytest.fixture(params=[None, "A"], ids=["absolute", "relative"])
-def policy(request):
-    return scrambled(Jumble(), relative_to=request.param).train()
+def policy(request, encoder):
+    return scrambled(Jumble(), encoder=encoder, relative_to=request.param).train()
 
 
 @pytest.mark.parametrize(
@@ -129,9 +134,10 @@ def test_no_entities_no_actors_no_slots_and_very_many_entities(policy):
 
 
 def test_positions_are_relative_to_the_first_visible_entity_of_the_type():
-    policy = Policy(*SPACES, Config(relative_to="A"))
+    policy = Policy(*SPACES, Config(encoder="attention", relative_to="A"))
     batch = batch_obs([scene([(3, 7, 7)]), scene([(3, 7, 7)], [], [], ["b"])], *SPACES)
-    features = policy._tokenize(batch, with_hidden=False).features
+    tokens = policy._encoder._tokens(policy._frames(batch, True), with_hidden=False)
+    features = {name: rows.values for name, rows in tokens}
     assert features["A"].tolist() == [[1, 0, 0], [2, -1.5, 1.75]]
     assert features["__global__"].tolist() == [[0.5, 2, 1, 0.5, 0.25], [0.5, 0, 1, 0, 0]]
     assert batch.features["A"].as_array()[1].tolist() == [1, 0.5, 0.25]
@@ -149,13 +155,14 @@ def test_draws_follow_the_probabilities(policy):
     assert set(policy.act(batch)["move"].as_array().ravel()) == {shares.argmax()}
 
 
-def test_continuous_actions_start_within_any_bounds():
+def test_continuous_actions_start_within_any_bounds(encoder):
     space = ContinuousActionSpace(list("abcd"), [100, 5, -np.inf, 3], [300, np.inf, np.inf, 3])
     spaces = ObsSpace(entities={"a.b": Entity([])}), {"x.y": space}
     obs = Observation(
         features={"a.b": [()]}, actions={"x.y": ContinuousActionMask()}, reward=0, done=False
     )
-    normal = Policy(*spaces).requires_grad_(False)(batch_obs([obs], *spaces))[0]["x.y"]
+    policy = Policy(*spaces, Config(encoder=encoder)).requires_grad_(False)
+    normal = policy(batch_obs([obs], *spaces))[0]["x.y"]
     assert normal.mean[0].tolist() == pytest.approx([200, 5, 0, 3], abs=0.2, rel=0.1)
     assert (normal.stddev[0] / normal.stddev[0, 1]).tolist() == pytest.approx([100, 1, 1, 1])
 
@@ -164,7 +171,7 @@ def test_the_normalizer_has_the_statistics_of_all_its_rows():
     rows = np.random.default_rng(0).normal([1000, 0, 7], [5, 0.01, 0], (300, 3)).astype(np.float32)
     normalizer = Normalizer(3)
     for part in np.split(rows, [1, 1, 40]):
-        normalizer.update(part)
+        normalizer.update(torch.from_numpy(part))
     assert normalizer.mean.numpy() == pytest.approx(rows.mean(axis=0), rel=1e-4)
     assert normalizer.deviation.numpy() == pytest.approx([*rows.std(axis=0)[:2], 1], rel=1e-3)
 
@@ -177,9 +184,11 @@ def test_only_update_normalization_changes_the_statistics(policy):
     assert not same_weights(policy, before)
 
 
-def test_building_a_policy_leaves_the_random_state_of_torch_alone():
+def test_building_a_policy_leaves_the_random_state_of_torch_alone(encoder):
     state = torch.get_rng_state()
-    first, again, other = (Policy(*SPACES, Config(seed=seed)) for seed in (1, 1, 2))
+    first, again, other = (
+        Policy(*SPACES, Config(encoder=encoder, seed=seed)) for seed in (1, 1, 2)
+    )
     assert torch.equal(state, torch.get_rng_state())
     assert same_weights(first, again)
     assert not same_weights(first, other)
@@ -198,9 +207,9 @@ def test_a_bad_observation_is_refused(policy, bad, message):
         outputs(policy, bad)
 
 
-def test_a_batch_of_another_game_is_refused():
+def test_a_batch_of_another_game_is_refused(encoder):
     with pytest.raises(InvalidArgument, match='not "Mine"'):
-        scrambled(make("Xor"))(make_vec("MineSweeper", 1).reset())
+        scrambled(make("Xor"), encoder=encoder)(make_vec("MineSweeper", 1).reset())
 
 
 @pytest.mark.parametrize(
@@ -212,19 +221,24 @@ def test_a_batch_of_another_game_is_refused():
         ({"learning_rate": 0}, "learning_rate must be above 0"),
         ({"max_grad_norm": 0}, "max_grad_norm must be above 0"),
         ({"steps": 0}, "steps must be an integer of at least 1"),
-        ({"heads": 3}, "heads=3 must divide width=32"),
+        ({"encoder": "attention", "heads": 3}, "heads=3 must divide width=32"),
+        ({"encoder": "view"}, 'encoder must be "views" or "attention"'),
+        ({"memory": -1}, "memory must be an integer of at least 0"),
+        ({"neighbors": 0}, "neighbors must be an integer of at least 1"),
+        ({"bfloat16": 1}, "bfloat16 must be true or false"),
         ({"position_features": "x"}, "position_features must be like"),
         ({"relative_to": "B"}, r"relative_to=\"B\" must be a type with .*\['x', 'y'\]"),
     ],
 )
-def test_a_bad_setting_is_refused(settings, message):
+def test_a_bad_setting_is_refused(settings, message, encoder):
     with pytest.raises(InvalidArgument, match=message):
-        Policy(*SPACES, Config.for_env("Jumble", **settings))
+        Policy(*SPACES, Config.for_env("Jumble", **{"encoder": encoder} | settings))
 
 
-def test_threads_build_the_same_weights_and_leave_the_global_generator_alone():
+def test_threads_build_the_same_weights_and_leave_the_global_generator_alone(encoder):
     spaces, before = (Jumble().obs_space(), Jumble().action_space()), torch.get_rng_state()
+    config = Config(encoder=encoder, width=128, memory=4)
     with ThreadPoolExecutor(4) as pool:
-        first, *others = pool.map(lambda _: Policy(*spaces, Config(width=128)), range(12))
+        first, *others = pool.map(lambda _: Policy(*spaces, config), range(12))
     assert all(same_weights(first, other) for other in others)
     assert torch.equal(torch.get_rng_state(), before)

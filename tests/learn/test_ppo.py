@@ -6,6 +6,8 @@ import pytest
 torch = pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
+from torch.utils._python_dispatch import TorchDispatchMode
+
 from entity_gym import make_vec, random_actions
 from entity_gym.env import (
     EnvList,
@@ -18,23 +20,31 @@ from entity_gym.env import (
 )
 from entity_gym.errors import InvalidObservation, InvalidState
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
-from entity_gym.learn._games import RunningGames
 from entity_gym.learn._heads import draw
 from entity_gym.learn._ppo import descend
 from entity_gym.registry import backends_of, registered_names
 from tests.adapters.games import Countdown, Jumble, Knockout
-from tests.learn.support import TINY, Fog, Hunt, Nim, metrics_of, same_weights, scrambled
+from tests.learn.support import (
+    ENCODERS,
+    TINY,
+    Fog,
+    Hunt,
+    Lottery,
+    Nim,
+    generator,
+    metrics_of,
+    rollout_of,
+    same_weights,
+    scrambled,
+    started,
+)
 from tests.support.games import Game, obs
 
 
-def rollout_of(policy, vec, **settings):
-    return _ppo.collect(policy, RunningGames(vec, 0), Config(**settings), np.random.default_rng(0))
-
-
 def test_advantages_against_a_calculation_by_hand():
-    rewards, values = np.array([[1, 2, 3, 4.0], [0.5, 1, 2, 4]])[:, :, None]
-    next_values = np.array([[1], [0], [4], [8.0]])
-    ended = np.array([[False], [True], [False], [False]])
+    rewards, values = torch.tensor([[1, 2, 3, 4.0], [0.5, 1, 2, 4]])[:, :, None]
+    next_values = torch.tensor([[1], [0], [4], [8.0]])
+    ended = torch.tensor([[False], [True], [False], [False]])
     # The errors are 1 + 0.5 - 0.5, 2 + 0 - 1, 3 + 2 - 2 and 4 + 4 - 4; gamma * lambda is 0.25.
     advantages = _ppo.gae(rewards, values, next_values, ended, 0.5, 0.5)
     assert advantages.ravel().tolist() == [1 + 0.25 * 1, 1, 3 + 0.25 * 4, 4]
@@ -59,11 +69,13 @@ def test_a_truncated_episode_bootstraps_from_its_last_observation(autoreset):
     assert min(abs(v2), abs(v2 - v0), abs(v2 - v1)) > 0.01
 
     vec = EnvList(lambda: Endless(2), 1, autoreset=autoreset)
-    rollout = rollout_of(policy, vec, rollout_steps=3, gamma=0.5, gae_lambda=0.8)
+    games = started(vec, policy)
+    rollout = rollout_of(policy, vec, games, rollout_steps=3, gamma=0.5, gae_lambda=0.8)
     first, second = 1 + 0.5 * v1 - v0, 2 + 0.5 * v2 - v1
-    assert rollout.advantages == pytest.approx([first + 0.4 * second, second, first], abs=1e-5)
-    assert rollout.returns == pytest.approx(rollout.advantages + np.array([v0, v1, v0]), abs=1e-5)
-    assert rollout.statistics["mean_return"] == 3
+    advantages, returns = rollout.advantages.numpy(), rollout.returns.numpy()
+    assert advantages == pytest.approx([first + 0.4 * second, second, first], abs=1e-5)
+    assert returns == pytest.approx(advantages + np.array([v0, v1, v0]), abs=1e-5)
+    assert games.report()["mean_return"] == 3
 
 
 @pytest.mark.parametrize("autoreset", [True, False])
@@ -73,64 +85,103 @@ def test_each_player_has_its_own_episode(autoreset):
     game.step = 4
     last = float(policy.value(batch_obs(game.observe(), game.obs_space(), game.action_space()))[2])
     vec = EnvList(Knockout, 2, autoreset=autoreset)
-    rollout = rollout_of(policy, vec, rollout_steps=8, gamma=0.5, gae_lambda=1)
+    games = started(vec, policy)
+    rollout = rollout_of(policy, vec, games, rollout_steps=8, gamma=0.5, gae_lambda=1)
 
-    played = rollout.played.reshape(2, 4, 2, 3)
+    played = rollout.played.numpy().reshape(2, 4, 2, 3)
     assert (played == np.array([[1, 1, 1], [0, 1, 1], [0, 1, 1], [0, 0, 1]])[:, None]).all()
-    for returns in rollout.returns.reshape(2, 4, 2, 3).transpose(0, 2, 3, 1).reshape(4, 3, 4):
+    for returns in (
+        rollout.returns.numpy().reshape(2, 4, 2, 3).transpose(0, 2, 3, 1).reshape(4, 3, 4)
+    ):
         assert returns[0, 0] == pytest.approx(1)
         # Player 1 is paid for the first step, in which it has no actor.
         assert returns[1, :3] == pytest.approx([1 + 2 / 2 + 3 / 4, 2 + 3 / 2, 3])
         end = 4 + last / 2
         expected = [1 + 2 / 2 + 3 / 4 + end / 8, 2 + 3 / 2 + end / 4, 3 + end / 2, end]
         assert returns[2] == pytest.approx(expected)
-    assert rollout.statistics["episodes"] == 12
-    assert rollout.statistics["mean_return"] == pytest.approx((1 + 6 + 10) / 3)
+    statistics = games.report()
+    assert statistics["episodes"] == 12
+    assert statistics["mean_return"] == pytest.approx((1 + 6 + 10) / 3)
 
 
-def updated(game, spoil=lambda rollout: None):
+def updated(game, spoil=lambda rollout: None, **settings):
     """One step of plain gradient descent, which unlike Adam shows the gradient's size."""
-    policy = scrambled(game()).requires_grad_()
+    policy = scrambled(game(), hidden=32, **settings).requires_grad_()
     rollout = rollout_of(policy, EnvList(game, 4), rollout_steps=8)
     spoil(rollout)
     optimizer = torch.optim.SGD(policy.parameters(), 0.1)
-    config = Config(epochs=1, max_grad_norm=1000)
-    return policy, _ppo.update(policy, optimizer, rollout, config, 1, np.random.default_rng(0))
+    config = replace(policy.config, epochs=1, max_grad_norm=1000)
+    return policy, _ppo.update(policy, optimizer, rollout, config, 1, generator())
 
 
-def test_a_player_who_is_out_plays_no_part_in_the_loss():
+@pytest.mark.parametrize("memory", [0, 4])
+def test_a_player_who_is_out_plays_no_part_in_the_loss(memory):
     def spoil(rollout):
         rollout.returns[~rollout.played] = rollout.advantages[~rollout.played] = 1000
 
-    assert same_weights(updated(Knockout)[0], updated(Knockout, spoil)[0])
+    assert same_weights(*(updated(Knockout, *how, memory=memory)[0] for how in ([], [spoil])))
 
 
-def test_a_minibatch_in_pieces_gives_the_same_update(monkeypatch):
-    whole, losses = updated(Jumble)
+@pytest.mark.parametrize("memory", [0, 4])
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_a_minibatch_in_pieces_gives_the_same_update(monkeypatch, encoder, memory):
+    whole, losses = updated(Jumble, encoder=encoder, memory=memory)
     # The first pass sees the probabilities that the actions were drawn with.
     assert (losses["kl"], losses["clip_fraction"]) == pytest.approx((0, 0), abs=1e-6)
-    monkeypatch.setattr(_ppo, "_ENTITIES_PER_PIECE", 20)
-    torch.testing.assert_close(updated(Jumble)[0].state_dict(), whole.state_dict())
+    loss_terms, calls = _ppo.loss_terms, []
+    monkeypatch.setattr(_ppo, "loss_terms", lambda *given: calls.append(1) or loss_terms(*given))
+    monkeypatch.setitem(_ppo._ROWS_PER_PIECE, "cpu", 20)
+    in_pieces, _ = updated(Jumble, encoder=encoder, memory=memory)
+    assert len(calls) >= 4
+    torch.testing.assert_close(in_pieces.state_dict(), whole.state_dict())
 
 
-def test_every_tensor_of_the_loss_follows_the_policy_to_its_device():
-    """Torch's "meta" device needs no GPU, and refuses to mix with the CPU as one does."""
-    policy = scrambled(Jumble(), relative_to="A")
-    rollout = rollout_of(policy, EnvList(Jumble, 8), rollout_steps=2)
-    for tensors in (rollout.actions, rollout.log_probs):
-        tensors.update({name: each.to("meta") for name, each in tensors.items()})
-    value_loss, sums = _ppo.loss_terms(policy.to("meta"), rollout, np.arange(16), 0.2)
-    draws = [draw(each, np.random.default_rng(0)) for each in policy(rollout.frames)[0].values()]
-    assert [each.device.type for each in [value_loss, *sums.values(), *draws]] == ["meta"] * 10
+def test_a_game_without_entities_trains_with_layers_narrower_than_the_embeddings():
+    config = Config(**TINY, hidden=4, steps=64)
+    policy = train(EnvList(Lottery, 8), config)
+    assert not same_weights(policy, train(EnvList(Lottery, 8), replace(config, steps=1)))
+
+
+class NothingOnMeta(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        assert not getattr(result, "is_meta", False), function
+        return result
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_every_tensor_of_the_loss_follows_the_policy_to_its_device(encoder):
+    policy = scrambled(Jumble(), encoder=encoder, relative_to="A", neighbors=2, memory=4)
+    vec, config = EnvList(Jumble, 8, seed=0), replace(policy.config, rollout_steps=2, epochs=1)
+    batch = vec.reset()
+    games, rng = started(vec, policy.requires_grad_()), generator()
+    # Ragged frames cannot run on "meta", which has no values. But a tensor that is made without
+    # naming the policy's device lands there once it is the default.
+    step = games.step
+
+    def step_on_the_host(actions):
+        with torch.device("cpu"):
+            return step(actions)
+
+    games.step = step_on_the_host
+    with torch.device("meta"), NothingOnMeta():
+        rollout = _ppo.collect(policy, games, policy.new_memory(8).state, config, rng)
+        losses = _ppo.update(policy, torch.optim.SGD(policy.parameters()), rollout, config, 1, rng)
+        _ppo._rescale(policy, rollout.frames)
+        draws = [
+            draw(each, np.random.default_rng(0))
+            for each in policy(batch, memory=policy.new_memory(8))[0].values()
+        ]
+    assert [each.device.type for each in [*losses.values(), *draws]] == ["cpu"] * 11
 
 
 def test_the_loss_against_a_calculation_by_hand():
     policy = scrambled(Hunt())
     rollout = rollout_of(policy, EnvList(Hunt, 2), rollout_steps=1)
-    rollout.advantages = np.array([2, -1], np.float32)
-    rollout.returns = policy.value(rollout.frames).numpy() + np.array([3, -4], np.float32)
+    rollout.advantages = torch.tensor([2.0, -1.0])
+    rollout.returns = policy.value(EnvList(Hunt, 2, seed=0).reset()) + torch.tensor([3, -4])
     rollout.log_probs["aim"] -= torch.tensor([1.5, 0.5, 1.5, 0.5]).log()
-    value_loss, sums = _ppo.loss_terms(policy, rollout, np.array([1, 0]), clip=0.2)
+    value_loss, sums = _ppo.loss_terms(policy, rollout, torch.tensor([[1, 0]]), clip=0.2)
     assert float(value_loss) == pytest.approx(9 + 16)
     assert float(sums["policy_loss"]) == pytest.approx(-(1.2 * 2 + 0.5 * 2 - 1.5 - 0.8))
 
@@ -191,11 +242,17 @@ def test_a_seed_gives_the_same_policy_in_one_process_or_two():
 
 def test_hidden_entities_do_not_set_the_scale_of_the_visible_ones():
     """A scale that fits 40 distant things would clip or flatten all that the policy sees."""
-    encoder = train(EnvList(Fog, 64), Config(**TINY, steps=1))._encoder
+    encoder = train(EnvList(Fog, 64), Config(**TINY, encoder="attention", steps=1))._encoder
     scale = {name: each.normalizer for name, each in encoder.embedding_of.items()}
     assert scale["Thing"].mean.tolist() == pytest.approx([1], abs=0.2)
     assert scale["__global__"].mean.tolist() == pytest.approx([2.5, 0], abs=0.3)
     assert scale["Ghost"].mean.tolist() == [1000]  # Only the value function reads this type.
+
+    encoder = train(EnvList(Fog, 64), Config(**TINY, steps=1))._encoder
+    scale = {name: each.normalizer for name, each in encoder.describer.kinds.items()}
+    assert scale["Thing"].mean.tolist() == pytest.approx([1], abs=0.2)
+    assert encoder.counts.mean.tolist() == pytest.approx([2.5, 0], abs=0.3)
+    assert scale["Ghost"].mean.tolist() == [1000]
 
 
 def test_a_vectorizer_written_for_the_old_release_trains_like_any_other():

@@ -27,12 +27,13 @@ from entity_gym.env import (
     ObsSpace,
     TimeLimit,
     ValidatingEnv,
+    VecEnvWrapper,
     action_index_to_actions,
 )
 from entity_gym.errors import MissingExtra
 from entity_gym.examples import batched
 from entity_gym.native import compile_library
-from entity_gym.ragged import RaggedBufferF32, RaggedBufferI64
+from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32, RaggedBufferI64
 from entity_gym.registry import backends_of, registered_names
 from entity_gym.runner import CliRunner
 from entity_gym.serialization import SampleRecordingVecEnv, Trace
@@ -309,3 +310,65 @@ def use(name, value):
 def pickles():
     found = {name: pickle.dumps(value) for name, value in _objects().items()}
     return {name: (data, use(name, pickle.loads(data))) for name, data in found.items()}
+
+
+#: Hidden entities, select-entity actions, continuous ones, and each kind of `relative_to`.
+TRAINED = {
+    "MineSweeper": {"orbital_cannon": True},
+    "PickMatchingBalls": {},
+    "ReachTarget": {},
+    "TreasureHunt": {},
+    "MultiSnake": {},
+}
+BRIEF = {"num_envs": 4, "rollout_steps": 4, "epochs": 1, "learning_rate": 0.03}
+
+
+class Foggy(VecEnvWrapper):
+    """Hides every third entity, whether it acts or is the origin."""
+
+    def after_step(self, batch, slots):
+        for name, rows in batch.features.items():
+            if name != "__global__":
+                flags = np.arange(rows.items())[:, None] % 3 != 1
+                batch.visible[name] = RaggedBufferBool.from_flattened(flags, rows.size1())
+        return batch
+
+    after_reset = after_step
+
+
+def foggy(name):
+    return Foggy(make_vec(name, 4, seed=0, **TRAINED[name]))
+
+
+def judged(name, policy, agent):
+    """What a policy makes of some steps of its game, and what its agent does."""
+    vec, rng, found = foggy(name), np.random.default_rng(0), []
+    batch = vec.reset()
+    for _ in range(4):
+        distributions, values = policy(batch)
+        chances = {n: getattr(d, "probs", None) for n, d in distributions.items()}
+        numbers = {n: distributions[n].mean if p is None else p for n, p in chances.items()}
+        found.append({n: each.detach().numpy() for n, each in (numbers | {"": values}).items()})
+        batch = vec.act(random_actions(batch, vec.action_space(), rng))
+    game = make(name, **TRAINED[name])
+    game.reseed(0)
+    actions, predicted = agent.act(game.reset())
+    for action, each in actions.items():
+        fields = [
+            f for f in ("index", "indices", "values", "probs") if getattr(each, f, None) is not None
+        ]
+        found.append({f"{action} {f}": np.array(getattr(each, f), float) for f in fields})
+    return [*found, {"predicted": np.array(predicted)}]
+
+
+def trained_runs():
+    from entity_gym.learn import Config, PolicyAgent, train
+
+    found = {}
+    for name in TRAINED:
+        config = Config.for_env(name, **BRIEF, steps=32)
+        policy = train(foggy(name), config, name)
+        agent = PolicyAgent(policy, seed=0)
+        stored = Path(name, "checkpoint.npz").read_bytes(), pickle.dumps((config, policy, agent))
+        found[name] = *stored, judged(name, policy, agent)
+    return found
