@@ -325,7 +325,10 @@ def test_settings_as_people_type_them(typed, value):
         ("epochs=True", "epochs must be a number, got True"),
         ("epochs=1.5", "epochs must be an integer"),
         ("gamma=0,9", "got '0,9'"),
-        ("width=100000", "the limit is 500,000,000"),
+        ("hidden=100000", "the limit is 500,000,000"),
+        ("width=10000000", "the limit is 500,000,000"),
+        ("memory=100000", "the limit is 500,000,000"),
+        ("width=100000 --set encoder=attention", "the limit is 500,000,000"),
     ],
 )
 def test_settings_that_are_refused(typed, message):
