@@ -1,10 +1,10 @@
-/* All that a trainer must cope with: every kind of action, hidden actors and actees, a crowd, a map,
- * and two players whose episodes end at different times. In step 2, `fault` spoils one number. */
+/* All that a trainer must cope with: every kind of action, hidden actors and actees, a crowd, a
+ * map, and two players whose episodes end at different times. `fault` spoils one kind of number. */
 #include "entity_gym.h"
 
 enum { UNIT, COIN };
 enum { MOVE, PICK, PUSH, VOTE };
-enum { NONE, REWARD, FEATURE, HIDDEN_FEATURE, GLOBAL_FEATURE, CELL, LAST_FEATURE };
+enum { NONE, REWARD, FEATURE, HIDDEN_FEATURE, GLOBAL_FEATURE, CELL, LAST_FEATURE, MASK };
 enum { LIMIT = 5, UNITS = 3, COINS = 6 };
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 
 static void setup(eg_setup *setup) {
     int *fault = eg_shared(setup, sizeof *fault);
-    *fault = eg_int(setup, "fault", NONE, NONE, LAST_FEATURE);
+    *fault = eg_int(setup, "fault", NONE, NONE, MASK);
     eg_players(setup, 2);
     eg_state_size(setup, sizeof(State));
     EG_GLOBAL_FEATURES(setup, "time");
@@ -85,14 +85,16 @@ static void observe(const eg_game *game, int player, eg_obs *obs) {
         float x = spoiled(game, is_hidden ? HIDDEN_FEATURE : FEATURE, below(&bits, 8));
         float y = spoiled(game, LAST_FEATURE, below(&bits, 8)), angle = below(&bits, 6);
         int type = row < state->units ? UNIT : COIN;
-        int index = type == UNIT ? EG_ROW(obs, UNIT, x, y, angle, row % 2) : EG_ROW(obs, COIN, x, y);
+        float features[] = {x, y, angle, row % 2};
+        int index = eg_row(obs, type, features, type == UNIT ? 4 : 2);
         if (is_hidden) eg_hide(obs, type, index);
     }
     if (state->steps >= state->last_step[player] || state->steps == LIMIT) return;
     if (below(&bits, 2)) eg_ask(obs, VOTE);
     eg_actors(obs, PUSH, UNIT);
     for (int unit = 0; unit < state->units; unit++) eg_actor(obs, MOVE, UNIT, unit);
-    for (int unit = 0; unit < state->units; unit++) EG_MASK(obs, MOVE, false, true, unit % 2);
+    bool is_legal = spoiled(game, MASK, 1) == 1;
+    for (int unit = 0; unit < state->units; unit++) EG_MASK(obs, MOVE, false, is_legal, unit % 2);
     if (state->units && state->coins) {
         eg_actor(obs, PICK, UNIT, state->units - 1);
         eg_actees(obs, PICK, COIN);

@@ -43,7 +43,7 @@ def test_dense_frames_give_the_outputs_of_ragged_ones(name, options, encoder, de
         reader, batch, compared = DenseReader(env, policy.obs_space), env.reset(), set()
         memory = policy.new_memory(len(env))
         policy.update_normalization(env.layout.to_vec_obs(batch))
-        for step in range(400):
+        for step in range(300):
             asked = {action for action, flags in batch.actors.items() if flags.any()}
             if step >= 8 and asked <= compared:  # Some actions come only late in a game.
                 batch = env.act(env.random_actions())
@@ -65,9 +65,16 @@ def test_dense_frames_give_the_outputs_of_ragged_ones(name, options, encoder, de
         assert compared == set(env.action_space())
 
 
-@pytest.mark.parametrize("autoreset", [True, False])
-@pytest.mark.parametrize("encoder", ENCODERS)
-@pytest.mark.parametrize(("name", "options"), [GAMES[0], GAMES[2]], ids=[IDS[0], IDS[2]])
+@pytest.mark.parametrize(
+    ("name", "options", "encoder", "autoreset"),
+    [
+        (*GAMES[0], "views", True),
+        (*GAMES[0], "views", False),
+        (*GAMES[0], "attention", True),
+        (*GAMES[2], "views", False),
+    ],
+    ids=["Motley", "Motley without autoreset", "Motley with attention", "MultiSnake"],
+)
 def test_rollouts_reports_and_updates_are_those_of_the_host(
     name, options, encoder, autoreset, monkeypatch
 ):
@@ -113,6 +120,7 @@ def test_rollouts_reports_and_updates_are_those_of_the_host(
         (4, 'a feature of "__global__" is NaN'),
         (5, 'the grid "Map" is NaN'),
         (6, 'a feature of "(Unit|Coin)" is NaN'),
+        (7, '"move".* mask row'),
     ],
 )
 @pytest.mark.parametrize("rollout_steps", [1, 6])

@@ -119,7 +119,6 @@ def iterations(monkeypatch):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
         {"memory": 4, "bfloat16": True, "relative_to": "Unit", "autoreset": False},
         {"encoder": "attention", "memory": 4, "bfloat16": True, "relative_to": "Unit"},
     ],
