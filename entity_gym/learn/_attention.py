@@ -6,7 +6,7 @@ come last. Only attention needs them side by side.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Generator, Tensor, nn
@@ -119,6 +119,9 @@ class Encoder(nn.Module):
     def select_head(self, generator: Generator) -> nn.Module:
         return SelectEntityHead(self.outputs, generator)
 
+    def look(self, frames: Frames) -> None:
+        """Attention has little that it could work out ahead."""
+
     def forward(self, frames: Frames) -> Encoded:
         tokens = self._tokens(frames, with_hidden=False)
         x, everyone = self._before_last_block(frames, tokens)
@@ -144,7 +147,7 @@ class Encoder(nn.Module):
         for name, rows in self._tokens(frames, with_hidden=False):
             self.embedding_of[name].normalizer.update(rows.values, rows.filled)
         for number, cells in enumerate(frames.maps.values()):
-            self.maps[number].update_normalization(cells)
+            cast(MapEmbedding, self.maps[number]).update_normalization(cells)
 
     def scale_unseen_types(self, frames: Frames) -> None:
         for name, rows in self._tokens(frames, with_hidden=True)[len(frames.entities) : -1]:
@@ -189,13 +192,13 @@ class Encoder(nn.Module):
     def _origins(self, frames: Frames, hidden: dict[str, Rows]) -> Tensor:
         """The position of each frame's first entity of the type `relative_to`, or 0."""
         assert self._origin is not None
-        first = frames.global_features
+        first = frames.global_features.T
         if (rows := frames.entities.get(self._origin)) is not None:
-            first = rows.first(rows.values, 0.0)
+            first = rows.first(rows.values.T, 0.0)
         if rows := hidden.get(self._origin):
-            unseen = rows.first(rows.values, 1.0)
-            first = torch.where(unseen[:, -1:] == 0, unseen[:, :-1], first)
-        return torch.stack([first[:, column] for column in self._positions[self._origin]], dim=1)
+            unseen = rows.first(rows.values.T, 1.0)
+            first = torch.where(unseen[-1] == 0, unseen[:-1], first)
+        return torch.stack([first[column] for column in self._positions[self._origin]], dim=1)
 
 
 def _by_frame(parts: list[Rows]) -> Rows:

@@ -57,7 +57,7 @@ class DeviceGames:
         size, players = len(self._env), self._env.num_players
         with self._blaming_observations():
             batch = self._env.act(
-                {name: each.unflatten(0, (size, -1)) for name, each in actions.items()}
+                {name: torch.unflatten(each, 0, (size, -1)) for name, each in actions.items()}
             )
         assert batch.final is not None
         reward, done = batch.reward.clone(), batch.done.clone()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,41 @@ from torch import Tensor
 
 from entity_gym.adapters.torch._internal import tensor
 from entity_gym.learn._rows import Rows
+
+
+@dataclass
+class Sight:
+    """What the viewers of some frames see. It needs no weights, so a rollout works it out once.
+
+    Each matrix has a column for each viewer or pair, since arithmetic on a few long rows is much
+    faster than on many short ones.
+    """
+
+    #: What a viewer knows of itself and of its frame.
+    own: Tensor
+    #: By type: for each viewer, the cell of each entity that it sees; and all else about them.
+    cells: dict[str, Rows]
+    pairs: dict[str, Tensor]
+    #: The types of which some frame has more than a viewer sees.
+    crowded: set[str]
+
+    def take(self, viewers: Tensor) -> Sight:
+        cells, pairs = {}, {}
+        for name, rows in self.cells.items():
+            cells[name] = chosen = rows.numbers(viewers)
+            pairs[name] = self.pairs[name].index_select(1, chosen.values)
+            chosen.values = rows.values.index_select(0, chosen.values)
+        return Sight(self.own.index_select(1, viewers), cells, pairs, self.crowded)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Sight]) -> Sight:
+        names = parts[0].cells
+        return cls(
+            torch.cat([part.own for part in parts], dim=1),
+            {name: Rows.joined([part.cells[name] for part in parts]) for name in names},
+            {name: torch.cat([part.pairs[name] for part in parts], dim=1) for name in names},
+            {name for part in parts for name in part.crowded},
+        )
 
 
 @dataclass
@@ -27,7 +62,7 @@ class Frames:
     global_features: Tensor
     maps: dict[str, Tensor]
     #: The visible entities of every type, in the order of the space.
-    entities: dict[str, Rows]
+    entities: Mapping[str, Rows]
     #: The hidden entities of the types that may have some. A last column holds each one's index.
     hidden: dict[str, Rows]
     #: References to all that acts, each once. A frame in which no entity does has its summary.
@@ -38,6 +73,8 @@ class Frames:
     actees: dict[str, Rows]
     #: By discrete action, a row of flags for each actor, or one flag for each actor and actee.
     allowed: dict[str, Rows]
+    #: Set by the encoder of views. It holds only while the scales of the features do not change.
+    sight: Sight | None = None
 
     def __len__(self) -> int:
         return self.global_features.shape[0]
@@ -47,19 +84,34 @@ class Frames:
         return self.viewers.places is not None
 
     def take(self, frames: Tensor) -> Frames:
-        def taken(part: Any) -> Any:
-            return part.take(frames) if isinstance(part, Rows) else part.index_select(0, frames)
+        def taken(parts: dict[str, Rows]) -> dict[str, Rows]:
+            return {name: rows.take(frames) for name, rows in parts.items()}
 
-        return Frames(*(_for_each(taken, getattr(self, each.name)) for each in fields(self)))
+        viewers = self.viewers.numbers(frames)
+        return Frames(
+            self.global_features.index_select(0, frames),
+            {name: cells.index_select(0, frames) for name, cells in self.maps.items()},
+            _TakenOnUse(self.entities, frames),
+            taken(self.hidden),
+            viewers.holding(self.viewers.values.index_select(0, viewers.values)),
+            taken(self.actors),
+            taken(self.actees),
+            taken(self.allowed),
+            self.sight and self.sight.take(viewers.values),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Frames]) -> Frames:
         def join(*same: Any) -> Any:
-            return Rows.joined(same) if isinstance(same[0], Rows) else torch.cat(same)
+            if isinstance(same[0], Mapping):
+                return {name: join(*(each[name] for each in same)) for name in same[0]}
+            if isinstance(same[0], Rows | Sight):
+                return same[0].joined(same)
+            return None if same[0] is None else torch.cat(same)
 
         hiding = {name: rows.values[:0] for part in parts for name, rows in part.hidden.items()}
         parts = [part._hiding(hiding) for part in parts]
-        return cls(*(_for_each(join, *(getattr(p, f.name) for p in parts)) for f in fields(cls)))
+        return cls(*(join(*(getattr(part, each.name) for part in parts)) for each in fields(cls)))
 
     def numbers_of(self, references: Rows) -> Tensor:
         """Number all entities type by type, and the summaries last. Gives those of `references`."""
@@ -75,6 +127,22 @@ class Frames:
     def _hiding(self, no_rows: dict[str, Tensor]) -> Frames:
         lengths = torch.zeros_like(self.viewers.lengths)
         return replace(self, hidden={n: Rows(v, lengths) for n, v in no_rows.items()} | self.hidden)
+
+
+class _TakenOnUse(Mapping[str, Rows]):
+    """An update that has the `Sight` seldom needs the entities themselves."""
+
+    def __init__(self, parts: Mapping[str, Rows], frames: Tensor) -> None:
+        self._parts, self._take = parts, cache(lambda name: parts[name].take(frames))
+
+    def __getitem__(self, name: str) -> Rows:
+        return self._take(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
 
 
 def to_device(arrays: Any, device: torch.device) -> Any:
@@ -95,12 +163,6 @@ def to_device(arrays: Any, device: torch.device) -> Any:
     sent.copy_(staged, non_blocking=device.type == "cuda")
     tensors.reverse()
     return _for_each_array(lambda _: tensors.pop(), arrays)
-
-
-def _for_each(function: Callable[..., Any], *same: Any) -> Any:
-    if isinstance(same[0], dict):
-        return {name: function(*(each[name] for each in same)) for name in same[0]}
-    return function(*same)
 
 
 def _for_each_array(function: Callable[[Any], Any], value: Any) -> Any:

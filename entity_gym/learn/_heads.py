@@ -63,7 +63,7 @@ class SelectEntityHead(nn.Module):
         keys = self.key(selection.context.index_select(0, selection.numbers))
         queries = self.query(actors).index_select(0, selection.pairs.slots)
         scores: Tensor = (queries * keys.index_select(0, selection.pairs.values)).sum(1)
-        return scores * actors.shape[1] ** -0.5
+        return scores.div(actors.shape[1] ** 0.5)
 
 
 class ContinuousHead(nn.Module):
@@ -91,9 +91,8 @@ class ContinuousHead(nn.Module):
 
 
 def choice(logits: Tensor, allowed: Tensor) -> Categorical:
-    return Categorical(
-        logits=_precise(logits).masked_fill(~allowed, FORBIDDEN), validate_args=False
-    )
+    logits = logits.float() if logits.dtype == torch.bfloat16 else logits
+    return Categorical(logits=logits.masked_fill(~allowed, FORBIDDEN), validate_args=False)
 
 
 def choice_of_actee(scores: Tensor, allowed: Tensor, pairs: Rows) -> Categorical:
@@ -130,7 +129,3 @@ def near_zero(inputs: int, outputs: int, generator: Generator) -> nn.Linear:
     nn.init.normal_(layer.weight, std=0.01, generator=generator)
     nn.init.zeros_(layer.bias)
     return layer
-
-
-def _precise(values: Tensor) -> Tensor:
-    return values.float() if values.dtype == torch.bfloat16 else values

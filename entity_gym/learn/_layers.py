@@ -65,3 +65,12 @@ class Normalizer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean).div_(self.deviation).clamp_(-10, 10)
+
+    def of_columns(self, columns: Tensor) -> Tensor:
+        """The same for transposed rows."""
+        return (columns - self.mean[:, None]).div_(self.deviation[:, None]).clamp_(-10, 10)
+
+
+def equal(a: Tensor, b: Tensor) -> Tensor:
+    """1 or 0, as numbers. This is several times as fast as converting the bools of `a == b`."""
+    return torch.eq(a, b, out=a.new_empty(0))

@@ -7,7 +7,7 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional
 
 from entity_gym.env import Grid
-from entity_gym.learn._layers import Linear, Normalizer
+from entity_gym.learn._layers import Linear, Normalizer, equal
 
 _FILTERS = 16
 # A larger map is read in square patches, so that an image costs little more than a board.
@@ -67,7 +67,7 @@ class MapEmbedding(nn.Module):
         planes = [self.normalizer(cells)]
         for channel, labels in self._categories:
             indices = torch.arange(labels, dtype=cells.dtype, device=cells.device)
-            planes.append((cells[..., channel, None] == indices).to(cells.dtype))
+            planes.append(equal(cells[..., channel, None], indices))
         return torch.cat(planes, -1) if self._categories else planes[0]
 
 

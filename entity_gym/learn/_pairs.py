@@ -10,6 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from entity_gym.learn._layers import equal
 from entity_gym.learn._rows import Rows
 from entity_gym.learn._things import Describer, Kind, Things
 
@@ -56,10 +57,10 @@ class PairEmbedding(nn.Module):
         weight = torch.randn(inputs, width, generator=generator)
         self.weight = nn.Parameter(weight / max(inputs, 6) ** 0.5)
 
-    def forward(
+    def relate(
         self, things: Things, unit: Tensor, viewers: Tensor, seen: Tensor, inputs: Tensor
-    ) -> Tensor:
-        """A row for each pair, before any activation. The last three have a column for each."""
+    ) -> tuple[Tensor, Tensor]:
+        """The cell and a column of inputs for each pair. The last three arguments are by pair."""
         columns, cell = [inputs], inputs.new_zeros(len(seen))
         if self._turned or self._facing:
             heading = things.heading.index_select(1, viewers)
@@ -75,19 +76,23 @@ class PairEmbedding(nn.Module):
             if self._turned:  # Actions may be meant in the world's directions, too.
                 columns.append(offset / distance)
                 offset = _turned(offset, heading)
-            squashed = offset * (offset.square() + (_REACH + 0.5) ** 2).rsqrt_()
-            columns += [squashed, offset / distance, (2.5 / (distance + 2.5))[None]]
+            squashed = (offset * offset).add_((_REACH + 0.5) ** 2).rsqrt_().mul_(offset)
+            columns += [squashed, offset / distance, distance.mul(0.4).add_(1).reciprocal_()[None]]
             x, y = (squashed * (_REACH + 0.49)).round_().add_(_REACH)
             cell = y.add(x, alpha=_SIDE).nan_to_num_()
         if len(self.compared):
             compared = things.compared.index_select(0, self.compared)
             theirs, own = compared.index_select(1, seen), compared.index_select(1, viewers)
-            columns.append(same := (theirs == own).to(cell.dtype))
+            columns.append(same := equal(theirs, own))
             if self._ordered:
                 columns.append((theirs > own).to(cell.dtype))
             cell = same[0].add(cell, alpha=2)
-        rows = _Lookup.apply(self.table, cell.long())  # type: ignore[no-untyped-call]
-        return torch.addmm(rows, torch.cat(columns).T, self.weight)
+        return cell.int(), torch.cat(columns)
+
+    def forward(self, cells: Tensor, inputs: Tensor) -> Tensor:
+        """A row for each pair, before any activation."""
+        rows = _Lookup.apply(self.table, cells)  # type: ignore[no-untyped-call]
+        return torch.addmm(rows, inputs.T, self.weight)
 
 
 def nearest(
@@ -97,7 +102,7 @@ def nearest(
     pairs = entities.numbers(viewers.slots, most)
     at_a_time = _DISTANCES_AT_A_TIME.get(position.device.type, _DISTANCES_AT_A_TIME_ON_A_GPU)
     for crowded, width in entities.groups(viewers.slots, longer_than=most):
-        for some in crowded.split(max(at_a_time // width, 1)):
+        for some in torch.split(crowded, max(at_a_time // width, 1)):
             numbers, filled = entities.table(viewers.slots[some], width)
             points, halves = (
                 each.index_select(1, numbers.view(-1)).view(2, -1, width)

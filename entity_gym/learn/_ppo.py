@@ -36,6 +36,8 @@ from entity_gym.registry._internal import absolute
 # The rows of a network's widest layers in one backward pass. This bounds its memory.
 _ROWS_PER_PIECE = {"cpu": 60_000}
 _ROWS_PER_PIECE_ON_A_GPU = 4_000_000
+# The statistics of the features need no more of a rollout than this.
+_FRAMES_TO_SCALE_BY = 2048
 
 
 def train(
@@ -90,7 +92,7 @@ def train(
             # An extra rollout sets the scale of the features, which cannot change during a rollout.
             frames = collect(policy, games, memory, config, rng).frames
             games.report()
-            _rescale(policy, frames)
+            _rescale(policy, frames, rng)
             games.reset(None)
         run.start(state, config.steps)
 
@@ -105,7 +107,7 @@ def train(
                 optimizer.param_groups[0]["capturable"] = torch.cuda.is_current_stream_capturing()
             rollout = collect(policy, games, memory, config, rng)
             losses = update(policy, optimizer, rollout, config, entropy_weight, rng)
-            _rescale(policy, rollout.frames)
+            _rescale(policy, rollout.frames, rng)
             return losses
 
         iterate = Replayed(iteration, rng) if is_graph else iteration
@@ -152,6 +154,7 @@ def collect(
     with _precision(config, memory):
         for _ in range(config.rollout_steps):
             frames, starting = games.observe()
+            frames.sight = policy._encoder.look(frames)
             distributions, value, state = policy._run(frames, memory, starting)
             memory.copy_(state)
             chosen = {name: draw(each, rng) for name, each in distributions.items()}
@@ -181,8 +184,11 @@ def collect(
         Frames.joined(seen),
         {name: torch.cat(parts) for name, parts in actions.items()},
         {name: torch.cat(parts) for name, parts in log_probs.items()},
-        *(each.flatten() for each in (starts, played, advantages, advantages + values)),
-        memory=first_memory,
+        starts.flatten(),
+        played.flatten(),
+        advantages.flatten(),
+        (advantages + values).flatten(),
+        first_memory,
     )
 
 
@@ -277,8 +283,8 @@ def pieces(table: Tensor, work: Tensor | None) -> tuple[Tensor, ...]:
     most = _ROWS_PER_PIECE.get(table.device.type, _ROWS_PER_PIECE_ON_A_GPU)
     so_far = work[table].sum(0).cumsum(0)
     count = ceil(int(so_far[-1]) / most)
-    sizes = ((so_far - 1) * count // so_far[-1]).unique_consecutive(return_counts=True)[1]
-    return table.split(sizes.tolist(), dim=1)  # type: ignore[no-any-return, no-untyped-call]
+    sizes = torch.bincount((so_far - 1) * count // so_far[-1]).tolist()
+    return torch.split(table, [size for size in sizes if size], dim=1)
 
 
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> Tensor:
@@ -302,7 +308,10 @@ def _standardized(values: Tensor, counted: Tensor) -> Tensor:
     return torch.where(count > 1, centred / (deviation + 1e-8), values)
 
 
-def _rescale(policy: Policy, frames: Frames) -> None:
+def _rescale(policy: Policy, frames: Frames, rng: torch.Generator) -> None:
+    if len(frames) > _FRAMES_TO_SCALE_BY:
+        some = torch.randint(len(frames), (_FRAMES_TO_SCALE_BY,), generator=rng, device=rng.device)
+        frames = frames.take(some)
     policy._encoder.update_normalization(frames)
     # Only the value function reads a type that was never visible, but it needs a scale too.
     if frames.hidden:

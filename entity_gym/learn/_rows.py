@@ -83,13 +83,13 @@ class Rows:
         return sums
 
     def first(self, values: Tensor, otherwise: Tensor | float) -> Tensor:
-        """For each slot, its first filled row of the matrix `values`."""
+        """For each slot, the first filled column of `values`, which has a column for each row."""
         if not len(self):
-            return values.new_zeros(len(self.lengths), values.shape[1]) + otherwise
+            return values.new_zeros(len(values), len(self.lengths)) + otherwise
         rows = self.starts.clamp(max=len(self) - 1)
         if self.filled is not None:
             rows = rows + self._by_slot(self.filled).byte().argmax(1)
-        return torch.where(self.counts[:, None] > 0, values.index_select(0, rows), otherwise)
+        return torch.where(self.counts > 0, values.index_select(1, rows), otherwise)
 
     def numbers(self, slots: Tensor, most: int | None = None) -> Rows:
         """For each of `slots`, which may repeat, the numbers of its rows or of the `most` first."""
@@ -98,7 +98,7 @@ class Rows:
         lengths = self.lengths.index_select(0, slots)
         lengths = lengths if most is None else lengths.clamp_(max=most)
         result = Rows(self._range(int(lengths.sum())), lengths)
-        shifts = self.starts.index_select(0, slots) - result.starts
+        shifts = self.starts.index_select(0, slots).sub_(result.starts)
         result.values += shifts.index_select(0, result.slots)
         return result
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import torch
@@ -13,8 +13,7 @@ from entity_gym.env._internal import GLOBAL_ENTITY, entity_types, heading_of, po
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._config import Config
 from entity_gym.learn._frames import Frames
-from entity_gym.learn._layers import Normalizer
-from entity_gym.learn._rows import Rows
+from entity_gym.learn._layers import Normalizer, equal
 
 # A category with more labels is read as a number alone, though it is still compared.
 _MOST_FLAGS = 64
@@ -27,10 +26,7 @@ _FARTHEST = 1e15
 
 
 class Things(NamedTuple):
-    """All visible entities and then the summaries, as `Frames.numbers_of` counts them.
-
-    Each is a column, since arithmetic on a few long rows is much faster than on many short ones.
-    """
+    """The visible entities and the summaries, as `Frames.numbers_of` counts them: a column each."""
 
     #: The scaled features but the position, a flag for each category, and the heading.
     inputs: Tensor
@@ -61,24 +57,27 @@ class Kind(nn.Module):
         self.width = len(self._plain) + sum(self._flags.values()) + 2 * bool(self.heading)
         self.normalizer = Normalizer(len(self.features))
 
-    def columns(self, rows: Tensor, names: list[str]) -> Tensor:
-        return torch.stack([rows[:, self.features.index(name)] for name in names])
+    def pick(self, columns: Tensor, names: list[str]) -> Tensor:
+        """Some features of entities that are given as a column each."""
+        rows = list(map(self.features.index, names))
+        if rows == list(range(rows[0], rows[-1] + 1)):
+            return columns[rows[0] : rows[-1] + 1]
+        return torch.stack([columns[row] for row in rows])
 
-    def direction(self, rows: Tensor) -> Tensor:
+    def direction(self, columns: Tensor) -> Tensor:
         assert self.heading
-        parts = self.columns(rows, self.heading)
-        angle = parts[0] if len(parts) == 1 else torch.atan2(parts[1] + 0.0, parts[0] + 0.0)
+        parts = self.pick(columns, self.heading) + 0.0  # A vector of -0.0 must not point backwards.
+        angle = parts[0] if len(parts) == 1 else torch.atan2(parts[1], parts[0])
         return torch.stack([angle.cos(), angle.sin()])
 
-    def inputs(self, rows: Tensor) -> Tensor:
-        parts = [rows.new_empty(0, len(rows))]
+    def inputs(self, columns: Tensor) -> Tensor:
+        parts = [columns[:0]]
         if self._plain:
-            scaled = self.normalizer(rows)
-            parts.append(self.columns(scaled, self._plain) if self.position else scaled.T)
+            parts.append(self.pick(self.normalizer.of_columns(columns), self._plain))
         for name, labels in self._flags.items():
-            indices = torch.arange(labels, dtype=rows.dtype, device=rows.device)
-            parts.append((self.columns(rows, [name]) == indices[:, None]).to(rows.dtype))
-        return torch.cat([*parts, self.direction(rows)] if self.heading else parts)
+            indices = torch.arange(labels, dtype=columns.dtype, device=columns.device)
+            parts.append(equal(self.pick(columns, [name]), indices[:, None]))
+        return torch.cat([*parts, self.direction(columns)] if self.heading else parts)
 
 
 class Describer(nn.Module):
@@ -94,8 +93,8 @@ class Describer(nn.Module):
         self.kinds = {name: Kind(entity, config) for name, entity in types.items()}
         # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
         self._kinds = nn.ModuleList(self.kinds.values())
-        self.globals = Kind(replace(Entity([]), features=obs_space.global_features), config)
-        self._anchors = {kind.anchor for kind in self.kinds.values()}
+        self.globals = Kind(Entity(obs_space.global_features), config)
+        self._anchors = {kind.anchor for kind in self.kinds.values()} & self.kinds.keys()
         self._origin = origin = config.relative_to
         every = self.kinds | {GLOBAL_ENTITY: self.globals}
         if origin is not None and not (
@@ -107,6 +106,13 @@ class Describer(nn.Module):
                 f"position_features {list(config.position_features)}; the types are "
                 f"{ {name: kind.features for name, kind in every.items()} }"
             )
+        anchored = {name: {kind.anchor} & self.kinds.keys() for name, kind in every.items()}
+        #: Each type comes after its anchor.
+        self._placed = [
+            (name, every[name])
+            for name in TopologicalSorter(anchored).static_order()
+            if every[name].position or name in self._anchors
+        ]
         self.has_positions = any(kind.position for kind in every.values())
         self.has_headings = any(kind.heading for kind in every.values())
         self.compared = list(dict.fromkeys(n for k in self.kinds.values() for n in k.compared))
@@ -118,31 +124,32 @@ class Describer(nn.Module):
     def forward(self, frames: Frames) -> Things:
         size = len(frames) + sum(map(len, frames.entities.values()))
         widest = max((kind.width for kind in self.kinds.values()), default=0)
-        things = Things(
-            *(self.centre.new_zeros(height, size) for height in (widest, 2, 2, 2)),
-            self.centre.new_full((len(self.compared), size), torch.nan),
+        inputs, position, heading, extent = (
+            self.centre.new_zeros(n, size) for n in (widest, 2, 2, 2)
         )
-        things.heading[0].fill_(1)
-        positions, start = self._positions(frames), 0
-        viewpoint = self._viewpoint(frames, positions)
+        compared = self.centre.new_full((len(self.compared), size), torch.nan)
+        heading[0].fill_(1)
+        features, start = _as_columns(frames), 0
+        positions = self._positions(frames, features)
+        viewpoint = self._viewpoint(frames, features, positions)
         for name, rows in frames.entities.items():
             kind, own, start = self.kinds[name], slice(start, start + len(rows)), start + len(rows)
             if not len(rows):
                 continue
-            things.inputs[: kind.width, own] = kind.inputs(rows.values)
+            inputs[: kind.width, own] = described = kind.inputs(features[name])
             if name in positions:
-                things.position[:, own] = positions[name]
+                position[:, own] = positions[name]
             elif self.has_positions:
-                things.position[:, own] = viewpoint[:2].index_select(1, rows.slots)
+                position[:, own] = viewpoint[:2].index_select(1, rows.slots)
             if kind.heading:
-                things.heading[:, own] = things.inputs[kind.width - 2 : kind.width, own]
+                heading[:, own] = described[-2:]
             if kind.extent:
-                things.extent[:, own] = kind.columns(rows.values, kind.extent).abs()
+                extent[:, own] = kind.pick(features[name], kind.extent).abs()
             for row, feature in enumerate(self.compared):
                 if feature in kind.features:
-                    things.compared[row, own] = rows.values[:, kind.features.index(feature)]
-        things.position[:, start:], things.heading[:, start:] = viewpoint[:2], viewpoint[2:]
-        return things
+                    compared[row, own] = features[name][kind.features.index(feature)]
+        position[:, start:], heading[:, start:] = viewpoint[:2], viewpoint[2:]
+        return Things(inputs, position, heading, extent, compared)
 
     def scaled(self, position: Tensor) -> Tensor:
         return ((position - self.centre) / self.spread).clamp_(-10, 10)
@@ -151,7 +158,7 @@ class Describer(nn.Module):
         for name, rows in frames.entities.items():
             self.kinds[name].normalizer.update(rows.values, rows.filled)
         self.globals.normalizer.update(frames.global_features)
-        positions = self._positions(frames)
+        positions = self._positions(frames, _as_columns(frames))
         if not positions:
             return
         spreads, fractions = Normalizer(2, self.centre.device), Normalizer(2, self.centre.device)
@@ -173,41 +180,38 @@ class Describer(nn.Module):
             old.copy_(torch.where(is_new, new, old))
         self.is_measured |= is_new
 
-    def _positions(self, frames: Frames) -> dict[str, Tensor]:
+    def _positions(self, frames: Frames, features: dict[str, Tensor]) -> dict[str, Tensor]:
         """By type that has a place. An anchor without a position is the origin."""
-        found: dict[str, Tensor] = {}
+        positions, origins = {}, {}
+        for name, kind in self._placed:
+            if kind.position:
+                points = kind.pick(features[name], kind.position).clamp(-_FARTHEST, _FARTHEST)
+            else:
+                points = self.centre.new_zeros(2, features[name].shape[1])
+            if kind.anchor in origins:
+                points += origins[kind.anchor].index_select(1, frames.entities[name].slots)
+            if name in self._anchors:
+                origins[name] = frames.entities[name].first(points, 0.0)
+            positions[name] = points
+        return positions
 
-        def locate(name: str) -> Tensor:
-            kind, rows = self.kinds[name], frames.entities[name]
-            if name not in found:
-                found[name] = rows.values.new_zeros(2, len(rows))
-                if kind.position:
-                    points = kind.columns(rows.values, kind.position)
-                    found[name] = points.clamp_(-_FARTHEST, _FARTHEST)
-                if kind.anchor in self.kinds:
-                    origins = frames.entities[kind.anchor].first(locate(kind.anchor).T, 0.0)
-                    found[name] += origins.T.index_select(1, rows.slots)
-            return found[name]
-
-        for name, kind in self.kinds.items():
-            if kind.position or name in self._anchors:
-                locate(name)
-        if self.globals.position:
-            points = self.globals.columns(frames.global_features, self.globals.position)
-            found[GLOBAL_ENTITY] = points.clamp_(-_FARTHEST, _FARTHEST)
-        return found
-
-    def _viewpoint(self, frames: Frames, positions: dict[str, Tensor]) -> Tensor:
+    def _viewpoint(
+        self, frames: Frames, features: dict[str, Tensor], positions: dict[str, Tensor]
+    ) -> Tensor:
         """The position and the heading of each summary."""
         viewpoint = self.centre.new_zeros(4, len(frames))
         viewpoint[:2] = positions.get(GLOBAL_ENTITY, self.centre)
         viewpoint[2].fill_(1)
         if self.globals.heading:
-            viewpoint[2:] = self.globals.direction(frames.global_features)
+            viewpoint[2:] = self.globals.direction(features[GLOBAL_ENTITY])
         if self._origin in self.kinds and self._origin in positions:
-            kind = self.kinds[self._origin]
-            rows: Rows = frames.entities[self._origin]
-            viewpoint[:2] = rows.first(positions[self._origin].T, viewpoint[:2].T).T
+            kind, rows = self.kinds[self._origin], frames.entities[self._origin]
+            viewpoint[:2] = rows.first(positions[self._origin], viewpoint[:2])
             if kind.heading:
-                viewpoint[2:] = rows.first(kind.direction(rows.values).T, viewpoint[2:].T).T
+                viewpoint[2:] = rows.first(kind.direction(features[self._origin]), viewpoint[2:])
         return viewpoint
+
+
+def _as_columns(frames: Frames) -> dict[str, Tensor]:
+    columns = {name: rows.values.T.contiguous() for name, rows in frames.entities.items()}
+    return columns | {GLOBAL_ENTITY: frames.global_features.T}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import torch
 from torch import Generator, Tensor, nn
 
 from entity_gym.env import ObsSpace
 from entity_gym.learn._config import Config
-from entity_gym.learn._frames import Frames
+from entity_gym.learn._frames import Frames, Sight
 from entity_gym.learn._heads import Encoded, Selection, near_zero
-from entity_gym.learn._layers import Linear, Normalizer
+from entity_gym.learn._layers import Linear, Normalizer, equal
 from entity_gym.learn._maps import MapEmbedding, window_inputs
 from entity_gym.learn._pairs import PairEmbedding, nearest
-from entity_gym.learn._rows import Rows
 from entity_gym.learn._things import Describer, Kind, Things
 
 
@@ -25,11 +26,10 @@ class ViewEncoder(nn.Module):
         kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
         self.outputs, self._neighbors = config.hidden, config.neighbors
         self._width = width = config.width
-        self.pairs = nn.ModuleList(
-            PairEmbedding(describer, [kind], kind.width, width, generator) for kind in kinds
-        )
+        self._pairs = [PairEmbedding(describer, [k], k.width, width, generator) for k in kinds]
+        self._maps = [MapEmbedding(grid, config.hidden, generator) for grid in grids]
+        self.pairs, self.maps = nn.ModuleList(self._pairs), nn.ModuleList(self._maps)
         self.crowds = nn.ModuleList(Linear(kind.width + 2, width, generator) for kind in kinds)
-        self.maps = nn.ModuleList(MapEmbedding(grid, config.hidden, generator) for grid in grids)
         self.counts = Normalizer(len(kinds))
 
         bounds = obs_space.bounds if describer.has_positions else None
@@ -50,35 +50,56 @@ class ViewEncoder(nn.Module):
     def select_head(self, generator: Generator) -> nn.Module:
         return PairHead(self.describer, self.outputs, self._width, generator)
 
-    def forward(self, frames: Frames) -> Encoded:
-        things: Things = self.describer(frames)
+    def look(self, frames: Frames) -> Sight:
+        describer, things = self.describer, self.describer(frames)
         viewers, numbers = frames.viewers, frames.numbers_of(frames.viewers)
-        types = viewers.values[:, 0]
         position = things.position.index_select(1, numbers)
 
-        about_frame = [self.describer.globals.inputs(frames.global_features)]
-        about_frame.append(self.counts(_counts(frames)).T)
-        own = [_identity(self.describer, things, numbers, types)]
+        about_frame = [describer.globals.inputs(frames.global_features.T)]
+        about_frame.append(self.counts.of_columns(_counts(frames)))
+        own = [_identity(describer, things, numbers, viewers.values[:, 0])]
         own.append(torch.cat(about_frame).index_select(1, viewers.slots))
-        parts = self._seen(frames, things, numbers, position)
-        if self.describer.has_positions:
-            own += [self.describer.scaled(position), self._near_edges(position)]
-            for number, cells in enumerate(frames.maps.values()):
+        if describer.has_positions:
+            own += [describer.scaled(position), self._near_edges(position)]
+            for embedding, cells in zip(self._maps, frames.maps.values(), strict=True):
                 heading = things.heading.index_select(1, numbers)
-                parts.append(self.maps[number].window(cells, viewers.slots, position, heading))
+                own.append(embedding.window(cells, viewers.slots, position, heading).T)
 
-        first, *later = self.layers
-        x = first(torch.cat([*parts, torch.cat(own).T], dim=1))
-        for number, cells in enumerate(frames.maps.values()):
-            x = x + self.maps[number](cells).index_select(0, viewers.slots)
+        sight, start = Sight(torch.cat(own), {}, {}, set()), 0
+        for pair, (name, rows) in zip(self._pairs, frames.entities.items(), strict=True):
+            part = slice(start, start + len(rows))
+            where = things.position[:, part], things.extent[:, part]
+            sight.cells[name] = pairs = nearest(rows, *where, viewers, position, self._neighbors)
+            seen, who, start = pairs.values + start, numbers.index_select(0, pairs.slots), part.stop
+            inputs = things.inputs[: describer.kinds[name].width].index_select(1, seen)
+            pairs.values, sight.pairs[name] = pair.relate(things, describer.unit, who, seen, inputs)
+            if rows.longest > self._neighbors:
+                sight.crowded.add(name)
+        return sight
+
+    def forward(self, frames: Frames) -> Encoded:
+        sight, viewers = frames.sight or self.look(frames), frames.viewers
+        sums = [sight.own[:0].T]
+        for number, (name, cells) in enumerate(sight.cells.items()):
+            sums.append(cells.sum(self.pairs[number](cells.values, sight.pairs[name]).relu_()))
+            if name in sight.crowded:
+                sums[-1] = sums[-1] + self._crowd(number, name, frames).index_select(
+                    0, viewers.slots
+                )
+
+        first, *later = cast(list[Linear], list(self.layers))
+        x = torch.addmm(first.bias, sight.own.T, first.weight[:, : len(sight.own)].T)
+        x = x.addmm(torch.cat(sums, dim=1), first.weight[:, len(sight.own) :].T, alpha=0.5)
+        for embedding, maps in zip(self._maps, frames.maps.values(), strict=True):
+            x = x + embedding(maps).index_select(0, viewers.slots)
         x = x.relu_()
         for layer in later:
             x = layer(x).relu_()
         # A summary is left out beside other viewers, since a hidden actor may be why it is there.
-        is_entity = (types < len(frames.entities))[:, None].to(x.dtype)
+        is_entity = (viewers.values[:, 0] < len(sight.cells))[:, None].to(x.dtype)
         entities = viewers.sum(is_entity).index_select(0, viewers.slots)
         weights = torch.where(entities > 0, is_entity / entities.clamp(min=1), 1)
-        return Encoded(x, viewers.sum(x * weights), (things, self.describer.unit, numbers))
+        return Encoded(x, viewers.sum(x * weights), frames)
 
     def with_hidden(self, frames: Frames, summaries: Tensor) -> Tensor:
         """The summaries as the value function sees them."""
@@ -97,9 +118,9 @@ class ViewEncoder(nn.Module):
 
     def update_normalization(self, frames: Frames) -> None:
         self.describer.update_normalization(frames)
-        self.counts.update(_counts(frames))
-        for number, cells in enumerate(frames.maps.values()):
-            self.maps[number].update_normalization(cells)
+        self.counts.update(_counts(frames).T)
+        for embedding, cells in zip(self._maps, frames.maps.values(), strict=True):
+            embedding.update_normalization(cells)
 
     def scale_unseen_types(self, frames: Frames) -> None:
         for name, rows in frames.hidden.items():
@@ -108,44 +129,22 @@ class ViewEncoder(nn.Module):
     def work(self, frames: Frames) -> Tensor:
         """The rows that each frame takes in the widest layers."""
         lengths = _counts(frames)
-        seen = lengths.clamp(max=self._neighbors).sum(1) + max(self.outputs // self._width, 1)
-        return lengths.sum(1) + frames.viewers.lengths * seen
+        seen = lengths.clamp(max=self._neighbors).sum(0) + max(self.outputs // self._width, 1)
+        return lengths.sum(0) + frames.viewers.lengths * seen
 
-    def _seen(
-        self, frames: Frames, things: Things, viewers: Tensor, position: Tensor
-    ) -> list[Tensor]:
-        """By type, the sum of what each viewer sees of it."""
-        sums, start = [], 0
-        for number, (name, rows) in enumerate(frames.entities.items()):
-            if not len(rows):
-                sums.append(position.new_zeros(len(viewers), self._width))
-                continue
-            kind, own = self.describer.kinds[name], slice(start, start + len(rows))
-            where = things.position[:, own], things.extent[:, own]
-            pairs = nearest(rows, *where, frames.viewers, position, self._neighbors)
-            seen, start = pairs.values + start, own.stop
-            inputs = things.inputs[: kind.width].index_select(1, seen)
-            who = viewers.index_select(0, pairs.slots)
-            embedded = self.pairs[number](things, self.describer.unit, who, seen, inputs)
-            total = pairs.sum(embedded.relu_()) * 0.5
-            if rows.longest > self._neighbors:
-                crowd = self._crowd(number, kind, rows)
-                total = total + crowd.index_select(0, frames.viewers.slots)
-            sums.append(total)
-        return sums
-
-    def _crowd(self, number: int, kind: Kind, rows: Rows) -> Tensor:
+    def _crowd(self, number: int, name: str, frames: Frames) -> Tensor:
         """The mean of a frame's entities, weighed by the share of them that a viewer misses."""
+        kind, rows = self.describer.kinds[name], frames.entities[name]
         counts = rows.counts[:, None].clamp(min=1)
         sums = rows.sum(self.crowds[number](self._alone(kind, rows.values)).relu_())
         return sums * ((counts - self._neighbors).clamp(min=0) / counts.square())
 
     def _alone(self, kind: Kind, rows: Tensor) -> Tensor:
         """The inputs of entities that are seen from nowhere."""
-        position = rows.new_zeros(2, len(rows))
+        columns, position = rows.T.contiguous(), rows.new_zeros(2, len(rows))
         if kind.position:
-            position = kind.columns(kind.normalizer(rows), kind.position)
-        return torch.cat([kind.inputs(rows), position]).T
+            position = kind.pick(kind.normalizer.of_columns(columns), kind.position)
+        return torch.cat([kind.inputs(columns), position]).T
 
     def _near_edges(self, position: Tensor) -> Tensor:
         """For each edge, whether it is one step away, and a measure that fades more slowly."""
@@ -169,21 +168,22 @@ class PairHead(nn.Module):
         self.query = near_zero(hidden, width, generator)
 
     def forward(self, actors: Tensor, selection: Selection) -> Tensor:
-        things, unit, viewers = selection.context
+        (describer,), frames = self._describer, selection.context
+        things, viewers = describer(frames), frames.numbers_of(frames.viewers)
         actor, actee = selection.pairs.slots, selection.pairs.values
-        inputs = _identity(*self._describer, things, selection.numbers, selection.types)
+        inputs = _identity(describer, things, selection.numbers, selection.types)
         who, seen = viewers[selection.viewers][actor], selection.numbers[actee]
-        embedded = self.pair(things, unit, who, seen, inputs.index_select(1, actee))
-        embedded = (embedded + self.bias(actors).index_select(0, actor)).relu_()
+        pairs = self.pair.relate(things, describer.unit, who, seen, inputs.index_select(1, actee))
+        embedded = (self.pair(*pairs) + self.bias(actors).index_select(0, actor)).relu_()
         scores: Tensor = (embedded * self.query(actors).index_select(0, actor)).sum(1)
         return scores
 
 
 def _identity(describer: Describer, things: Things, numbers: Tensor, types: Tensor) -> Tensor:
     """What some entities are: a flag for each type, and their inputs in rows of that type's own."""
-    every = torch.arange(len(describer.kinds) + 1, device=types.device)
-    flags = (types == every[:, None]).to(things.inputs.dtype)
     inputs = things.inputs.index_select(1, numbers)
+    every = torch.arange(len(describer.kinds) + 1, dtype=inputs.dtype, device=inputs.device)
+    flags = equal(types.to(inputs.dtype), every[:, None])
     kinds = enumerate(describer.kinds.values())
     return torch.cat([flags, *(inputs[: kind.width] * flags[number] for number, kind in kinds)])
 
@@ -193,5 +193,6 @@ def _identity_width(describer: Describer) -> int:
 
 
 def _counts(frames: Frames) -> Tensor:
-    counts = [rows.counts[:, None] for rows in frames.entities.values()]
-    return torch.cat([frames.global_features[:, :0], *counts], dim=1)
+    """Types x frames."""
+    counts = [rows.counts[None] for rows in frames.entities.values()]
+    return torch.cat([frames.global_features.T[:0], *counts])
