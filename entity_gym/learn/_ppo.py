@@ -34,8 +34,9 @@ from entity_gym.learn._run import Run
 from entity_gym.registry._internal import absolute
 
 # The rows of a network's widest layers in one backward pass. This bounds its memory.
-_ROWS_PER_PIECE = {"cpu": 60_000}
+_ROWS_PER_PIECE = {"cpu": 150_000}
 _ROWS_PER_PIECE_ON_A_GPU = 4_000_000
+_RUNS_PER_MINIBATCH = 64
 # The statistics of the features need no more of a rollout than this.
 _FRAMES_TO_SCALE_BY = 2048
 
@@ -224,7 +225,7 @@ def update(
     work = None if frames.is_dense else policy._work(frames)
     log: dict[str, Any] = defaultdict(float)
     for _ in range(config.epochs):
-        order = torch.rand(table.shape[1], generator=rng, device=table.device).argsort()
+        order = _shuffled(table.shape[1], minibatches * _RUNS_PER_MINIBATCH, rng)
         for minibatch in table.index_select(1, order).tensor_split(minibatches, dim=1):
             optimizer.zero_grad()
             all_choices, all_played = (n[minibatch].sum().clamp(min=1) for n in (choices, played))
@@ -299,6 +300,12 @@ def require_finite(losses: dict[str, float]) -> dict[str, float]:
     if not all(map(isfinite, losses.values())):
         raise InvalidState(f"training diverged, with {losses}; try a lower learning_rate")
     return losses
+
+
+def _shuffled(count: int, runs: int, rng: torch.Generator) -> Tensor:
+    """Shuffle runs of neighbours. They come from different games, and are quick to gather."""
+    order = torch.rand(min(runs, count), generator=rng, device=rng.device)
+    return order[torch.arange(count, device=rng.device) * len(order) // count].argsort(stable=True)
 
 
 def _standardized(values: Tensor, counted: Tensor) -> Tensor:
