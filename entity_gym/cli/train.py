@@ -66,7 +66,7 @@ def train(
         raise click.UsageError("Missing option '--env'.")
     _learning.start_torch(threads)
     from entity_gym import learn
-    from entity_gym.learn._internal import CHECKPOINT, configured
+    from entity_gym.learn._internal import CHECKPOINT, configured, require_same_network
 
     settings |= {key: n for key, n in (("seed", seed), ("steps", steps)) if n is not None}
     last_backend = None
@@ -74,6 +74,7 @@ def train(
         run = _learning.load_run(out, threads)
         name, kwargs = _learning.environment_of(run, name, kwargs)
         config, given = configured(run.policy.config, config_file, settings)
+        require_same_network(run.policy.config, config)
         if run.method == "ppo" and run.steps >= config.steps:
             click.echo(f"The run in {out} has its {run.steps:,} steps. Raise --steps to go on.")
             return

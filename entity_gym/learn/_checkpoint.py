@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.env._internal import entity_types, plain_action_space, plain_obs_space
 from entity_gym.errors import CheckpointError, InvalidArgument
 from entity_gym.learn._archive import MOST_ARRAYS, read_arrays, require_at_most
-from entity_gym.learn._config import NETWORK_SETTINGS, Config
+from entity_gym.learn._config import Config, resumed
 from entity_gym.learn._policy import Policy, least_weights, sizes_of
 from entity_gym.ragged._internal import Array
 from entity_gym.serialization._internal import (
@@ -96,14 +96,7 @@ class Checkpoint:
         if self.method != "ppo":
             raise InvalidArgument(f"only a PPO run can resume; this one is from {self.method}")
         require_same_spaces(self.policy, obs_space, action_space)
-        config = config or self.policy.config
-        if (self.policy.config.encoder, config.encoder) == ("attention", Config.encoder):
-            config = _for_transformer(config, self.policy.config, self.env_name)
-        for name in NETWORK_SETTINGS:
-            old, new = getattr(self.policy.config, name), getattr(config, name)
-            if old != new:
-                raise InvalidArgument(f"the run has {name}={old!r}, which cannot become {new!r}")
-        self.policy.config = config
+        self.policy.config = resumed(self.policy.config, config or self.policy.config)
         return self
 
     def snapshot(self) -> dict[str, Array]:
@@ -227,20 +220,6 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
     policy = Policy(obs_space, action_space, config)
     policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return policy
-
-
-def _for_transformer(given: Config, run: Config, env_name: str | None) -> Config:
-    """A program that names no encoder must still resume its run of attention.
-
-    The network's settings that it left as they are shipped follow the run.
-    """
-    shipped = Config(), Config.for_env(env_name or "")
-    kept = {
-        name: getattr(run, name)
-        for name in NETWORK_SETTINGS
-        if any(getattr(given, name) == getattr(each, name) for each in shipped)
-    }
-    return replace(given, **kept)
 
 
 def require_same_spaces(

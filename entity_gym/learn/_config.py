@@ -1,4 +1,4 @@
-"""Every setting of the trainer, and the values that suit the examples."""
+"""Every setting of the trainer."""
 
 from dataclasses import dataclass, fields, replace
 from math import inf
@@ -6,6 +6,7 @@ from typing import Any
 
 from entity_gym._util import at_least, plain_name
 from entity_gym.errors import InvalidArgument
+from entity_gym.learn._shipped import SHIPPED, shipped_settings
 from entity_gym.registry._internal import suggest
 
 # These settings define the network, so a resumed run cannot change them.
@@ -111,9 +112,8 @@ class Config:
 
     @classmethod
     def for_env(cls, name: str, /, **changes: Any) -> "Config":
-        """The settings for the example ``name``, or else the defaults, with ``changes`` applied."""
-        shipped = {known.casefold(): settings for known, settings in _EXAMPLES.items()}
-        return changed(cls(**shipped.get(name.strip().casefold(), {})), changes)
+        """The settings shipped for the game ``name``, or the defaults, with ``changes`` applied."""
+        return changed(cls(**shipped_settings(name)), changes)
 
 
 def changed(config: Config, changes: dict[str, Any]) -> Config:
@@ -124,29 +124,23 @@ def changed(config: Config, changes: dict[str, Any]) -> Config:
     return replace(config, **changes)
 
 
-_QUICK: dict[str, Any] = {"layers": 1, "rollout_steps": 4, "minibatch_size": 128}
-# Where rewards are rare and steps are cheap, fresh samples beat more epochs.
-_LONG: dict[str, Any] = {"num_envs": 256, "minibatch_size": 512, "epochs": 1}
-_XY_POS = ("x_pos", "y_pos")
-_EXAMPLES: dict[str, dict[str, Any]] = {
-    "MultiArmedBandit": {**_QUICK, "steps": 8_000, "gamma": 0.5},
-    "Xor": {**_QUICK, "steps": 20_000, "layers": 2, "entropy_weight": 0.1},
-    "NotHotdog": {**_QUICK, "steps": 8_000},
-    "Count": {**_QUICK, "steps": 30_000},
-    "FloorIsLava": {**_QUICK, "steps": 20_000, "relative_to": "Player"},
-    "RockPaperScissors": {**_QUICK, "steps": 10_000},
-    "CherryPick": {**_QUICK, "steps": 40_000, "gamma": 0.5},
-    "MineSweeper": {"steps": 100_000, "relative_to": "Robot"},
-    "ReachTarget": {"layers": 1, "steps": 40_000, "gamma": 0.9, "relative_to": "Drone"},
-    "MultiSnake": {**_LONG, "steps": 600_000, "gamma": 0.97, "relative_to": "SnakeHead"},
-    "DroneArena": {
-        **_LONG,
-        "layers": 1,
-        "steps": 3_000_000,
-        "gamma": 0.95,
-        "gae_lambda": 0.9,
-        "entropy_weight": 0.003,
-    },
-    "Minefield": {"relative_to": "Vehicle", "position_features": _XY_POS},
-    "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
-}
+def require_same_network(run: Config, given: Config) -> None:
+    for name in NETWORK_SETTINGS:
+        if (old := getattr(run, name)) != (new := getattr(given, name)):
+            raise InvalidArgument(f"the run has {name}={old!r}, which cannot become {new!r}")
+
+
+def resumed(run: Config, given: Config) -> Config:
+    """The settings with which a run goes on."""
+    if (run.encoder, given.encoder) == ("attention", "views"):
+        # A program that names no encoder must still resume the transformer that it once began. So
+        # the network's settings that it left as they are shipped follow the run.
+        shipped = [Config(), *(Config(**settings) for settings in SHIPPED.values())]
+        kept = {
+            name: getattr(run, name)
+            for name in NETWORK_SETTINGS
+            if name != "memory" and any(getattr(given, name) == getattr(c, name) for c in shipped)
+        }
+        given = replace(given, **kept)
+    require_same_network(run, given)
+    return given

@@ -1,0 +1,77 @@
+"""The settings that suit the examples, and some well-known games of others."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+_QUICK: dict[str, Any] = {
+    "hidden": 64,
+    "num_envs": 128,
+    "rollout_steps": 4,
+    "minibatch_size": 256,
+    "learning_rate": 0.005,
+}
+# Where steps are cheap, fresh samples beat more epochs, and large batches spread the fixed costs.
+_LONG: dict[str, Any] = {
+    "hidden": 64,
+    "num_envs": 1024,
+    "minibatch_size": 2048,
+    "epochs": 1,
+    "learning_rate": 0.005,
+    "gae_lambda": 0.9,
+    "entropy_weight": 0.02,
+}
+_XY_POS = ("x_pos", "y_pos")
+
+#: By a pattern for the game's name. `relative_to` is there for `encoder="attention"`.
+SHIPPED: dict[str, dict[str, Any]] = {
+    "MultiArmedBandit": {**_QUICK, "steps": 5_000, "gamma": 0.5},
+    "Xor": {**_QUICK, "steps": 12_000, "entropy_weight": 0.1},
+    "NotHotdog": {**_QUICK, "steps": 5_000},
+    "Count": {**_QUICK, "steps": 30_000},
+    "FloorIsLava": {**_QUICK, "steps": 12_000, "relative_to": "Player"},
+    "RockPaperScissors": {**_QUICK, "steps": 6_000},
+    "CherryPick": {**_QUICK, "steps": 20_000, "gamma": 0.5},
+    "Recall": {
+        **_QUICK,
+        "memory": 32,
+        "steps": 60_000,
+        "num_envs": 64,
+        "rollout_steps": 16,
+        "entropy_weight": 0.05,
+    },
+    "ReachTarget": {**_QUICK, "steps": 25_000, "gamma": 0.9, "relative_to": "Drone"},
+    "MineSweeper": {
+        **_QUICK,
+        "steps": 150_000,
+        "num_envs": 256,
+        "rollout_steps": 8,
+        "minibatch_size": 512,
+        "epochs": 2,
+        "gamma": 0.95,
+        "relative_to": "Robot",
+    },
+    "MultiSnake": {**_LONG, "steps": 10_000_000, "gamma": 0.98, "relative_to": "SnakeHead"},
+    "Minefield": {
+        **_LONG,
+        "steps": 3_000_000,
+        "relative_to": "Vehicle",
+        "position_features": _XY_POS,
+    },
+    "DroneArena": {
+        **_LONG,
+        "width": 16,
+        "layers": 1,
+        "steps": 10_000_000,
+        "num_envs": 2048,
+        "rollout_steps": 8,
+        "minibatch_size": 4096,
+        "gamma": 0.95,
+        "entropy_weight": 0.003,
+    },
+    "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
+}
+
+
+def shipped_settings(name: str) -> dict[str, Any]:
+    name = name.strip().casefold()
+    return next((s for known, s in SHIPPED.items() if fnmatchcase(name, known.casefold())), {})
