@@ -203,9 +203,6 @@ def _bounded(policy: Policy, lessons: Iterable[Lesson]) -> Iterator[tuple[Lesson
     for lesson in lessons:
         frames = policy._frames(lesson.sample.obs, with_hidden=False)
         work = policy._work(frames)
-        for name, actees in frames.actees.items():
-            # Each actor's logits are padded to the most actees, though with narrow rows.
-            work = work + frames.actors[name].lengths * (actees.longest // 8)
         table = torch.arange(len(frames), device=work.device).view(lesson.counted.shape)
         if len(tables := pieces(table, work)) == 1:
             yield lesson, frames

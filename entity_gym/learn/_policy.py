@@ -165,8 +165,11 @@ class Policy(nn.Module):
 
     def _work(self, frames: Frames) -> Tensor:
         """About how many rows each frame takes in the widest layers."""
-        pairs = (frames.allowed[name].lengths for name in frames.actees)
-        return sum(pairs, self._encoder.work(frames).long())
+        work = self._encoder.work(frames).long()
+        for name, actees in frames.actees.items():
+            # Each actor's logits are padded to the most actees, though with narrow rows.
+            work += frames.actors[name].lengths * (actees.lengths + actees.longest // 8)
+        return work
 
     def _frames(self, batch: VecObs, with_hidden: bool) -> Frames:
         arrays = self._reader.read(batch, with_hidden)

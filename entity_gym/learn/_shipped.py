@@ -69,6 +69,15 @@ SHIPPED: dict[str, dict[str, Any]] = {
         "entropy_weight": 0.003,
     },
     "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
+    "gymnasium:MiniGrid-*": {
+        "hidden": 64,
+        "memory": 32,
+        "steps": 500_000,
+        "rollout_steps": 64,
+        "minibatch_size": 512,
+        "learning_rate": 0.0015,
+        "entropy_weight": 0.02,
+    },
 }
 
 

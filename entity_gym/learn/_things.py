@@ -124,9 +124,8 @@ class Describer(nn.Module):
     def forward(self, frames: Frames) -> Things:
         size = len(frames) + sum(map(len, frames.entities.values()))
         widest = max((kind.width for kind in self.kinds.values()), default=0)
-        inputs, position, heading, extent = (
-            self.centre.new_zeros(n, size) for n in (widest, 2, 2, 2)
-        )
+        inputs = self.centre.new_zeros(widest, size)
+        position, heading, extent = self.centre.new_zeros(3, 2, size)
         compared = self.centre.new_full((len(self.compared), size), torch.nan)
         heading[0].fill_(1)
         features, start = _as_columns(frames), 0

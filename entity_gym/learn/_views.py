@@ -79,17 +79,10 @@ class ViewEncoder(nn.Module):
 
     def forward(self, frames: Frames) -> Encoded:
         sight, viewers = frames.sight or self.look(frames), frames.viewers
-        sums = [sight.own[:0].T]
-        for number, (name, cells) in enumerate(sight.cells.items()):
-            sums.append(cells.sum(self.pairs[number](cells.values, sight.pairs[name]).relu_()))
-            if name in sight.crowded:
-                sums[-1] = sums[-1] + self._crowd(number, name, frames).index_select(
-                    0, viewers.slots
-                )
-
         first, *later = cast(list[Linear], list(self.layers))
-        x = torch.addmm(first.bias, sight.own.T, first.weight[:, : len(sight.own)].T)
-        x = x.addmm(torch.cat(sums, dim=1), first.weight[:, len(sight.own) :].T, alpha=0.5)
+        of_own, of_sums = first.weight.T.tensor_split([len(sight.own)])
+        x = torch.addmm(first.bias, sight.own.T, of_own)
+        x = x.addmm(self._sums(frames, sight), of_sums, alpha=0.5)
         for embedding, maps in zip(self._maps, frames.maps.values(), strict=True):
             x = x + embedding(maps).index_select(0, viewers.slots)
         x = x.relu_()
@@ -131,6 +124,17 @@ class ViewEncoder(nn.Module):
         lengths = _counts(frames)
         seen = lengths.clamp(max=self._neighbors).sum(0) + max(self.outputs // self._width, 1)
         return lengths.sum(0) + frames.viewers.lengths * seen
+
+    def _sums(self, frames: Frames, sight: Sight) -> Tensor:
+        """For each viewer, the sums of what it sees of each type, side by side."""
+        sums = [sight.own[:0].T]
+        for number, (name, cells) in enumerate(sight.cells.items()):
+            total = cells.sum(self.pairs[number](cells.values, sight.pairs[name]).relu_())
+            if name in sight.crowded:
+                crowd = self._crowd(number, name, frames)
+                total = total + crowd.index_select(0, frames.viewers.slots)
+            sums.append(total)
+        return torch.cat(sums, dim=1)
 
     def _crowd(self, number: int, name: str, frames: Frames) -> Tensor:
         """The mean of a frame's entities, weighed by the share of them that a viewer misses."""

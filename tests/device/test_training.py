@@ -100,7 +100,7 @@ def test_rollouts_reports_and_updates_are_those_of_the_host(
             found += [rollout.played, rollout.starting, games.report()]
             found += [each * rollout.played for each in (rollout.returns, rollout.advantages)]
             found.append(_ppo.update(policy, optimizer, rollout, config, 0.1, rng))
-            _ppo._rescale(policy, rollout.frames)
+            _ppo._rescale(policy, rollout.frames, rng)
         assert any(cut_off)
         return found, policy.state_dict()
 

@@ -135,6 +135,7 @@ def test_the_gradient_reaches_back_to_the_start_of_the_episode_and_no_further():
     policy = remembering(Knockout())
     rollout = rollout_of(policy, EnvList(Knockout, 1), rollout_steps=7)
     rows = rollout.frames.entities["Me"].values.requires_grad_()
+    rollout.frames.sight = None
     policy._run(rollout.frames, rollout.memory, rollout.starting).values[-1].backward()
     assert rows.grad.any(1).view(7, 3).tolist() == [[False] * 3] * 4 + [[False, False, True]] * 3
 

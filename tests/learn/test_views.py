@@ -33,8 +33,6 @@ class World:
         self.space = ObsSpace(entities=entities, **space)
         self.policy = scrambled(self, width=8, hidden=16, **settings or {})
         self.encoder = self.policy._encoder
-        first_layer = self.encoder.layers[0]
-        first_layer.register_forward_pre_hook(lambda _, given: setattr(self, "inputs", given[0]))
 
     def obs_space(self):
         return self.space
@@ -52,10 +50,10 @@ class World:
         return batch_obs(shown, self.space, self.action_space())
 
     def sight(self, of="It", actions=None, **scene):
-        """For each viewer, the sum of what it sees of one type, taken from a call of the policy."""
-        self.policy(self.batch(scene, actions=actions))
+        """For each viewer, the sum of what it sees of one type."""
+        frames = self.policy._frames(self.batch(scene, actions=actions), False)
         first = 8 * list(self.space.entities).index(of)
-        return self.inputs[:, first : first + 8]
+        return self.encoder._sums(frames, self.encoder.look(frames))[:, first : first + 8]
 
 
 def assert_differ(a, b):
@@ -225,8 +223,8 @@ def test_each_actor_gets_the_window_of_its_own_slot_and_place():
     world = World({"Me": Entity(XY)}, grids={"map": Grid(["c"], 5, 4)})
     batch = world.batch({"Me": [(1, 2)]}, {"Me": [(4, 0), (0, 3)]}, grids={"map": CELLS[0]})
     batch.grids["map"] = CELLS
-    world.policy(batch)
-    middle = world.inputs[:, 8 + 24]
+    windows = world.encoder.look(world.policy._frames(batch, False)).own[-2 * 49 :]
+    middle = windows[24]
     assert middle.tolist() == [CELLS[0, 2, 1, 0], CELLS[1, 0, 4, 0], CELLS[1, 3, 0, 0]]
 
 
