@@ -169,8 +169,8 @@ def test_a_global_action_looks_from_the_first_entity_of_relative_to():
 @pytest.mark.parametrize("bounds", [(-0.5, -0.5, 9.5, 4.5), (-0.5, 4.5, 9.5, -0.5)])
 def test_an_actor_knows_which_edges_are_one_step_away(bounds):
     world = World({"Me": Entity(XY)}, bounds=bounds)
-    world.sight("Me", Me=[(0, 0), (9, 2), (1, 4), (5, 2)])
-    near, fading = world.inputs[:, -8:].chunk(2, dim=1)
+    frames = world.policy._frames(world.batch({"Me": [(0, 0), (9, 2), (1, 4), (5, 2)]}), False)
+    near, fading = world.encoder.look(frames).own.T[:, -8:].chunk(2, dim=1)
     assert near.tolist() == [[1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]]
     assert fading[3].tolist() == pytest.approx([3 / 8.5, 3 / 5.5, 3 / 7.5, 3 / 5.5])
 
