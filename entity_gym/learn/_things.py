@@ -40,9 +40,12 @@ class Things(NamedTuple):
 
 
 class Kind(nn.Module):
-    """One entity type, with the hints that it gives or that the names of its features imply."""
+    """One entity type, with the hints that it gives or that the names of its features imply.
 
-    def __init__(self, entity: Entity, config: Config) -> None:
+    :param shows_position: The position is also among the inputs, like any other feature.
+    """
+
+    def __init__(self, entity: Entity, config: Config, shows_position: bool = False) -> None:
         super().__init__()
         named = list(config.position_features)
         has_named = len(set(named[:2])) == 2 and set(named) <= set(entity.features)
@@ -51,7 +54,7 @@ class Kind(nn.Module):
         self.position, self.heading, self.extent = position, heading_of(entity), entity.extent
         categories = entity.categories or {}
         self._flags = {n: len(each) for n, each in categories.items() if len(each) <= _MOST_FLAGS}
-        self._plain = [name for name in self.features if name not in (position or [])]
+        self._plain = [n for n in self.features if shows_position or n not in (position or [])]
         #: Without a position, comparing features is the only way to relate an entity to a viewer.
         self.compared = list(categories) if position else self.features
         self.width = len(self._plain) + sum(self._flags.values()) + 2 * bool(self.heading)
@@ -87,13 +90,15 @@ class Describer(nn.Module):
     unit: Tensor
     is_measured: Tensor
 
-    def __init__(self, obs_space: ObsSpace, config: Config) -> None:
+    def __init__(self, obs_space: ObsSpace, config: Config, entities_act: bool) -> None:
         super().__init__()
         types = entity_types(obs_space)
         self.kinds = {name: Kind(entity, config) for name, entity in types.items()}
         # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
         self._kinds = nn.ModuleList(self.kinds.values())
-        self.globals = Kind(Entity(obs_space.global_features), config)
+        # Only a viewer that looks from the global position knows it as its own.
+        looks_from_elsewhere = entities_act or config.relative_to in types
+        self.globals = Kind(Entity(obs_space.global_features), config, looks_from_elsewhere)
         self._anchors = {kind.anchor for kind in self.kinds.values()} & self.kinds.keys()
         self._origin = origin = config.relative_to
         every = self.kinds | {GLOBAL_ENTITY: self.globals}

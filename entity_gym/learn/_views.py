@@ -20,9 +20,11 @@ from entity_gym.learn._things import Describer, Kind, Things
 class ViewEncoder(nn.Module):
     edges: Tensor
 
-    def __init__(self, obs_space: ObsSpace, config: Config, generator: Generator) -> None:
+    def __init__(
+        self, obs_space: ObsSpace, config: Config, entities_act: bool, generator: Generator
+    ) -> None:
         super().__init__()
-        self.describer = describer = Describer(obs_space, config)
+        self.describer = describer = Describer(obs_space, config, entities_act)
         kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
         self.outputs, self._neighbors = config.hidden, config.neighbors
         self._width = width = config.width

@@ -19,6 +19,7 @@ from entity_gym.env import (
     ObsSpace,
     batch_obs,
 )
+from entity_gym.learn import Config, Policy
 from entity_gym.learn._maps import MapEmbedding
 from tests.learn.support import generator, scrambled
 
@@ -164,6 +165,23 @@ def test_a_global_action_looks_from_the_first_entity_of_relative_to():
     first, second = world.sight(**scene)
     torch.testing.assert_close(summary, first)
     assert_differ(summary, second)
+
+
+@pytest.mark.parametrize(
+    ("space", "mask", "relative_to"),
+    [
+        (CategoricalActionSpace, CategoricalActionMask(actor_types=["Me"]), None),
+        (CategoricalActionSpace, CategoricalActionMask(actor_types=["Me"]), "__global__"),
+        (GlobalCategoricalActionSpace, GlobalCategoricalActionMask(), "Me"),
+        (GlobalCategoricalActionSpace, GlobalCategoricalActionMask(), None),
+    ],
+)
+def test_a_global_position_is_seen_from_anywhere(space, mask, relative_to):
+    spaces = ObsSpace(global_features=XY, entities={"Me": Entity(XY)}), {"move": space(["a", "b"])}
+    same = {"features": {"Me": [(1, 1)]}, "actions": {"move": mask}, "reward": 0, "done": False}
+    shown = [Observation(global_features=goal, **same) for goal in ([0, 0], [5, 3])]
+    policy = Policy(*spaces, Config(relative_to=relative_to))
+    assert_differ(*policy._encoder(policy._frames(batch_obs(shown, *spaces), False)).viewers)
 
 
 @pytest.mark.parametrize("bounds", [(-0.5, -0.5, 9.5, 4.5), (-0.5, 4.5, 9.5, -0.5)])
