@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from math import ceil, isfinite
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -120,7 +121,8 @@ def train(
             metrics = games.report() | require_finite({n: float(v) for n, v in losses.items()})
             state.steps += config.rollout_steps * len(vec)
             row = run.record(state, metrics)
-            if callback is not None and callback(policy, dict(row)) is True:
+            answer = None if callback is None else callback(policy, dict(row))
+            if answer is True or answer is np.True_:
                 break
     return policy
 

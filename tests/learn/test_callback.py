@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 pytest.importorskip("torch")
@@ -31,6 +32,11 @@ def test_true_ends_a_run_that_can_be_resumed(tmp_path):
     assert same_weights(policy, load_policy(tmp_path))
     train(EnvList(Hunt, 8), out=tmp_path, resume=True)
     assert [row["steps"] for row in metrics_of(tmp_path)] == [32, 64, 96]
+
+
+def test_a_comparison_in_numpy_also_ends_a_run(tmp_path):
+    train(EnvList(Hunt, 8), CONFIG, tmp_path, callback=lambda _, row: np.mean([row["steps"]]) > 50)
+    assert Checkpoint.load(tmp_path).steps == 64
 
 
 def test_an_error_in_the_callback_keeps_the_update(tmp_path):
