@@ -111,7 +111,7 @@ class Describer(nn.Module):
                 f"position_features {list(config.position_features)}; the types are "
                 f"{ {name: kind.features for name, kind in every.items()} }"
             )
-        anchored = {name: {kind.anchor} & self.kinds.keys() for name, kind in every.items()}
+        anchored = {name: self.kinds.keys() & {kind.anchor} for name, kind in every.items()}
         #: Each type comes after its anchor.
         self._placed = [
             (name, every[name])
@@ -186,7 +186,8 @@ class Describer(nn.Module):
 
     def _positions(self, frames: Frames, features: dict[str, Tensor]) -> dict[str, Tensor]:
         """By type that has a place. An anchor without a position is the origin."""
-        positions, origins = {}, {}
+        positions: dict[str, Tensor] = {}
+        origins: dict[str, Tensor] = {}
         for name, kind in self._placed:
             if kind.position:
                 points = kind.pick(features[name], kind.position).clamp(-_FARTHEST, _FARTHEST)
