@@ -104,8 +104,8 @@ def test_a_run_is_never_overwritten(run):
     before = (run / "checkpoint.npz").read_bytes()
     with pytest.raises(InvalidArgument, match="already holds a run"):
         train(EnvList(Jumble, 8), CONFIG, run)
-    with pytest.raises(InvalidArgument, match="the run has layers=2, which cannot become 1"):
-        train(EnvList(Jumble, 8), CONFIG, run, resume=True)
+    with pytest.raises(InvalidArgument, match="the run has layers=2, which cannot become 5"):
+        train(EnvList(Jumble, 8), replace(CONFIG, layers=5), run, resume=True)
     assert (run / "checkpoint.npz").read_bytes() == before
     with pytest.raises(InvalidArgument, match="there is no run"):
         train(EnvList(Jumble, 8), CONFIG, run / "other", resume=True)
