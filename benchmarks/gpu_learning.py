@@ -19,6 +19,8 @@ from training.rates import rate
 RATES = {"cuda": ((2, 15), (40, 300)), "c": ((0.5, 2), (10, 40))}
 #: The release's fastest settings on a GPU.
 RELEASE_SETTINGS = ["num_envs=8192", "minibatch_size=16384", "epochs=1", "steps=100000000"]
+#: A budget for which `train` picks the largest batches that suit the card.
+RATE_STEPS = 200_000_000
 GOAL, AIM, SECONDS = 0.9, 0.99, 60
 #: One update's mean return is too noisy to say that a level is reached.
 WINDOW = 5
@@ -34,7 +36,7 @@ def rates(report, options):
     release = partial(rate, options.seconds, *game("c", options.device), *settings, release=True)
     for backend, (millions, times) in RATES.items():
         title = f"Samples/s with the {backend} backend"
-        ours = partial(rate, options.seconds, *game(backend, options.device))
+        ours = partial(rate, options.seconds, *game(backend, options.device), "--steps", RATE_STEPS)
         # The release comes from git's history, which a copy of the files lacks.
         if (HERE.parent / ".git").exists():
             after, before, ratio = compare(ours, release, options.runs)

@@ -31,6 +31,10 @@ class Sight:
     #: The types of which some frame has more than a viewer sees.
     crowded: set[str]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes for each in (self.own, *self.pairs.values()))
+
     def take(self, viewers: Tensor) -> Sight:
         cells, pairs = {}, {}
         for name, rows in self.cells.items():
@@ -105,9 +109,9 @@ class Frames:
         def join(*same: Any) -> Any:
             if isinstance(same[0], Mapping):
                 return {name: join(*(each[name] for each in same)) for name in same[0]}
-            if isinstance(same[0], Rows | Sight):
-                return same[0].joined(same)
-            return None if same[0] is None else torch.cat(same)
+            if any(each is None for each in same):
+                return None
+            return torch.cat(same) if isinstance(same[0], Tensor) else same[0].joined(same)
 
         hiding = {name: rows.values[:0] for part in parts for name, rows in part.hidden.items()}
         parts = [part._hiding(hiding) for part in parts]

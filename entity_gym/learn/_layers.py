@@ -1,4 +1,4 @@
-"""Layers that the parts of the policy share."""
+"""Layers and small operations that the parts of the policy share."""
 
 from __future__ import annotations
 
@@ -74,3 +74,7 @@ class Normalizer(nn.Module):
 def equal(a: Tensor, b: Tensor) -> Tensor:
     """1 or 0, as numbers. This is several times as fast as converting the bools of `a == b`."""
     return torch.eq(a, b, out=a.new_empty(0))
+
+
+def limit_for(like: Tensor, limits: dict[str, int]) -> int:
+    return limits["cpu" if like.is_cpu else "gpu"]

@@ -10,7 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from entity_gym.learn._layers import equal
+from entity_gym.learn._layers import equal, limit_for
 from entity_gym.learn._rows import Rows
 from entity_gym.learn._things import Describer, Kind, Things
 
@@ -19,8 +19,7 @@ from entity_gym.learn._things import Describer, Kind, Things
 _REACH = 5
 _SIDE = 2 * _REACH + 1
 # Bounds the memory that the search for the nearest entities takes.
-_DISTANCES_AT_A_TIME = {"cpu": 1 << 17}
-_DISTANCES_AT_A_TIME_ON_A_GPU = 1 << 25
+_DISTANCES_AT_A_TIME = {"cpu": 1 << 17, "gpu": 1 << 25}
 
 
 class PairEmbedding(nn.Module):
@@ -100,7 +99,7 @@ def nearest(
 ) -> Rows:
     """For each viewer, the numbers of the `most` entities of its frame that are nearest to it."""
     pairs = entities.numbers(viewers.slots, most)
-    at_a_time = _DISTANCES_AT_A_TIME.get(position.device.type, _DISTANCES_AT_A_TIME_ON_A_GPU)
+    at_a_time = limit_for(position, _DISTANCES_AT_A_TIME)
     for crowded, width in entities.groups(viewers.slots, longer_than=most):
         for some in torch.split(crowded, max(at_a_time // width, 1)):
             numbers, filled = entities.table(viewers.slots[some], width)

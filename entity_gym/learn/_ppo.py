@@ -29,14 +29,17 @@ from entity_gym.learn._frames import Frames
 from entity_gym.learn._graphs import Replayed
 from entity_gym.learn._heads import draw
 from entity_gym.learn._host_games import HostGames
+from entity_gym.learn._layers import limit_for
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._rows import Rows
 from entity_gym.learn._run import Run
 from entity_gym.registry._internal import absolute
 
 # The rows of a network's widest layers in one backward pass. This bounds its memory.
-_ROWS_PER_PIECE = {"cpu": 150_000}
-_ROWS_PER_PIECE_ON_A_GPU = 4_000_000
+_ROWS_PER_PIECE = {"cpu": 150_000, "gpu": 4_000_000}
+# If what the actors of a rollout see takes more than this, the update works it out again.
+_KEPT_BYTES = {"cpu": 1 << 28, "gpu": 1 << 32}
+# A minibatch is made of this many runs of neighbouring frames.
 _RUNS_PER_MINIBATCH = 64
 # The statistics of the features need no more of a rollout than this.
 _FRAMES_TO_SCALE_BY = 2048
@@ -154,6 +157,7 @@ def collect(
     """Play `rollout_steps` steps in every slot. `memory` changes in place."""
     first_memory, seen, history = memory.clone(), [], []
     actions, log_probs = defaultdict(list), defaultdict(list)
+    most_bytes = limit_for(memory, _KEPT_BYTES) // config.rollout_steps
     with _precision(config, memory):
         for _ in range(config.rollout_steps):
             frames, starting = games.observe()
@@ -171,6 +175,8 @@ def collect(
             if step.final is not None:
                 found = policy._run(step.final, memory[step.final_slots], with_actions=False).values
                 final_value.index_copy_(0, step.final_slots, found).masked_fill_(~step.cut_off, 0)
+            if frames.sight and frames.sight.nbytes > most_bytes:
+                frames.sight = None
             seen.append(frames)
             history.append((starting, step.played, step.ended, step.reward, value, final_value))
 
@@ -283,7 +289,7 @@ def pieces(table: Tensor, work: Tensor | None) -> tuple[Tensor, ...]:
     """Split the columns of a table of frames into pieces, each with a bounded sum of `work`."""
     if work is None:
         return (table,)
-    most = _ROWS_PER_PIECE.get(table.device.type, _ROWS_PER_PIECE_ON_A_GPU)
+    most = limit_for(table, _ROWS_PER_PIECE)
     so_far = work[table].sum(0).cumsum(0)
     count = ceil(int(so_far[-1]) / most)
     sizes = torch.bincount((so_far - 1) * count // so_far[-1]).tolist()

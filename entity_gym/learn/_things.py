@@ -96,10 +96,8 @@ class Describer(nn.Module):
         self.kinds = {name: Kind(entity, config) for name, entity in types.items()}
         # A list, since torch restricts the keys of a ModuleDict and a type may have any name.
         self._kinds = nn.ModuleList(self.kinds.values())
-        # Only a viewer that looks from the global position knows it as its own.
-        looks_from_elsewhere = entities_act or config.relative_to in types
-        self.globals = Kind(Entity(obs_space.global_features), config, looks_from_elsewhere)
-        self._anchors = {kind.anchor for kind in self.kinds.values()} & self.kinds.keys()
+        self.globals = Kind(Entity(obs_space.global_features), config)
+        self._anchors = {n for n in types if any(k.anchor == n for k in self.kinds.values())}
         self._origin = origin = config.relative_to
         every = self.kinds | {GLOBAL_ENTITY: self.globals}
         if origin is not None and not (
@@ -111,7 +109,7 @@ class Describer(nn.Module):
                 f"position_features {list(config.position_features)}; the types are "
                 f"{ {name: kind.features for name, kind in every.items()} }"
             )
-        anchored = {name: self.kinds.keys() & {kind.anchor} for name, kind in every.items()}
+        anchored = {name: self._anchors & {kind.anchor} for name, kind in every.items()}
         #: Each type comes after its anchor.
         self._placed = [
             (name, every[name])
@@ -172,15 +170,12 @@ class Describer(nn.Module):
             fractions.update(points.T.frac().abs(), filled)
         spread = spreads.variance.mean().sqrt()
         is_board = (fractions.mean.sum() == 0) & (spread <= _WIDEST_BOARD)
-        # The unit gives the tables of offsets their meaning, so it is set only once.
-        # Equal positions have a spread of a rounding error.
+        # The unit gives the tables of offsets their meaning, so it is set only once, as soon as
+        # positions differ by more than a rounding error.
         is_new = ~self.is_measured & (spread > 1e-6) & spread.isfinite()
         unit = torch.where(is_board, 1, spread / _UNITS_PER_DEVIATION)
-        for old, new in (
-            (self.centre, spreads.mean[:, None]),
-            (self.spread, spread),
-            (self.unit, unit),
-        ):
+        centre = spreads.mean[:, None]
+        for old, new in (self.centre, centre), (self.spread, spread), (self.unit, unit):
             old.copy_(torch.where(is_new, new, old))
         self.is_measured |= is_new
 

@@ -136,6 +136,19 @@ def test_a_minibatch_in_pieces_gives_the_same_update(monkeypatch, encoder, memor
     torch.testing.assert_close(in_pieces.state_dict(), whole.state_dict())
 
 
+def test_views_that_are_too_large_to_keep_give_the_same_update(monkeypatch):
+    kept = []
+
+    def note(rollout):
+        kept.append(rollout.frames.sight is not None)
+
+    expected, _ = updated(Jumble, note, neighbors=2)
+    monkeypatch.setitem(_ppo._KEPT_BYTES, "cpu", 100)
+    found, _ = updated(Jumble, note, neighbors=2)
+    assert kept == [True, False]
+    torch.testing.assert_close(found.state_dict(), expected.state_dict())
+
+
 def test_a_game_without_entities_trains_with_layers_narrower_than_the_embeddings():
     config = Config(**TINY, hidden=4, steps=64)
     policy = train(EnvList(Lottery, 8), config)
