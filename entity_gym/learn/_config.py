@@ -134,8 +134,10 @@ def resumed(run: Config, given: Config) -> Config:
     """The settings with which a run goes on."""
     if (run.encoder, given.encoder) == ("attention", "views"):
         # A program that names no encoder must still resume the transformer that it once began. So
-        # the network's settings that it left as they are shipped follow the run.
-        shipped = [Config(), *(Config(**settings) for settings in SHIPPED.values())]
+        # the network's settings that it left as they are shipped follow the run. Such a program
+        # knows no `hidden` either, which therefore tells whether it began with `Config.for_env`.
+        shipped = [Config(**settings) for settings in [{}, *SHIPPED.values()]]
+        shipped = [each for each in shipped if each.hidden == given.hidden]
         kept = {
             name: getattr(run, name)
             for name in NETWORK_SETTINGS

@@ -16,7 +16,6 @@ from entity_gym.env import ActionSpace, ObsSpace, SelectEntityActionSpace, VecAc
 from entity_gym.env._internal import (
     CATEGORICAL_SPACES,
     CONTINUOUS_SPACES,
-    GLOBAL_SPACES,
     derive_seed,
     entity_types,
     plain_action_space,
@@ -77,12 +76,8 @@ class Policy(nn.Module):
                 f"limit is {_MOST_WEIGHTS:,}"
             )
         generator = torch.Generator().manual_seed(derive_seed(config.seed, "weights"))
-        entities_act = not all(isinstance(each, GLOBAL_SPACES) for each in action_space.values())
-        self._encoder: ViewEncoder | Encoder = (
-            ViewEncoder(obs_space, config, entities_act, generator)
-            if config.encoder == "views"
-            else Encoder(obs_space, config, generator)
-        )
+        encoder = ViewEncoder if config.encoder == "views" else Encoder
+        self._encoder: ViewEncoder | Encoder = encoder(obs_space, config, generator)
         self._heads = nn.ModuleList(self._head(each, generator) for each in action_space.values())
         width = self._encoder.outputs
         self._value = Linear(width, 1, generator)

@@ -72,11 +72,22 @@ SHIPPED: dict[str, dict[str, Any]] = {
     "gymnasium:MiniGrid-*": {
         "hidden": 64,
         "memory": 32,
-        "steps": 500_000,
+        "steps": 1_000_000,
         "rollout_steps": 64,
         "minibatch_size": 512,
         "learning_rate": 0.0015,
         "entropy_weight": 0.02,
+    },
+    # Without sticky actions these games repeat themselves, so only a high entropy finds new ways.
+    "gymnasium:MinAtar/*": {
+        **_LONG,
+        "steps": 10_000_000,
+        "num_envs": 256,
+        "rollout_steps": 32,
+        "minibatch_size": 512,
+        "learning_rate": 0.002,
+        "gae_lambda": 0.8,
+        "entropy_weight": 0.25,
     },
 }
 

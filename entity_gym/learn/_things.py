@@ -28,7 +28,7 @@ _FARTHEST = 1e15
 class Things(NamedTuple):
     """The visible entities and the summaries, as `Frames.numbers_of` counts them: a column each."""
 
-    #: The scaled features but the position, a flag for each category, and the heading.
+    #: The scaled features, a flag for each category, and the heading.
     inputs: Tensor
     #: In the game's own units. Whatever has no position is at its frame's viewpoint.
     position: Tensor
@@ -40,12 +40,9 @@ class Things(NamedTuple):
 
 
 class Kind(nn.Module):
-    """One entity type, with the hints that it gives or that the names of its features imply.
+    """One entity type, with the hints that it gives or that the names of its features imply."""
 
-    :param shows_position: The position is also among the inputs, like any other feature.
-    """
-
-    def __init__(self, entity: Entity, config: Config, shows_position: bool = False) -> None:
+    def __init__(self, entity: Entity, config: Config) -> None:
         super().__init__()
         named = list(config.position_features)
         has_named = len(set(named[:2])) == 2 and set(named) <= set(entity.features)
@@ -54,10 +51,9 @@ class Kind(nn.Module):
         self.position, self.heading, self.extent = position, heading_of(entity), entity.extent
         categories = entity.categories or {}
         self._flags = {n: len(each) for n, each in categories.items() if len(each) <= _MOST_FLAGS}
-        self._plain = [n for n in self.features if shows_position or n not in (position or [])]
         #: Without a position, comparing features is the only way to relate an entity to a viewer.
         self.compared = list(categories) if position else self.features
-        self.width = len(self._plain) + sum(self._flags.values()) + 2 * bool(self.heading)
+        self.width = len(self.features) + sum(self._flags.values()) + 2 * bool(self.heading)
         self.normalizer = Normalizer(len(self.features))
 
     def pick(self, columns: Tensor, names: list[str]) -> Tensor:
@@ -74,9 +70,7 @@ class Kind(nn.Module):
         return torch.stack([angle.cos(), angle.sin()])
 
     def inputs(self, columns: Tensor) -> Tensor:
-        parts = [columns[:0]]
-        if self._plain:
-            parts.append(self.pick(self.normalizer.of_columns(columns), self._plain))
+        parts = [self.normalizer.of_columns(columns)]
         for name, labels in self._flags.items():
             indices = torch.arange(labels, dtype=columns.dtype, device=columns.device)
             parts.append(equal(self.pick(columns, [name]), indices[:, None]))
@@ -84,13 +78,12 @@ class Kind(nn.Module):
 
 
 class Describer(nn.Module):
-    #: The middle of the positions, their standard deviation, and the length of a step on a board.
+    #: The middle of the positions, and the length of a step on a board.
     centre: Tensor
-    spread: Tensor
     unit: Tensor
     is_measured: Tensor
 
-    def __init__(self, obs_space: ObsSpace, config: Config, entities_act: bool) -> None:
+    def __init__(self, obs_space: ObsSpace, config: Config) -> None:
         super().__init__()
         types = entity_types(obs_space)
         self.kinds = {name: Kind(entity, config) for name, entity in types.items()}
@@ -120,7 +113,6 @@ class Describer(nn.Module):
         self.has_headings = any(kind.heading for kind in every.values())
         self.compared = list(dict.fromkeys(n for k in self.kinds.values() for n in k.compared))
         self.register_buffer("centre", torch.zeros(2, 1))
-        self.register_buffer("spread", torch.ones(()))
         self.register_buffer("unit", torch.ones(()))
         self.register_buffer("is_measured", torch.zeros((), dtype=torch.bool))
 
@@ -153,9 +145,6 @@ class Describer(nn.Module):
         position[:, start:], heading[:, start:] = viewpoint[:2], viewpoint[2:]
         return Things(inputs, position, heading, extent, compared)
 
-    def scaled(self, position: Tensor) -> Tensor:
-        return ((position - self.centre) / self.spread).clamp_(-10, 10)
-
     def update_normalization(self, frames: Frames) -> None:
         for name, rows in frames.entities.items():
             self.kinds[name].normalizer.update(rows.values, rows.filled)
@@ -174,9 +163,8 @@ class Describer(nn.Module):
         # positions differ by more than a rounding error.
         is_new = ~self.is_measured & (spread > 1e-6) & spread.isfinite()
         unit = torch.where(is_board, 1, spread / _UNITS_PER_DEVIATION)
-        centre = spreads.mean[:, None]
-        for old, new in (self.centre, centre), (self.spread, spread), (self.unit, unit):
-            old.copy_(torch.where(is_new, new, old))
+        self.centre.copy_(torch.where(is_new, spreads.mean[:, None], self.centre))
+        self.unit.copy_(torch.where(is_new, unit, self.unit))
         self.is_measured |= is_new
 
     def _positions(self, frames: Frames, features: dict[str, Tensor]) -> dict[str, Tensor]:

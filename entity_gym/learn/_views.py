@@ -20,18 +20,16 @@ from entity_gym.learn._things import Describer, Kind, Things
 class ViewEncoder(nn.Module):
     edges: Tensor
 
-    def __init__(
-        self, obs_space: ObsSpace, config: Config, entities_act: bool, generator: Generator
-    ) -> None:
+    def __init__(self, obs_space: ObsSpace, config: Config, generator: Generator) -> None:
         super().__init__()
-        self.describer = describer = Describer(obs_space, config, entities_act)
+        self.describer = describer = Describer(obs_space, config)
         kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
-        self.outputs, self._neighbors = config.hidden, config.neighbors
+        self.outputs, self._neighbors = config.hidden, min(config.neighbors, 1 << 30)
         self._width = width = config.width
         self._pairs = [PairEmbedding(describer, [k], k.width, width, generator) for k in kinds]
         self._maps = [MapEmbedding(grid, config.hidden, generator) for grid in grids]
         self.pairs, self.maps = nn.ModuleList(self._pairs), nn.ModuleList(self._maps)
-        self.crowds = nn.ModuleList(Linear(kind.width + 2, width, generator) for kind in kinds)
+        self.crowds = nn.ModuleList(Linear(kind.width + 1, width, generator) for kind in kinds)
         self.counts = Normalizer(len(kinds))
 
         bounds = obs_space.bounds if describer.has_positions else None
@@ -40,13 +38,13 @@ class ViewEncoder(nn.Module):
         inputs = width * len(kinds) + _identity_width(describer) + len(kinds)
         inputs += describer.globals.width + 2 * edges.numel()
         if describer.has_positions:
-            inputs += 2 + sum(map(window_inputs, grids))
+            inputs += sum(map(window_inputs, grids))
         self.layers = nn.ModuleList(
             Linear(config.hidden if number else inputs, config.hidden, generator)
             for number in range(config.layers)
         )
         # Only the value function uses these.
-        self.secrets = nn.ModuleList(Linear(kind.width + 2, width, generator) for kind in kinds)
+        self.secrets = nn.ModuleList(Linear(kind.width + 1, width, generator) for kind in kinds)
         self.insight = Linear(config.hidden + width * len(kinds), config.hidden, generator)
 
     def select_head(self, generator: Generator) -> nn.Module:
@@ -62,7 +60,7 @@ class ViewEncoder(nn.Module):
         own = [_identity(describer, things, numbers, viewers.values[:, 0])]
         own.append(torch.cat(about_frame).index_select(1, viewers.slots))
         if describer.has_positions:
-            own += [describer.scaled(position), self._near_edges(position)]
+            own.append(self._near_edges(position))
             for embedding, cells in zip(self._maps, frames.maps.values(), strict=True):
                 heading = things.heading.index_select(1, numbers)
                 own.append(embedding.window(cells, viewers.slots, position, heading).T)
@@ -105,7 +103,7 @@ class ViewEncoder(nn.Module):
             if (rows := frames.hidden.get(name)) is None:
                 pools.append(summaries.new_zeros(len(frames), self._width))
                 continue
-            embedded = self.secrets[number](self._alone(kind, rows.values[:, :-1])).relu_()
+            embedded = self.secrets[number](_alone(kind, rows.values[:, :-1])).relu_()
             pools.append(rows.sum(embedded) / rows.counts[:, None].clamp(min=1).sqrt())
             total = total + rows.counts
         insight = self.insight(torch.cat([summaries, *pools], dim=1)).relu()
@@ -142,15 +140,8 @@ class ViewEncoder(nn.Module):
         """The mean of a frame's entities, weighed by the share of them that a viewer misses."""
         kind, rows = self.describer.kinds[name], frames.entities[name]
         counts = rows.counts[:, None].clamp(min=1)
-        sums = rows.sum(self.crowds[number](self._alone(kind, rows.values)).relu_())
+        sums = rows.sum(self.crowds[number](_alone(kind, rows.values)).relu_())
         return sums * ((counts - self._neighbors).clamp(min=0) / counts.square())
-
-    def _alone(self, kind: Kind, rows: Tensor) -> Tensor:
-        """The inputs of entities that are seen from nowhere."""
-        columns, position = rows.T.contiguous(), rows.new_zeros(2, len(rows))
-        if kind.position:
-            position = kind.pick(kind.normalizer.of_columns(columns), kind.position)
-        return torch.cat([kind.inputs(columns), position]).T
 
     def _near_edges(self, position: Tensor) -> Tensor:
         """For each edge, whether it is one step away, and a measure that fades more slowly."""
@@ -183,6 +174,11 @@ class PairHead(nn.Module):
         embedded = (self.pair(*pairs) + self.bias(actors).index_select(0, actor)).relu_()
         scores: Tensor = (embedded * self.query(actors).index_select(0, actor)).sum(1)
         return scores
+
+
+def _alone(kind: Kind, rows: Tensor) -> Tensor:
+    """The inputs of entities that are seen from nowhere, and a 1, since a type may have none."""
+    return torch.cat([kind.inputs(rows.T.contiguous()), rows.new_ones(1, len(rows))]).T
 
 
 def _identity(describer: Describer, things: Things, numbers: Tensor, types: Tensor) -> Tensor:
