@@ -51,11 +51,11 @@ HARD = {
     "MultiSnake": Task("MultiSnake", 0.9, steps=10_000_000, aim=0.99),
     # Its best return is 1.
     "Recall": Task("Recall", 0.95, in_release=False),
-    # With the partial view. RL Baselines3 Zoo publishes 0.86 for PPO.
+    # With the partial view. RL Baselines3 Zoo publishes 0.86 for PPO after 1 million.
     "RedBlueDoors": Task(
         "gymnasium:MiniGrid-RedBlueDoors-6x6-v0",
         0.86,
-        steps=1_000_000,
+        steps=500_000,
         episodes=500,
         aim=0.95,
         release_env=f"{_FLAT}:red_blue_doors",

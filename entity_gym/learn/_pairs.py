@@ -18,6 +18,11 @@ from entity_gym.learn._things import Describer, Kind, Things
 # unit wide, and the outer ones hold all that is far away.
 _REACH = 5
 _SIDE = 2 * _REACH + 1
+# A cell is met far less often than the linear map, so its row starts larger and learns faster.
+_TABLE_GAIN = 4
+# Few games turn on where a seen entity is in the world, or on its unturned direction. At full
+# strength, the sum of these over many far entities drowns the one that is near.
+_WORLD_GAIN = 0.1
 # Bounds the memory that the search for the nearest entities takes.
 _DISTANCES_AT_A_TIME = {"cpu": 1 << 17, "gpu": 1 << 25}
 
@@ -27,9 +32,11 @@ class PairEmbedding(nn.Module):
 
     :param kinds: The types that may be seen.
     :param inputs: The height of the inputs that describe a seen entity.
+    :param position_rows: Those of them that hold its position.
     """
 
     compared: Tensor
+    gains: Tensor
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class PairEmbedding(nn.Module):
         inputs: int,
         width: int,
         generator: Generator,
+        position_rows: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self._placed = any(kind.position for kind in kinds)
@@ -49,12 +57,16 @@ class PairEmbedding(nn.Module):
         rows = torch.tensor(list(map(describer.compared.index, names)), dtype=torch.int64)
         self.register_buffer("compared", rows, persistent=False)
 
-        inputs += 5 * self._placed + 2 * self._turned + 2 * self._facing
+        inputs += 2 * self._facing
+        in_world = [*position_rows, *[inputs, inputs + 1] * self._turned]
+        inputs += 5 * self._placed + 2 * self._turned
         inputs += len(names) * (1 + self._ordered)
         cells = (_SIDE**2 if self._placed else 1) * (2 if names else 1)
         self.table = nn.Parameter(torch.randn(cells, width, generator=generator) * 0.1)
         weight = torch.randn(inputs, width, generator=generator)
         self.weight = nn.Parameter(weight / max(inputs, 6) ** 0.5)
+        self.register_buffer("gains", torch.ones(inputs, 1), persistent=False)
+        self.gains[in_world] = _WORLD_GAIN
 
     def relate(
         self, things: Things, unit: Tensor, viewers: Tensor, seen: Tensor, inputs: Tensor
@@ -91,7 +103,7 @@ class PairEmbedding(nn.Module):
     def forward(self, cells: Tensor, inputs: Tensor) -> Tensor:
         """A row for each pair, before any activation."""
         rows = _Lookup.apply(self.table, cells)  # type: ignore[no-untyped-call]
-        return torch.addmm(rows, inputs.T, self.weight)
+        return torch.addmm(rows, inputs.T, self.weight * self.gains, beta=_TABLE_GAIN)
 
 
 def nearest(

@@ -49,6 +49,7 @@ class Kind(nn.Module):
         position = entity.position or (named[:2] if has_named else position_of(entity))
         self.features, self.anchor = list(entity.features), entity.anchor
         self.position, self.heading, self.extent = position, heading_of(entity), entity.extent
+        self.position_rows = list(map(self.features.index, position or []))
         categories = entity.categories or {}
         self._flags = {n: len(each) for n, each in categories.items() if len(each) <= _MOST_FLAGS}
         #: Without a position, comparing features is the only way to relate an entity to a viewer.

@@ -26,10 +26,10 @@ class ViewEncoder(nn.Module):
         kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
         self.outputs, self._neighbors = config.hidden, min(config.neighbors, 1 << 30)
         self._width = width = config.width
-        self._pairs = [PairEmbedding(describer, [k], k.width, width, generator) for k in kinds]
-        for pair, kind in zip(self._pairs, kinds, strict=True):
-            # Most games turn on offsets alone, so where an entity is counts for nothing at first.
-            pair.weight.data[list(map(kind.features.index, kind.position or []))] = 0
+        self._pairs = [
+            PairEmbedding(describer, [kind], kind.width, width, generator, kind.position_rows)
+            for kind in kinds
+        ]
         self._maps = [MapEmbedding(grid, config.hidden, generator) for grid in grids]
         self.pairs, self.maps = nn.ModuleList(self._pairs), nn.ModuleList(self._maps)
         self.crowds = nn.ModuleList(Linear(kind.width + 1, width, generator) for kind in kinds)
