@@ -25,7 +25,7 @@ ENCODERS = ["views", "attention"]
 
 def scrambled(env, **settings):
     """A policy whose every output depends on every input, unlike a new one's."""
-    policy = Policy(env.obs_space(), env.action_space(), Config(**settings))
+    policy = Policy(env.obs_space(), env.action_space(), Config(**{"hidden": 32} | settings))
     rng = generator()
     for parameter in policy.parameters():
         parameter.data += 0.2 * torch.randn(parameter.shape, generator=rng)

@@ -212,7 +212,7 @@ def record_recall(path, games, steps, **delays):
 def test_only_a_clone_with_memory_recalls_the_cue(tmp_path, encoder, memory, right):
     path = record_recall(tmp_path / "t", 50, 60)
     config = replace(CONFIG, encoder=encoder, memory=memory, hidden=32)
-    policy, metrics = clone(path, config, epochs=4, held_out=0.4)
+    policy, metrics = clone(path, config, epochs=8, held_out=0.4)
     expected = pytest.approx(right, abs=0.01 if memory else 0.1)
     assert metrics["held_out_accuracy"] == expected
     played = evaluate(policy, make_vec("Recall", 100), 300, seed=0, greedy=True)

@@ -62,7 +62,7 @@ def encoder(request):
 
 @pytest.fixture(params=[None, "A"], ids=["absolute", "relative"])
 def policy(request, encoder):
-    return scrambled(Jumble(), encoder=encoder, hidden=32, relative_to=request.param).train()
+    return scrambled(Jumble(), encoder=encoder, relative_to=request.param).train()
 
 
 @pytest.mark.parametrize(

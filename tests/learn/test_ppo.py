@@ -106,7 +106,7 @@ def test_each_player_has_its_own_episode(autoreset):
 
 def updated(game, spoil=lambda rollout: None, **settings):
     """One step of plain gradient descent, which unlike Adam shows the gradient's size."""
-    policy = scrambled(game(), hidden=32, **settings).requires_grad_()
+    policy = scrambled(game(), **settings).requires_grad_()
     rollout = rollout_of(policy, EnvList(game, 4), rollout_steps=8)
     spoil(rollout)
     optimizer = torch.optim.SGD(policy.parameters(), 0.1)
@@ -180,7 +180,7 @@ def test_every_tensor_of_the_loss_follows_the_policy_to_its_device(encoder):
     with torch.device("meta"), NothingOnMeta():
         rollout = _ppo.collect(policy, games, policy.new_memory(8).state, config, rng)
         losses = _ppo.update(policy, torch.optim.SGD(policy.parameters()), rollout, config, 1, rng)
-        _ppo._rescale(policy, rollout.frames)
+        _ppo._rescale(policy, rollout.frames, rng)
         draws = [
             draw(each, np.random.default_rng(0))
             for each in policy(batch, memory=policy.new_memory(8))[0].values()

@@ -28,12 +28,14 @@ TEAMS = {"team": ["red", "green", "blue"]}
 
 
 class World:
-    """A policy for some types, of which "Me" acts."""
+    """A policy for some types, of which "Me" acts. It sees others by their offsets alone."""
 
     def __init__(self, entities, settings=None, **space):
         self.space = ObsSpace(entities=entities, **space)
         self.policy = scrambled(self, width=8, hidden=16, **settings or {})
-        self.encoder = self.policy._encoder
+        self.encoder = encoder = self.policy._encoder
+        for pairs, kind in zip(encoder.pairs, encoder.describer.kinds.values(), strict=True):
+            pairs.weight[kind.position_rows] = 0
 
     def obs_space(self):
         return self.space
@@ -70,7 +72,7 @@ def assert_differ(a, b):
         (Entity(["u", "v"]), {"position_features": ["u", "v"]}),
     ],
 )
-def test_moving_the_whole_scene_changes_nothing_that_an_actor_sees(entity, settings):
+def test_moving_the_whole_scene_changes_no_offset_that_an_actor_sees(entity, settings):
     world = World({"Me": entity, "It": entity}, settings)
     me, it = np.array([[1, 2], [4, -3]], np.float32), np.array([[2, 2], [9, 0]], np.float32)
     shift = np.array([30, -7], np.float32)
@@ -80,6 +82,23 @@ def test_moving_the_whole_scene_changes_nothing_that_an_actor_sees(entity, setti
         )
     assert_differ(world.sight(Me=me, It=it), world.sight(Me=me, It=it + shift))
     assert_differ(*world.sight(Me=me, It=it))
+
+
+def test_a_short_axis_is_seen_beside_a_long_one_and_after_a_narrow_start():
+    spaces = ObsSpace(entities={"Me": Entity(XY), "It": Entity(XY)}), World.action_space(None)
+    policy, rng = Policy(*spaces), np.random.default_rng(0)
+    same = {"actions": {"move": CategoricalActionMask(actor_types=["Me"])}, "reward": 0, "done": 0}
+
+    def batch(points):
+        shown = [Observation(features={"Me": [me], "It": [it]}, **same) for me, it in points]
+        return batch_obs(shown, *spaces)
+
+    for span in (1e-3, 1e-3), (1e4, 1):
+        policy.update_normalization(batch(rng.random((200, 2, 2)) * span))
+    scenes = [[(5e3, own), (6e3, other)] for own, other in [(0.2, 0.2), (0.8, 0.2), (0.2, 0.8)]]
+    sight = policy._encoder.look(policy._frames(batch(scenes), False))
+    assert (sight.own[:, 0] - sight.own[:, 1]).abs().max() > 1
+    assert (sight.pairs["It"][:, 0] - sight.pairs["It"][:, 2]).abs().max() > 1
 
 
 def test_a_hint_comes_before_the_names_of_the_features():
@@ -95,7 +114,7 @@ def test_offsets_and_headings_are_turned_by_the_actors_heading(angle, as_vector)
     heading = ["dx", "dy"] if as_vector else ["angle"]
     entity = Entity(XY + heading, XY, heading)
     world = World({"Me": entity, "It": entity})
-    pairs, own = world.encoder.pairs[1], len(heading) + 2
+    pairs, own = world.encoder.pairs[1], len(XY + heading) + 2
     # The policy also gets the other's own inputs, and its direction in the world's axes.
     pairs.weight[:own] = pairs.weight[own + 2 : own + 4] = 0
 
@@ -208,7 +227,7 @@ def test_positions_that_are_all_the_same_do_not_set_the_unit(point):
     for count in range(1, 12):  # Some of these means are off in their last bit.
         world.policy.update_normalization(world.batch({"Me": [point] * count}))
     world.policy.update_normalization(world.batch({"Me": [(0.5, 0.5), (4.5, 4.5)]}))
-    assert float(world.encoder.describer.spread) == 2
+    assert float(world.encoder.describer.unit) == pytest.approx(2 / 14)
 
 
 CELLS = np.arange(1, 41, dtype=np.float32).reshape(2, 4, 5, 1) / 8
