@@ -31,7 +31,6 @@ from entity_gym.learn._heads import draw
 from entity_gym.learn._host_games import HostGames
 from entity_gym.learn._layers import limit_for
 from entity_gym.learn._policy import Policy
-from entity_gym.learn._rows import Rows
 from entity_gym.learn._run import Run
 from entity_gym.registry._internal import absolute
 
@@ -183,9 +182,8 @@ def collect(
         frames, starting = games.observe()
         last_value = policy._run(frames, memory, starting, with_actions=False).values
 
-    starts, played, ended, rewards, values, final_values = map(
-        torch.stack, zip(*history, strict=True)
-    )
+    by_step = map(torch.stack, zip(*history, strict=True))
+    starts, played, ended, rewards, values, final_values = by_step
     # A slot that ended shows a new episode, whose value does not count.
     next_values = torch.where(ended, final_values, torch.cat([values[1:], last_value[None]]))
     advantages = gae(rewards, values, next_values, ended, config.gamma, config.gae_lambda)
@@ -226,7 +224,7 @@ def update(
     rollout.advantages = _standardized(rollout.advantages, choices > 0)
     policy._returns.update(rollout.returns[:, None], played)
 
-    # Each column stays together: one frame, or with memory all the steps of one slot.
+    # The frames of a column stay together: just one, or with memory all the steps of one slot.
     table = torch.arange(len(frames), device=played.device)
     table = table.view(-1, len(rollout.memory) if config.memory else len(frames))
     minibatches = min(ceil(len(frames) / config.minibatch_size), table.shape[1])
@@ -267,7 +265,7 @@ def loss_terms(
     sums = dict.fromkeys(["policy_loss", "entropy", "kl", "clip_fraction"], values.new_zeros(()))
     for name, distribution in distributions.items():
         # Each actor's choice is clipped alone, with the advantage of its frame.
-        actors: Rows = rollout.frames.actors[name].numbers(chosen)
+        actors = rollout.frames.actors[name].numbers(chosen)
         rows, counts = actors.values, actors.masked(played[actors.slots])
         advantages = rollout.advantages[chosen[actors.slots]]
         log_ratio = (

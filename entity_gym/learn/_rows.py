@@ -2,8 +2,8 @@
 
 They come in two layouts. In the ragged one, a slot has as many rows as it needs, so that work
 follows what is there. In the dense one, every slot has the same places, some of them empty, so that
-no shape depends on a value and a GPU never has to report to the host. Only this file tells the two
-apart.
+no shape depends on a value and a GPU never has to report to the host. The methods here work on
+both.
 """
 
 from __future__ import annotations
