@@ -34,10 +34,11 @@ SHIPPED: dict[str, dict[str, Any]] = {
     "Recall": {
         **_QUICK,
         "memory": 32,
-        "steps": 60_000,
-        "num_envs": 64,
+        "steps": 80_000,
         "rollout_steps": 16,
-        "entropy_weight": 0.05,
+        "minibatch_size": 512,
+        "learning_rate": 0.002,
+        "entropy_weight": 0.2,
     },
     "ReachTarget": {**_QUICK, "steps": 25_000, "gamma": 0.9, "relative_to": "Drone"},
     "MineSweeper": {
