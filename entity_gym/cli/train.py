@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
+import platform
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     import torch
 
     from entity_gym.learn import Config
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @click.command(cls=Command)
@@ -65,6 +69,7 @@ def train(
     if name is None and not resume:
         raise click.UsageError("Missing option '--env'.")
     _learning.start_torch(threads)
+    _keep_freed_memory()
     from entity_gym import learn
     from entity_gym.learn._internal import CHECKPOINT, configured, require_same_network
 
@@ -127,6 +132,13 @@ def train(
             click.echo(f"\nStopped. Continue with: entity-gym train {options}", err=True)
         raise SystemExit(130) from None
     click.echo(f"Saved to {out}. Measure it with: entity-gym eval {out}")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back at once, so each update would fault their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 1 << 30)
 
 
 def _is_default(option: str) -> bool:
