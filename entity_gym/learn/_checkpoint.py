@@ -30,7 +30,7 @@ from entity_gym.serialization._internal import (
 )
 
 CHECKPOINT = "checkpoint.npz"
-FORMAT, VERSION = "entity-gym checkpoint", 2
+FORMAT, VERSION = "entity-gym checkpoint", 1
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _MOST_DESCRIPTION_BYTES = 64 << 20
 # The seconds to wait on Windows for another process that reads or saves the checkpoint.
@@ -159,10 +159,10 @@ class Checkpoint:
             _MOST_DESCRIPTION_BYTES, arrays["description"].nbytes, "bytes of description"
         )
         text = json.loads(arrays["description"].tobytes())
-        if text["format"] != FORMAT or text["version"] not in range(1, VERSION + 1):
+        if (text["format"], text["version"]) != (FORMAT, VERSION):
             raise ValueError(
                 f'it is version {text["version"]} of "{text["format"]}", and this release reads '
-                f'versions 1 to {VERSION} of "{FORMAT}"'
+                f'version {VERSION} of "{FORMAT}"'
             )
         policy = _policy_for(text, under("policy/"))
         moments = under("adam/")
@@ -203,7 +203,7 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
         each["name"]: action_space_from_map(each) for each in description["action_space"]
     }
     settings: dict[str, Any] = dict(description["config"].items())
-    if description["version"] == 1:  # It knew only attention, and took true for 1.
+    if "encoder" not in settings:  # Earlier releases knew only attention, and took true for 1.
         settings = {k: int(v) if isinstance(v, bool) else v for k, v in settings.items()}
         settings["encoder"] = "attention"
     config = Config(**settings)

@@ -53,9 +53,9 @@ def test_plain_ppo_learns_the_continuous_example(extractor):
 @pytest.mark.parametrize("name", sorted(EXAMPLE_PLACES.keys() - {"ReachTarget"}))
 def test_it_trains_on_every_discrete_example_with_legal_actions_only(name):
     env = to_sb3(make_vec(name, 2, strict=True), EXAMPLE_PLACES[name], strict=True)
-    model = MaskablePPO(EntityPolicy, env, n_steps=4, batch_size=8, n_epochs=1, seed=0)
+    model = MaskablePPO(EntityPolicy, env, n_steps=8, batch_size=16, n_epochs=1, seed=0)
     before = [each.clone() for each in model.policy.action_net.outputs[0].parameters()]
-    after = model.learn(8).policy.action_net.outputs[0].parameters()
+    after = model.learn(16).policy.action_net.outputs[0].parameters()
     assert not all(map(torch.equal, before, after))
 
 

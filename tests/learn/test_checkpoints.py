@@ -172,7 +172,7 @@ def described(arrays, **changes):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda arrays: described(arrays, version=3), "it is version 3 .* reads versions 1 to 2"),
+        (lambda arrays: described(arrays, version=2), "it is version 2 .* reads version 1"),
         (lambda arrays: described(arrays, config={"width": 4}), "size mismatch"),
         (lambda arrays: {"adam/exp_avg/_value.weight": np.zeros(1)}, "optimizer state of"),
     ],

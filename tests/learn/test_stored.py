@@ -1,4 +1,4 @@
-"""What a checkpoint of version 2 keeps, and the count that guards its loading."""
+"""What a checkpoint keeps, and the count that guards its loading."""
 
 import json
 import pickle
@@ -45,7 +45,10 @@ def test_a_checkpoint_a_pickle_and_a_copy_act_the_same_with_every_hint(encoder, 
 def test_a_run_with_memory_and_bfloat16_is_saved_whole_and_resumes(encoder, tmp_path):
     config = Config(**TINY, encoder=encoder, hidden=16, memory=4, bfloat16=True, steps=64)
     policy = train(EnvList(Jumble, 8), config, tmp_path)
-    assert json.loads(arrays_of(tmp_path)["description"].tobytes())["version"] == 2
+    assert (
+        json.loads(arrays_of(tmp_path)["description"].tobytes())["config"]["encoder"]
+        == config.encoder
+    )
     assert load_policy(tmp_path).config == config
     assert same_weights(load_policy(tmp_path), policy)
     assert {each.dtype for each in policy.parameters()} == {torch.float32}
