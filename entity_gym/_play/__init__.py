@@ -1,6 +1,7 @@
 """Players of a game: agents, and a person at a terminal."""
 
 from entity_gym._play.agents import Agent, PlayerView, RandomAgent, start_episode
+from entity_gym._play.matching import require_same_spaces
 from entity_gym._play.players import (
     AgentsPlayer,
     BatchPlayer,

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from entity_gym._play import require_same_spaces
 from entity_gym._util import patiently, replacing
 from entity_gym.env import ActionSpace, ObsSpace
-from entity_gym.env._internal import entity_types, plain_action_space, plain_obs_space
+from entity_gym.env._internal import entity_types
 from entity_gym.errors import CheckpointError, InvalidArgument
 from entity_gym.learn._archive import MOST_ARRAYS, read_arrays, require_at_most
 from entity_gym.learn._config import Config, resumed
@@ -22,7 +23,6 @@ from entity_gym.learn._policy import Policy, least_weights, sizes_of
 from entity_gym.ragged._internal import Array
 from entity_gym.serialization._internal import (
     Header,
-    action_space_as_map,
     action_space_from_map,
     header_as_map,
     obs_space_from_map,
@@ -220,33 +220,6 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
     policy = Policy(obs_space, action_space, config)
     policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return policy
-
-
-def require_same_spaces(
-    policy: Policy, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]
-) -> None:
-    old, new = _parts(policy.obs_space, policy.action_space), _parts(obs_space, action_space)
-    differences = [
-        f"{part}: {old.get(part, 'absent')} in the policy, {new.get(part, 'absent')} here"
-        for part in old | new
-        if old.get(part) != new.get(part)
-    ]
-    if not differences and list(old) != list(new):
-        differences = [f"the order: {', '.join(old)} in the policy; {', '.join(new)} here"]
-    if differences:
-        raise InvalidArgument("\n  ".join(["the policy was made for other spaces:", *differences]))
-
-
-def _parts(obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]) -> dict[str, Any]:
-    obs_space, action_space = plain_obs_space(obs_space), plain_action_space(action_space)
-    parts: dict[str, Any] = {"global features": list(obs_space.global_features)}
-    parts |= {f'type "{n}"': list(entity.features) for n, entity in entity_types(obs_space).items()}
-    for name, grid in sorted(obs_space.grids.items()):
-        parts[f'grid "{name}"'] = f"{grid.width} x {grid.height} cells of {grid.channels}"
-    for name, space in sorted(action_space.items()):  # Only the order of the types matters.
-        parts[f'action "{name}"'] = entry = action_space_as_map(name, space)
-        del entry["name"]
-    return parts
 
 
 def usable_device(name: str) -> torch.device:

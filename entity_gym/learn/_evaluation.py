@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entity_gym._play import BatchPlayer, FunctionPlayer, Versus
+from entity_gym._play import BatchPlayer, FunctionPlayer, Versus, require_same_spaces
 from entity_gym._util import at_least
 from entity_gym.env import VecActions, VecEnv, VecObs
 from entity_gym.env._internal import derive_seed
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn._agent import PolicyPlayer
-from entity_gym.learn._checkpoint import require_same_spaces
 from entity_gym.learn._games import RunningGames
 from entity_gym.learn._policy import Policy
 
