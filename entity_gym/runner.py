@@ -11,7 +11,15 @@ from entity_gym._moved import renaming_attributes
 from entity_gym._play import Agent, PlayerView, Quit, ask_for_actions, start_episode
 from entity_gym._util import printable
 from entity_gym.env import ActionName, Environment, Observation, ObsSpace, ValidatingEnv
-from entity_gym.env._internal import entity_types, innermost, name_of, select
+from entity_gym.env._internal import (
+    are_given,
+    completed,
+    entity_types,
+    innermost,
+    name_of,
+    replaced,
+    select,
+)
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.rendering import Bounds
 from entity_gym.rendering._internal import (
@@ -75,7 +83,10 @@ class CliRunner:
         total, seen = 0.0, None
         for step in count():
             total += float(obs.reward)
-            advice, predicted = ({}, None) if obs.done or not self.agent else self.agent.act(obs)
+            advice: dict[ActionName, Any] = {}
+            predicted = None
+            if self.agent and not obs.done:
+                advice, predicted = self.agent.act(completed(obs, obs_space, action_space))
             bounds = game.board_bounds() if hasattr(game, "board_bounds") else None
             seen = widened(seen, obs_space, points_of(obs, obs_space))
             print_obs(step, obs, total, obs_space, predicted, seen if bounds is None else bounds)
@@ -113,6 +124,7 @@ def print_obs(
         lines.append(f"Predicted return: {number(predicted_return)}")
     if obs.metrics:
         lines.append(f"Metrics: {named_numbers(obs.metrics)}")
+    obs = replaced(obs, ids={name: ids for name, ids in obs.ids.items() if are_given(ids)})
     lines += describe_entities(obs, obs_filter, bounds, _actor_types(obs, obs_filter))
     say(*lines, "")
 

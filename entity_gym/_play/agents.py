@@ -16,8 +16,8 @@ from entity_gym.env import (
     action_index_to_actions,
     batch_obs,
 )
-from entity_gym.env._internal import innermost, players_of, random_actions
-from entity_gym.errors import InvalidArgument
+from entity_gym.env._internal import completed, innermost, players_of, random_actions
+from entity_gym.errors import InvalidAction, InvalidArgument
 
 
 class Agent(ABC):
@@ -82,10 +82,11 @@ class PlayerView:
         return own
 
     def act(self, actions: Mapping[ActionName, Action], space: ObsSpace) -> Observation:
+        actions = self._with_empty_actions(self._own(self._shown), actions, space)
         if self._players is None:
             return self._own(self._env.act_filter(actions, space))
         everyone = [
-            actions if player == self._player else self._actions_of_other(player, obs)
+            actions if player == self._player else self._actions_of_other(player, obs, space)
             for player, obs in enumerate(self._shown)
         ]
         return self._own(self._env.act_filter(everyone, space))
@@ -98,11 +99,21 @@ class PlayerView:
         others = (player for player in range(players) if player != self._player)
         return {player: _for_another_player(opponent) for player in others}
 
-    def _actions_of_other(self, player: int, obs: Observation) -> Mapping[ActionName, Action]:
+    def _actions_of_other(
+        self, player: int, obs: Observation, space: ObsSpace
+    ) -> Mapping[ActionName, Action]:
         if obs.done:
-            nobody = Observation.empty()
-            return action_index_to_actions(ObsSpace(), self._env.action_space(), {}, nobody)
-        return self._others[player].act(obs)[0]
+            return self._with_empty_actions(Observation.empty(), {}, space)
+        actions, _ = self._others[player].act(completed(obs, space, self._env.action_space()))
+        return self._with_empty_actions(obs, actions, space)
+
+    def _with_empty_actions(
+        self, obs: Observation, actions: Mapping[ActionName, Action], space: ObsSpace
+    ) -> Mapping[ActionName, Action]:
+        """An action that nobody takes reaches the game empty, as it does from a vectorizer."""
+        if not isinstance(actions, Mapping):
+            raise InvalidAction(f"expected a dict of actions by name, got {actions!r}")
+        return {**actions, **action_index_to_actions(space, self._env.action_space(), {}, obs)}
 
     def _own(self, shown: Any) -> Observation:
         self._shown = shown

@@ -1,7 +1,13 @@
 """What the rest of Entity Gym may use of `env`, beside its public names."""
 
-from entity_gym.env._convert import encode_actions, float_array, observation_at
+from entity_gym.env._convert import (
+    encode_actions,
+    encode_probabilities,
+    float_array,
+    observations_of,
+)
 from entity_gym.env._hints import categories_that_only_warn, category_fault, heading_of, position_of
+from entity_gym.env._implied_ids import are_given
 from entity_gym.env._observation import (
     GRID_DTYPES,
     EntityRef,
@@ -9,8 +15,10 @@ from entity_gym.env._observation import (
     ObsFilter,
     check_cells,
     check_spaces,
+    completed,
     for_each_player,
     given_ids,
+    replaced,
     select,
     single_row,
     single_value,

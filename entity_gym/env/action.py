@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym._util import EqualByValue
+from entity_gym.env._implied_ids import are_given
 from entity_gym.env._spaces import (
     ActionSpace,
     CategoricalActionSpace,
@@ -68,7 +69,7 @@ class CategoricalActionMask(EqualByValue):
     def __init__(
         self, actor_ids: _Ids = None, actor_types: _Types = None, mask: _Rows = None
     ) -> None:
-        if actor_ids is not None and actor_types is not None:
+        if actor_types is not None and actor_ids is not None and are_given(actor_ids):
             raise _both_given("actor")
         self.actor_ids = actor_ids
         self.actor_types = actor_types
@@ -110,9 +111,9 @@ class SelectEntityActionMask(EqualByValue):
         actee_ids: _Ids = None,
         mask: _Rows = None,
     ) -> None:
-        if actor_ids is not None and actor_types is not None:
+        if actor_types is not None and actor_ids is not None and are_given(actor_ids):
             raise _both_given("actor")
-        if actee_ids is not None and actee_types is not None:
+        if actee_types is not None and actee_ids is not None and are_given(actee_ids):
             raise _both_given("actee")
         self.actor_ids = actor_ids
         self.actor_types = actor_types
@@ -129,7 +130,7 @@ class ContinuousActionMask(EqualByValue):
     actor_types: _Types = None
 
     def __init__(self, actor_ids: _Ids = None, actor_types: _Types = None) -> None:
-        if actor_ids is not None and actor_types is not None:
+        if actor_types is not None and actor_ids is not None and are_given(actor_ids):
             raise _both_given("actor")
         self.actor_ids = actor_ids
         self.actor_types = actor_types

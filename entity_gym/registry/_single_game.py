@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from entity_gym.env._internal import encode_actions, observation_at
+from entity_gym.env._internal import encode_actions, observations_of
 from entity_gym.env.environment import (
     Action,
     ActionSpace,
@@ -55,18 +55,20 @@ class _Game(Environment):
         return self._show(self._vec.act(buffers))
 
     def _show(self, batch: VecObs) -> list[Observation]:
-        spaces = self.action_space()
-        self._shown = [observation_at(batch, slot, spaces) for slot in range(len(batch))]
+        self._shown = self._observations(batch)
         just_ended = []
         if batch.final is not None:
             just_ended = batch.final.env_ids.tolist()
-            for row, slot in enumerate(just_ended):
-                self._shown[slot] = observation_at(batch.final, row, spaces)
+            for slot, last in zip(just_ended, self._observations(batch.final), strict=True):
+                self._shown[slot] = last
         # A batch merges all players' metrics. Give them to a player who took part in this step,
         # since a vectorizer ignores the metrics of a player who is out.
         owner = just_ended[0] if just_ended else int(batch.done.argmin())
         self._shown[owner].metrics = {name: metric.mean for name, metric in batch.metrics.items()}
         return list(self._shown)
+
+    def _observations(self, batch: VecObs) -> list[Observation]:
+        return observations_of(batch, self.obs_space(), self.action_space(), np.arange(len(batch)))
 
 
 class _OnePlayerGame(_Game):

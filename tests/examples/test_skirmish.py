@@ -10,7 +10,7 @@ import pytest
 
 from entity_gym import make_vec, random_actions
 from entity_gym.env import CategoricalAction, EnvList, SelectEntityAction, batch_obs
-from entity_gym.env._internal import encode_actions, observation_at
+from entity_gym.env._internal import encode_actions, observations_of
 from entity_gym.errors import InvalidArgument
 from entity_gym.examples import Skirmish, SkirmishBot, native
 from entity_gym.examples.skirmish._board import CELLS, HOME, SIZE, Board, turned
@@ -209,7 +209,7 @@ def test_the_bot_beats_random_play_in_either_seat(backend):
     is_bot, rng = np.tile([True, False, False, True], 10), np.random.default_rng(0)
     batch, returns = vec.reset(), np.zeros(40)
     while not batch.done.all():
-        observations = [observation_at(batch, slot, SPACES[1]) for slot in range(40)]
+        observations = observations_of(batch, *SPACES, np.arange(40))
         batch = vec.act(mixed_play(observations, is_bot, rng))
         returns += batch.reward
     assert (returns[is_bot] > 1).all()

@@ -9,7 +9,6 @@ collector on every step, which then scans all the observations and doubles the t
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from itertools import repeat
 from math import isnan
 from operator import attrgetter, is_, itemgetter
@@ -32,6 +31,7 @@ from entity_gym.env._convert.columns import (
 )
 from entity_gym.env._convert.entity_columns import EntityColumns
 from entity_gym.env._convert.mask_batching import ActionIds, mask_batcher
+from entity_gym.env._implied_ids import without_implied_ids
 from entity_gym.env._observation import (
     TWO_EMPTY_TUPLES,
     Observation,
@@ -341,7 +341,7 @@ def _floats(values: Any) -> Floats:
 
 
 def _regular_mask(mask: Any) -> Any:
-    mask = copy(mask)
+    mask = without_implied_ids(mask)
     for name, value in _given(vars(mask)):
         if name.endswith(("_ids", "_types")):
             setattr(mask, name, list(value))

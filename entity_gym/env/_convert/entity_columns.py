@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from entity_gym.env._convert.columns import Irregular, int_array, int_column, repeated
+from entity_gym.env._implied_ids import are_given
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.ragged._internal import FEW_VALUES, Ints, ranges
 
@@ -190,7 +191,7 @@ class EntityColumns:
         all_ids: list[EntityID] = []
         counts = []
         for env, (wanted, names) in enumerate(zip(ids, types)):
-            if wanted is not None:
+            if are_given(wanted):
                 if names is not None:
                     raise Irregular
                 wanted = list(wanted)
@@ -208,7 +209,7 @@ class EntityColumns:
             all_ids += wanted
             counts.append(len(wanted))
         if self._repeated_ids:
-            self._warn_if_ambiguous([() if each is None else each for each in ids])
+            self._warn_if_ambiguous([each if are_given(each) else () for each in ids])
         return Selection(counts, int_array(counts), int_column(indices), all_ids)
 
     def _index_of(self, env: int, entity_id: EntityID) -> int:

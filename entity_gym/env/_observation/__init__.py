@@ -9,6 +9,7 @@ from entity_gym.env._observation.checks import (
     single_row,
     single_value,
 )
+from entity_gym.env._observation.completion import completed
 from entity_gym.env._observation.filter import Filter, ObsFilter, as_self_filtered, filter_of
 from entity_gym.env._observation.grids import (
     GRID_DTYPES,
@@ -17,7 +18,7 @@ from entity_gym.env._observation.grids import (
     checked_grid,
     require_declared_grids,
 )
-from entity_gym.env._observation.indexing import EntityRef, select
+from entity_gym.env._observation.indexing import EntityRef, default_ids, ids_in, select
 from entity_gym.env._observation.observation import (
     TWO_EMPTY_TUPLES,
     Observation,

@@ -1,12 +1,12 @@
 """Observation filters: keep and reorder some of a space's types, features, grids and channels."""
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import copy
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from entity_gym.env._implied_ids import without_implied_ids
 from entity_gym.env._observation.checks import ObservationChecker, check_spaces, single_row
 from entity_gym.env._observation.grids import checked_grid, require_declared_grids
 from entity_gym.env._observation.indexing import EntityRef, select
@@ -159,7 +159,7 @@ class ObsFilter:
         """`mask` for the filtered observation: the same actors and the kept actees, in order."""
         if not hasattr(mask, "actor_types"):
             return mask
-        original, mask = mask, copy(mask)
+        original, mask = mask, without_implied_ids(mask)
         if self._dropped:
             actors = select(obs, self._declared, original, "actor")
             for actor in actors:

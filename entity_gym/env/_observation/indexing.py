@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import count, repeat
 from typing import Any, NamedTuple
 
+from entity_gym.env._implied_ids import ImpliedIds, are_given
 from entity_gym.env._observation.observation import Observation, given_ids
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.errors import InvalidObservation
@@ -15,10 +16,15 @@ class EntityRef(NamedTuple):
     id: EntityID
 
 
+def default_ids(entity: EntityName, rows: int) -> ImpliedIds:
+    """The ids of a type that has none of its own."""
+    return ImpliedIds(zip(repeat(entity), range(rows)))
+
+
 def refs_of_type(obs: Observation, entity: EntityName) -> list[EntityRef]:
     ids = given_ids(obs, entity)
     if ids is None:
-        return [EntityRef(entity, row, (entity, row)) for row in range(obs.num_entities(entity))]
+        ids = default_ids(entity, obs.num_entities(entity))
     return list(map(EntityRef, repeat(entity), count(), ids))
 
 
@@ -27,7 +33,7 @@ def select(
 ) -> list[EntityRef]:
     """The actors or actees (`role`) of a mask, in the order that the environment sees them."""
     ids, types = getattr(mask, f"{role}_ids"), getattr(mask, f"{role}_types")
-    if ids is None:
+    if not are_given(ids):
         names = named_types(declared, types, role)
         return [ref for name in names for ref in refs_of_type(obs, name)]
     if types is not None:
@@ -37,6 +43,14 @@ def select(
     for name in {ref.type for ref in refs}:
         given_ids(obs, name)  # Refuses ids that do not line up with the rows.
     return refs
+
+
+def ids_in(
+    obs: Observation, declared: Collection[EntityName], mask: Any, role: str
+) -> list[EntityID]:
+    """The ids of what `select` finds, for an observation that is known to be sound."""
+    ids = getattr(mask, f"{role}_ids")
+    return [ref.id for ref in select(obs, declared, mask, role)] if ids is None else list(ids)
 
 
 def named_types(

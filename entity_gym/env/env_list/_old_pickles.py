@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._convert import ActionIds, observation_at
+from entity_gym.env._convert import ActionIds, observations_of
 from entity_gym.env._observation import ObsFilter
 from entity_gym.env._spaces import GLOBAL_ENTITY
 from entity_gym.env._vec_obs import VecObs
@@ -48,10 +48,13 @@ def upgrade(state: dict[str, Any], block_size: int) -> Controller[Any]:
 
 def _restore_observations(games: PythonGames, batch: VecObs, ids_by_block: dict[int, Any]) -> None:
     """Above 256 games, `make_vec` kept the last batch and the ids in its masks instead."""
+    spaces = games.spaces.obs, games.spaces.actions
+    shown = observations_of(batch, *spaces, np.arange(len(batch)))
     for slot, kept in enumerate(games.observations):
         if kept is not None:
             continue
-        obs = games.observations[slot] = observation_at(batch, slot, games.spaces.actions)
+        obs = games.observations[slot] = shown[slot]
+        _keep_only_what_was_given(obs, batch)
         start = max(first for first in ids_by_block if first <= slot)
         own_ids = {}
         for name, mask in obs.actions.items():
@@ -64,6 +67,14 @@ def _restore_observations(games: PythonGames, batch: VecObs, ids_by_block: dict[
             obs.ids[name] = [own_ids.get((name, row), object()) for row in range(len(rows))]
         if games.filter_for_batcher is not None:
             _widen(obs, games.filter_for_batcher)
+
+
+def _keep_only_what_was_given(obs: Any, batch: VecObs) -> None:
+    """Drop the all-true flags and masks of a complete observation, or the next batch has them."""
+    obs.visible = {name: obs.visible[name] for name in batch.visible}
+    for name, mask in obs.actions.items():
+        if getattr(batch.action_masks[name], "mask", True) is None:
+            mask.mask = None
 
 
 def _widen(obs: Any, obs_filter: ObsFilter) -> None:

@@ -20,7 +20,8 @@ class SkirmishBot(Agent):
     """
 
     def act(self, obs: Observation) -> tuple[dict[str, Action], float]:
-        masks: Any = obs.actions
+        given: Any = obs.actions
+        masks = {name: mask for name, mask in given.items() if mask.actor_ids}
         units, enemies = _visible(obs, "Unit"), _visible(obs, "Enemy")
         actions: dict[str, Action] = {}
         if "build" in masks:
