@@ -1,81 +1,109 @@
-"""Players of a whole batch. An `Agent` answers one observation; a player answers all slots."""
+"""Players of a batch. An `Agent` answers one observation; a player answers many slots at once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from entity_gym._play.agents import Agent, start_episode
-from entity_gym.env import ActionSpace, EnvList, VecActions, VecObs
-from entity_gym.env._internal import encode_actions, random_actions
+from entity_gym.env import ActionSpace, EnvList, Observation, VecActions, VecEnv, VecObs
+from entity_gym.env._internal import (
+    encode_actions,
+    encode_probabilities,
+    observations_of,
+    random_actions,
+)
 from entity_gym.errors import InvalidAction
 from entity_gym.ragged import RaggedBufferF32
-from entity_gym.ragged._internal import Bools, lengths_of, values_of, wrap
+from entity_gym.ragged._internal import Bools, Floats, Ints
 
 
 class Decision(NamedTuple):
-    """The actions for a batch and, if the player has them, what a trace records about them."""
+    """The actions for some slots and, if they were asked for, what a trace records about them."""
 
     actions: VecActions
     log_probs: Mapping[str, RaggedBufferF32] | None = None
     logits: Mapping[str, RaggedBufferF32] | None = None
+    #: The return that the player predicts for each slot, or NaN.
+    values: Floats | None = None
 
 
 class BatchPlayer(ABC):
-    """It gets every batch of one vectorizer in order, so it can keep state for each slot."""
+    """It plays slots of one vectorizer, each for whole episodes, so it can keep state for each."""
+
+    #: Whether decisions are to hold more than the actions.
+    for_trace = False
 
     @abstractmethod
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        """`starting` flags the slots that show the first observation of an episode."""
+    def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
+        """The answer to `batch[slots]`, where `slots` rise.
+
+        :param starting: Flags the slots of the batch that show the start of an episode.
+        """
+
+
+def part_of(batch: VecObs, slots: Ints) -> VecObs:
+    return batch if len(slots) == len(batch) else batch[slots]
 
 
 class RandomPlayer(BatchPlayer):
     def __init__(self, action_space: Mapping[str, ActionSpace], rng: np.random.Generator) -> None:
         self._action_space, self._rng = action_space, rng
 
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        return Decision(random_actions(batch, self._action_space, self._rng))
+    def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
+        return Decision(random_actions(part_of(batch, slots), self._action_space, self._rng))
 
 
 class FunctionPlayer(BatchPlayer):
+    """The function gets whole batches, so that a slot keeps its place from step to step."""
+
     def __init__(self, function: Callable[[VecObs], VecActions]) -> None:
         self._function = function
 
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        return Decision(self._function(batch))
+    def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
+        actions = self._function(batch)
+        if not isinstance(actions, Mapping):
+            raise InvalidAction(f"a function that plays must return actions, got {actions!r}")
+        return Decision({name: buffer[slots] for name, buffer in actions.items()})
 
 
 class AgentsPlayer(BatchPlayer):
-    """An agent for each slot of `games`. Each gets the observation that its game returned."""
+    """Each slot has an agent of its own, since an agent may have a memory."""
 
-    def __init__(self, agents: Sequence[Agent], games: EnvList) -> None:
-        self._agents, self._games = agents, games
+    def __init__(self, agent_for_slot: Callable[[int], Agent], vec: VecEnv) -> None:
+        self._agent_for_slot, self._vec = agent_for_slot, vec
+        self._spaces = vec.obs_space(), vec.action_space()
+        self._agents: dict[int, Agent] = {}
 
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        games, answers = self._games, []
-        for agent, obs, starts in zip(self._agents, games.last_obs, starting, strict=True):
-            if starts:
-                start_episode(agent)
-            answer = agent.act(obs)
-            if not isinstance(answer, tuple) or len(answer) != 2:
-                raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
-            answers.append((obs, answer[0]))
-        return Decision(encode_actions(answers, games.obs_space(), games.action_space()))
+    def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
+        # Only a game's own observations have its own ids.
+        given = self._vec.last_obs if type(self._vec) is EnvList else None
+        observations = observations_of(batch, *self._spaces, slots, given)
+        answers, values = [], []
+        for slot, obs in zip(slots.tolist(), observations, strict=True):
+            is_out = batch.done[slot] and not starting[slot]
+            actions, value = ({}, np.nan) if is_out else self._ask(slot, obs, starting[slot])
+            answers.append((obs, actions))
+            values.append(value)
+        chosen = encode_actions(answers, *self._spaces)
+        if not self.for_trace:
+            return Decision(chosen)
+        log_probs, logits = encode_probabilities(answers, *self._spaces)
+        return Decision(chosen, log_probs, logits, _numbers(values))
+
+    def _ask(self, slot: int, obs: Observation, is_starting: bool) -> tuple[Any, Any]:
+        if slot not in self._agents:
+            self._agents[slot] = self._agent_for_slot(slot)
+        if is_starting:
+            start_episode(self._agents[slot])
+        answer = self._agents[slot].act(obs)
+        if not isinstance(answer, tuple) or len(answer) != 2:
+            raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
+        return answer
 
 
-class Versus(BatchPlayer):
-    """In each game of `num_players`, `first` acts for player 0 and `others` for the rest."""
-
-    def __init__(self, first: BatchPlayer, others: BatchPlayer, num_players: int) -> None:
-        self._first, self._others, self._num_players = first, others, num_players
-
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        first = self._first.decide(batch, starting).actions
-        others = self._others.decide(batch, starting).actions
-        is_first, mixed = np.arange(len(batch)) % self._num_players == 0, {}
-        for name, buffer in first.items():
-            lengths = lengths_of(buffer)
-            rows = is_first.repeat(lengths)[:, None]
-            mixed[name] = wrap(np.where(rows, values_of(buffer), values_of(others[name])), lengths)
-        return Decision(mixed)
+def _numbers(predictions: Sequence[Any]) -> Floats:
+    """A bot that predicts nothing may return anything there."""
+    return np.array([each if isinstance(each, Real) else np.nan for each in predictions], "f4")

@@ -6,6 +6,7 @@ from entity_gym import __version__
 from entity_gym.cli.bench import bench
 from entity_gym.cli.check import check
 from entity_gym.cli.clone import clone
+from entity_gym.cli.compare import compare
 from entity_gym.cli.convert import convert
 from entity_gym.cli.evaluate import evaluate
 from entity_gym.cli.inspect_trace import inspect_trace
@@ -22,6 +23,7 @@ from entity_gym.cli.train import train
         bench,
         check,
         clone,
+        compare,
         convert,
         evaluate,
         inspect_trace,

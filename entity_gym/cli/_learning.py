@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import json
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,6 +33,7 @@ from entity_gym.registry._internal import (
 from entity_gym.rendering._internal import say, warn
 
 if TYPE_CHECKING:
+    from entity_gym._play import Player
     from entity_gym.learn._internal import Checkpoint
 
 _CANNOT_BUILD = (DeviceError, InvalidArgument, MissingCompiler, MissingExtra, NativeError)
@@ -105,9 +105,8 @@ def start_torch(threads: int = 1) -> None:
     click.get_current_context().call_on_close(lambda: torch.set_flush_denormal(False))
 
 
-def names_a_run(source: str) -> bool:
-    """Whether `source` names the folder of a run, rather than the class of an agent."""
-    return Path(source).is_dir()
+def is_default(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.DEFAULT
 
 
 def load_run(folder: str, threads: int = 1) -> Checkpoint:
@@ -118,19 +117,18 @@ def load_run(folder: str, threads: int = 1) -> Checkpoint:
 
 
 def environment_of(
-    run: Checkpoint, name: str | None, kwargs: dict[str, Any]
+    run: Checkpoint | Player, name: str | None, kwargs: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """The name and arguments of the environment: the run's own, but for those that are given."""
-    source_of = click.get_current_context().get_parameter_source
-    if name is None or source_of("name") is ParameterSource.DEFAULT:
+    if name is None or is_default("name"):
         name = _stored_name(run)
     if is_game_of(run, name):
-        if source_of("kwargs") is ParameterSource.DEFAULT:
+        if is_default("kwargs"):
             return name, run.env_kwargs
         if kwargs:  # An empty object asks for the game's defaults.
             kwargs = run.env_kwargs | kwargs
         say(f"Arguments: {json.dumps(kwargs)}", err=True)
-    elif run.env_kwargs and source_of("kwargs") is ParameterSource.DEFAULT:
+    elif run.env_kwargs and is_default("kwargs"):
         warn(
             f'the run was made on "{run.env_name}", so "{name}" does not get its arguments; for '
             f"those, add --kwargs {shlex.quote(json.dumps(run.env_kwargs))}"
@@ -138,11 +136,11 @@ def environment_of(
     return name, kwargs
 
 
-def is_game_of(run: Checkpoint, name: str) -> bool:
+def is_game_of(run: Checkpoint | Player, name: str) -> bool:
     return absolute(name).casefold() == absolute(run.env_name or "").casefold()
 
 
-def _stored_name(run: Checkpoint) -> str:
+def _stored_name(run: Checkpoint | Player) -> str:
     name = run.env_name
     if not name:
         raise InvalidArgument("the run does not name its environment; give --env")

@@ -8,9 +8,8 @@ import numpy as np
 
 from entity_gym._play import Agent, RandomAgent
 from entity_gym._util import counted
-from entity_gym.cli._agent_source import build_agent
-from entity_gym.cli._learning import environment_of, load_run, names_a_run
 from entity_gym.cli._options import backend_option, env_options
+from entity_gym.cli._players import PLAYER_HELP, agent_of, game_for, player_from
 from entity_gym.cli._recording import RecordedView, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.cli._tracebacks import short_tracebacks
@@ -19,16 +18,15 @@ from entity_gym.registry._internal import recipe_for
 from entity_gym.runner import CliRunner
 
 
-@click.command(cls=TraceCommand)
+@click.command(cls=TraceCommand, epilog=PLAYER_HELP)
 @env_options(default="MoveToOrigin")
 @backend_option
 @click.option("--random", "at_random", is_flag=True, help="Watch a random agent play one episode.")
 @click.option(
     "--agent",
     "source",
-    metavar="DIR",
-    help="Watch a trained policy play, by default on its own environment. An Agent's class also "
-    "works, as module:Class or file.py:Class.",
+    metavar="PLAYER",
+    help="Watch this player play.",
 )
 @click.option("--advise", is_flag=True, help="You play, and the agent suggests each action.")
 @click.option(
@@ -36,8 +34,8 @@ from entity_gym.runner import CliRunner
 )
 @click.option(
     "--opponent",
-    metavar="DIR",
-    help="As --agent, for the other players.  [default: a random one]",
+    metavar="PLAYER",
+    help="It plays all the other seats.  [default: a random one]",
 )
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
@@ -62,16 +60,16 @@ def play(
         raise click.UsageError("give either --random or --agent")
     if advise and source is None:
         raise click.UsageError("--advise needs --agent")
-    if runs := [each for each in (source, opponent) if each is not None and names_a_run(each)]:
-        name, kwargs = environment_of(load_run(runs[0]), name, kwargs)
+    own, other = (None if each is None else player_from(each) for each in (source, opponent))
+    name, kwargs = game_for([own, other], name, kwargs)
     recipe = recipe_for(name, backend, kwargs)
     with closing(build_seeded(recipe, seed)) as env:
         if seed is not None:
             reseed_env(env, seed)
         agent: Agent | None = RandomAgent(env, np.random.default_rng(seed)) if at_random else None
-        if source is not None:
-            agent = build_agent("--agent", source, seed, env)
-        rival = None if opponent is None else build_agent("--opponent", opponent, seed, env)
+        if own is not None:
+            agent = agent_of(own, env, seed, "--agent")
+        rival = None if other is None else agent_of(other, env, seed, "--opponent")
         runner = CliRunner(env, agent, agent is None or advise, player, rival)
         if file is None:
             runner.run()

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.distributions import Categorical
 
-from entity_gym._play import Agent, BatchPlayer, Decision
+from entity_gym._play import Agent, BatchPlayer, Decision, part_of
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import (
     Action,
@@ -22,7 +22,7 @@ from entity_gym.env import (
 from entity_gym.learn._heads import FORBIDDEN, draw
 from entity_gym.learn._memory import Memory
 from entity_gym.learn._policy import Policy
-from entity_gym.ragged._internal import Bools, lengths_of, wrap_f32
+from entity_gym.ragged._internal import Bools, Ints, lengths_of, wrap_f32
 
 
 class PolicyAgent(Agent):
@@ -55,8 +55,7 @@ class PolicyAgent(Agent):
             for name, each in distributions.items()
             if isinstance(each, Categorical)
         }
-        # Cloning trains no value function.
-        predicted = float(value) if self._policy._returns.count else nan
+        predicted = float(value) if has_value(self._policy) else nan
         return action_index_to_actions(*self._spaces, actions, obs, probs=probs), predicted
 
     def start_episode(self) -> None:
@@ -70,30 +69,33 @@ class PolicyAgent(Agent):
 
 
 class PolicyPlayer(BatchPlayer):
-    """Draws each action with `rng`, or with None takes the likeliest.
+    """Draws each action with `rng`, or with None takes the likeliest."""
 
-    :param for_trace: Also give the log-probabilities and the logits.
-    """
-
-    def __init__(
-        self, policy: Policy, rng: np.random.Generator | None, for_trace: bool = False
-    ) -> None:
-        self._policy, self._rng, self._for_trace = policy, rng, for_trace
+    def __init__(self, policy: Policy, rng: np.random.Generator | None) -> None:
+        self.policy, self._rng = policy, rng
         self._memory: Memory | None = None
 
-    def decide(self, batch: VecObs, starting: Bools) -> Decision:
-        self._memory = memory = self._memory or self._policy.new_memory(len(batch))
-        memory.clear(starting)
-        if not self._for_trace:
-            return Decision(self._policy.act(batch, self._rng, memory))
-        with torch.no_grad():
-            distributions, _ = self._policy(batch, with_value=False, memory=memory)
-        chosen, log_probs, logits = {}, {}, {}
+    @torch.no_grad()
+    def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
+        self._memory = of_all = self._memory or self.policy.new_memory(len(batch))
+        of_all.clear(starting)
+        rows, batch = torch.tensor(slots, device=of_all.state.device), part_of(batch, slots)
+        memory, with_value = Memory(of_all.state[rows]), self.for_trace and has_value(self.policy)
+        distributions, values = self.policy(batch, with_value, memory)
+        of_all.state[rows] = memory.state
+        chosen = {name: draw(each, self._rng) for name, each in distributions.items()}
+        if not self.for_trace:
+            return Decision(ragged_actions(batch, chosen))
+        log_probs, logits = {}, {}
         for name, each in distributions.items():
             actors = lengths_of(batch.action_masks[name].actors)
-            chosen[name] = draw(each, self._rng)
             log_probs[name] = wrap_f32(each.log_prob(chosen[name])[:, None].cpu().numpy(), actors)
             if isinstance(each, Categorical):
-                rows = each.logits.masked_fill(each.logits < FORBIDDEN / 2, -torch.inf)
-                logits[name] = wrap_f32(rows.cpu().numpy(), actors)
-        return Decision(ragged_actions(batch, chosen), log_probs, logits)
+                legal = each.logits.masked_fill(each.logits < FORBIDDEN / 2, -torch.inf)
+                logits[name] = wrap_f32(legal.cpu().numpy(), actors)
+        return Decision(ragged_actions(batch, chosen), log_probs, logits, values.cpu().numpy())
+
+
+def has_value(policy: Policy) -> bool:
+    """Cloning trains no value function."""
+    return bool(policy._returns.count)

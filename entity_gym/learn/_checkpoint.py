@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from entity_gym._play import require_same_spaces
+from entity_gym._play import CHECKPOINT, require_same_spaces
 from entity_gym._util import patiently, replacing
 from entity_gym.env import ActionSpace, ObsSpace
 from entity_gym.env._internal import entity_types
@@ -29,7 +29,6 @@ from entity_gym.serialization._internal import (
     plain_value,
 )
 
-CHECKPOINT = "checkpoint.npz"
 FORMAT, VERSION = "entity-gym checkpoint", 1
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _MOST_DESCRIPTION_BYTES = 64 << 20
@@ -62,13 +61,18 @@ class Checkpoint:
     #: How the games were stepped, for a resumed run to do the same.
     env_backend: str | None = None
     env_processes: int = 0
+    #: It began with a trained policy.
+    is_tuning: bool = False
+    #: The addresses of players, with None for an object.
+    opponents: list[str | None] = field(default_factory=list)
+    test_opponents: list[str | None] = field(default_factory=list)
     _moments: dict[str, Array] = field(default_factory=dict)
     _optimizer: torch.optim.Optimizer | None = None
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         """Build Adam from the saved state. Call it once the policy is on its device.
 
-        Later snapshots include the optimizer's state.
+        From then on, `arrays` includes the optimizer's state.
         """
         named = list(self.policy.named_parameters())
         device = named[0][1].device.type
@@ -99,7 +103,7 @@ class Checkpoint:
         self.policy.config = resumed(self.policy.config, config or self.policy.config)
         return self
 
-    def snapshot(self) -> dict[str, Array]:
+    def arrays(self) -> dict[str, Array]:
         """The arrays of the checkpoint file, as copies that further training does not change."""
         policy = self.policy
         header = Header(policy.action_space, policy.obs_space)
@@ -112,6 +116,9 @@ class Checkpoint:
             "env_kwargs": self.env_kwargs,
             "env_backend": self.env_backend,
             "env_processes": self.env_processes,
+            "is_tuning": self.is_tuning,
+            "opponents": self.opponents,
+            "test_opponents": self.test_opponents,
             "steps": self.steps,
             "seconds": self.seconds,
             "config": asdict(policy.config),
@@ -175,20 +182,25 @@ class Checkpoint:
         env = text["env_name"] and str(text["env_name"]), dict(text["env_kwargs"])
         progress = int(text["steps"]), float(text["seconds"])
         backend, processes = text.get("env_backend"), int(text.get("env_processes", 0))
-        return cls(
-            policy, text["method"], *env, *progress, backend and str(backend), processes, moments
+        state = cls(policy, text["method"], *env, *progress, backend and str(backend), processes)
+        state.is_tuning, state._moments = bool(text.get("is_tuning")), moments
+        state.opponents, state.test_opponents = (
+            [each and str(each) for each in text.get(key, [])]
+            for key in ("opponents", "test_opponents")
         )
+        return state
 
 
 class _CannotSave(CheckpointError, OSError):
     """Callers may also catch it as the `OSError` that it comes from."""
 
 
-def save_snapshot(snapshot: dict[str, Any], folder: Path) -> None:
+def write_checkpoint(arrays: dict[str, Any], folder: Path) -> None:
     path = folder / CHECKPOINT
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         with replacing(path, _PATIENCE) as file:
-            np.savez(file, **snapshot)
+            np.savez(file, **arrays)
     except OSError as error:
         kept = "; the last one that was saved is still there" if path.is_file() else ""
         failure = _CannotSave(f'cannot save "{path}": {error.strerror or error}{kept}')
@@ -223,10 +235,11 @@ def _policy_for(description: dict[str, Any], weights: dict[str, Array]) -> Polic
 
 
 def usable_device(name: str) -> torch.device:
+    """Named as a tensor names it: "cuda" is not equal to "cuda:0"."""
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
+        probe = torch.zeros(1, device=torch.device(name))
+        probe.cpu()
     except (AssertionError, ImportError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]
         raise InvalidArgument(f'cannot use the device "{name}": {reason}') from None
-    return device
+    return probe.device

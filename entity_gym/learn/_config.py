@@ -71,6 +71,15 @@ class Config:
     bfloat16: bool = False
     #: The time between checkpoints. A killed run loses at most this much, plus one update.
     checkpoint_seconds: float = 10.0
+    #: Keep a snapshot of the policy after every so many samples. With 0, a run keeps 20 if it has
+    #: the opponent ``"past"``, and otherwise none.
+    snapshot_steps: int = 0
+    #: How often in a run of several players the policy is tested against fixed opponents.
+    win_tests: int = 10
+    #: With ``init``, the share of the run in which only the value function learns.
+    value_warmup: float = 0.05
+    #: With ``init``, the learning rate is held down to where an update's ``kl`` is about this.
+    tuning_kl: float = 0.01
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -80,15 +89,15 @@ class Config:
             if field.type is int:
                 if isinstance(value, float) and value.is_integer():
                     value = int(value)  # Such as 1e6.
-                least = int(name not in ("seed", "memory"))
+                least = int(name not in ("seed", "memory", "snapshot_steps", "win_tests"))
                 object.__setattr__(self, name, at_least(least, name, value))
             elif field.type is bool and not isinstance(value, bool):
                 raise InvalidArgument(f"{name} must be true or false, got {value!r}")
             elif field.type is float:
-                most = 1 if name in ("gamma", "gae_lambda") else inf
+                most = 1 if name in ("gamma", "gae_lambda", "value_warmup") else inf
                 if not isinstance(value, int | float) or not 0 <= value <= most or value == inf:
                     raise InvalidArgument(f"{name} must be from 0 to {most}, got {value!r}")
-        for name in ("learning_rate", "max_grad_norm"):
+        for name in ("learning_rate", "max_grad_norm", "tuning_kl"):
             if not getattr(self, name):
                 raise InvalidArgument(f"{name} must be above 0; with 0, nothing is learned")
         if self.encoder not in _ENCODERS:
@@ -130,6 +139,16 @@ def require_same_network(run: Config, given: Config) -> None:
             raise InvalidArgument(f"the run has {name}={old!r}, which cannot become {new!r}")
 
 
+def with_network_of(run: Config, given: Config, unless_changed_from: list[Config]) -> Config:
+    """`given`, in which each setting of the network that has a usual value follows the run."""
+    kept = {
+        name: getattr(run, name)
+        for name in NETWORK_SETTINGS
+        if any(getattr(given, name) == getattr(usual, name) for usual in unless_changed_from)
+    }
+    return replace(given, **kept)
+
+
 def resumed(run: Config, given: Config) -> Config:
     """The settings with which a run goes on."""
     if (run.encoder, given.encoder) == ("attention", "views"):
@@ -138,11 +157,6 @@ def resumed(run: Config, given: Config) -> Config:
         # knows no `hidden` either, which therefore tells whether it began with `Config.for_env`.
         shipped = [Config(**settings) for settings in [{}, *SHIPPED.values()]]
         shipped = [each for each in shipped if each.hidden == given.hidden]
-        kept = {
-            name: getattr(run, name)
-            for name in NETWORK_SETTINGS
-            if name != "memory" and any(getattr(given, name) == getattr(c, name) for c in shipped)
-        }
-        given = replace(given, **kept)
+        given = replace(with_network_of(run, given, shipped), memory=given.memory)
     require_same_network(run, given)
     return given

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from entity_gym._play import RunningGames
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import Metric, ObsSpace, VecEnv, VecObs
 from entity_gym.env._internal import entity_types, final_rows, key_of, merge_metrics, metric_of
 from entity_gym.errors import InvalidObservation
 from entity_gym.learn._frames import Frames, to_device
-from entity_gym.learn._games import RunningGames
 from entity_gym.learn._reading import RaggedReader
+from entity_gym.learn._sparring import Rival, Sparring
 from entity_gym.ragged._internal import Bools
 
 
@@ -36,17 +38,21 @@ class HostGames:
     """All that a step yields goes to the device in one copy.
 
     :param obs_space: The policy's. That of `vec` may list the grids in another order.
+    :param rivals: With any, there is a slot for each game, and otherwise for each player.
     """
 
-    def __init__(self, vec: VecEnv, obs_space: ObsSpace, device: torch.device) -> None:
-        self._vec, self._device = vec, device
+    def __init__(
+        self, vec: VecEnv, obs_space: ObsSpace, device: torch.device, rivals: Sequence[Rival] = ()
+    ) -> None:
+        self._vec, self._device, self._rivals = vec, device, rivals
         self._reader = RaggedReader(obs_space, vec.action_space())
         # A last observation often names no actors, and the value function has only learned to see
         # through the eyes of those that act. So the types that have acted stand in.
         self._has_acted = np.zeros(len(entity_types(obs_space)) + 1, np.bool_)
 
     def reset(self, seed: int | None) -> None:
-        self._games = RunningGames(self._vec, seed)
+        vec, rivals = self._vec, self._rivals
+        self._games = Sparring(vec, seed, rivals) if rivals else RunningGames(vec, seed)
         self._shown: tuple[Frames, Tensor] = to_device(self._read(), self._device)
         self._metrics: dict[str, Metric] = {}
         self._returns: list[float] = []
@@ -78,13 +84,15 @@ class HostGames:
             "mean_length": metric_of(self._lengths),
         }
         self._metrics, self._returns, self._lengths = {}, [], []
-        return {"episodes": episodes} | {n: each.mean for n, each in metrics.items() if each.count}
+        means = {name: each.mean for name, each in metrics.items() if each.count}
+        wins = self._games.report() if isinstance(self._games, Sparring) else {}
+        return {"episodes": episodes} | means | wins
 
     def _read(self) -> tuple[Frames, Bools]:
         frames = self._reader.read(self._games.batch, with_hidden=True)
         self._has_acted[frames.viewers.values[:, 0]] = True
         self._has_acted[-1] = False  # That is the summary.
-        return frames, self._games.episodes.starting
+        return frames, self._games.starting
 
 
 def _finals(result: VecObs, slots: Bools) -> VecObs:

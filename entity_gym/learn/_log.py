@@ -7,7 +7,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import zip_longest
@@ -21,13 +21,30 @@ from entity_gym._util import needs_extra, printable, replacing, set_aside
 from entity_gym.errors import InvalidState
 
 METRICS, CURVE = "metrics.csv", "curve.png"
-#: What the progress display and the curve show, of the metrics that a run has.
-HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
+#: The name of the pool of a run's earlier policies, as an opponent.
+PAST = "past"
+_HEADLINES = ("mean_return", "held_out_accuracy", "held_out_loss")
+_WINS = "wins/"
 
 # Training waits while the curve is drawn.
 _SECONDS_BETWEEN_CURVES = 10
 
 _Row = dict[str, float]
+
+
+def headlines(names: Collection[str]) -> list[str]:
+    """What the progress display and the curve show, of the metrics that a run has."""
+    wins = [name for name in names if name.startswith(_WINS) and name != _WINS + PAST]
+    return [name for name in _HEADLINES if name in names] + wins
+
+
+def shares_of(results: Mapping[str, list[int]]) -> _Row:
+    """The metrics for games against opponents, from a 1, 0 or -1 for each."""
+    return {
+        prefix + opponent: games.count(result) / len(games)
+        for opponent, games in results.items()
+        for prefix, result in ((_WINS, 1), ("draws/", 0))
+    }
 
 
 class Log:
@@ -127,18 +144,32 @@ class Log:
         return text.getvalue().encode()
 
     def _draw(self) -> None:
-        name = next((name for name in (*HEADLINES, "loss") if name in self._columns), "value_loss")
+        shown = headlines(self._columns) or ["loss" if "loss" in self._columns else "value_loss"]
+        wins = [name for name in shown if name.startswith(_WINS)]
+        panels = [wins] if wins else []
+        panels += [[name] for name in shown if name not in wins][:1]
         with self.warning_of_failure(self._curve):
             with needs_extra("learn", "The curve"):
                 from matplotlib.figure import Figure  # Slow to import, and only a run needs it.
 
-            points = np.array([(row["steps"], row[name]) for row in self._rows if name in row])
             # Fixed margins, since a layout that finds its own draws everything twice.
-            figure = Figure(figsize=(6.4, 3.6))
-            axes = figure.add_axes((0.14, 0.14, 0.83, 0.8))
-            axes.plot(*points.reshape(-1, 2).T, marker=".", markersize=3, linewidth=1)
-            axes.set(xlabel="steps", ylabel=name.replace("_", " "))
-            axes.grid(alpha=0.3)
+            figure = Figure(figsize=(6.4, 3.6 * len(panels)))
+            for number, names in enumerate(reversed(panels)):
+                axes = figure.add_axes(
+                    (0.14, (number + 0.14) / len(panels), 0.83, 0.8 / len(panels))
+                )
+                lines = []
+                for name in names:
+                    points = [(row["steps"], row[name]) for row in self._rows if name in row]
+                    x, y = np.reshape(points, (-1, 2)).T
+                    lines += axes.plot(x, y, marker=".", markersize=3, linewidth=1)
+                axes.set(xlabel="steps", ylabel=names[0].replace("_", " "))
+                axes.grid(alpha=0.3)
+                if names is wins:
+                    axes.set(ylabel="share of games won", ylim=(-0.03, 1.03))
+                    legend = axes.legend(lines, [name.removeprefix(_WINS) for name in wins])
+                    for text in legend.get_texts():
+                        text.set_parse_math(False)
             with replacing(self._curve) as file:
                 figure.savefig(file, format="png", dpi=120)
         self._draw_at = monotonic() + _SECONDS_BETWEEN_CURVES

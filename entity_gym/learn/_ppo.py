@@ -1,6 +1,6 @@
-"""Proximal policy optimization. All slots share the policy, so a multi-agent game is self-play.
+"""Proximal policy optimization. Without opponents, all players share the policy.
 
-The same code runs for games on the host and on a GPU. For the latter, nothing in `iteration` may
+The same code runs for games on the host and on a GPU. For the latter, nothing in `_iteration` may
 read a tensor's value or make a tensor from the host's data, so that it can be one CUDA graph.
 """
 
@@ -30,8 +30,10 @@ from entity_gym.learn._graphs import Replayed
 from entity_gym.learn._heads import draw
 from entity_gym.learn._host_games import HostGames
 from entity_gym.learn._layers import limit_for
+from entity_gym.learn._opponents import Opponents, Players, WinTests
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._run import Run
+from entity_gym.learn._tuning import SpeedLimit, only_value_learning, started_from
 from entity_gym.registry._internal import absolute
 
 # The rows of a network's widest layers in one backward pass. This bounds its memory.
@@ -57,6 +59,10 @@ def train(
     env_backend: str | None = None,
     env_processes: int = 0,
     callback: Callable[[Policy, dict[str, float]], object] | None = None,
+    init: str | os.PathLike[str] | Policy | None = None,
+    opponent: Players | None = None,
+    test_vec: VecEnv | None = None,
+    test_opponent: Players | None = None,
 ) -> Policy:
     """Train a policy with PPO. This reseeds and resets ``vec``, and leaves it open.
 
@@ -69,11 +75,24 @@ def train(
         commands can build the environment.
     :param callback: Called after each update with the policy and the row of metrics. If it returns
         ``True``, the run is saved and ends.
+    :param init: Start with the network and the weights of a run's folder, or of a policy.
+    :param opponent: A player as for :func:`evaluate`, or ``"past"`` for the run's earlier policies,
+        or a list of them. The policy then has one seat of each game. By default it has all, or with
+        ``resume`` the run's own opponents.
+    :param test_vec: Other games of several players. The policy's wins there go into the metrics.
+    :param test_opponent: Whom it meets in ``test_vec``: a player or a list. By default a random
+        one, unless the policy trains against a fixed opponent.
     """
     spaces = vec.obs_space(), vec.action_space()
+    if resume and init is not None:
+        raise InvalidArgument("init starts a new run; leave it out to resume one")
+    if test_vec is vec:
+        raise InvalidArgument("test_vec must be another vectorizer, since each test resets it")
     with Run(out, resume, progress_bar) as run:
         if resume:
             state = Checkpoint.load(run.folder).continued(*spaces, config)
+        elif init is not None:
+            state = started_from(init, *spaces, config, env_name)
         else:
             state = Checkpoint(Policy(*spaces, config), "ppo")
         if env_name is not None:
@@ -81,52 +100,79 @@ def train(
             state.env_backend, state.env_processes = env_backend, env_processes
         place = _device_for(vec, device)
         policy = state.policy.to(place)
-        config, optimizer = policy.config, state.make_optimizer()
+        if isinstance(vec, DeviceEnv) and (state.opponents if opponent is None else opponent):
+            vec = vec.on_host()  # Opponents read ragged batches.
+        opponents = Opponents(opponent, vec, state, None if out is None else run.folder)
+        tests = WinTests(test_opponent, test_vec, state)
         games = (
             DeviceGames(vec, policy.obs_space)
             if isinstance(vec, DeviceEnv)
-            else HostGames(vec, policy.obs_space, place)
+            else HostGames(vec, policy.obs_space, place, opponents.rivals)
         )
+        learner = Learner(state, games, len(vec) // (vec.num_players if opponents.rivals else 1))
+        run.start(state, policy.config.steps)
+        while state.steps < policy.config.steps:
+            opponents.before_rollout()
+            row = run.record(state, learner.learn() | tests.results_if_due())
+            opponents.after_update()
+            answer = None if callback is None else callback(policy, dict(row))
+            if answer is True or answer is np.True_:
+                break
+    return policy
 
+
+class Learner:
+    """Takes a run from one update to the next. It resets `games`, which show it `slots` slots."""
+
+    def __init__(self, state: Checkpoint, games: HostGames | DeviceGames, slots: int) -> None:
+        self._state, self._games, self._optimizer = state, games, state.make_optimizer()
+        policy, config = state.policy, state.policy.config
+        self._memory = memory = policy.new_memory(slots).state
         # A resumed run must not replay the episodes that it began with.
         seed = derive_seed(config.seed, f"step {state.steps}")
-        rng, memory = torch.Generator(place).manual_seed(seed), policy.new_memory(len(vec)).state
+        self._rng = rng = torch.Generator(memory.device).manual_seed(seed)
         games.reset(seed)
-        if not state.steps:
+        if not (state.steps or state.is_tuning):
             # An extra rollout sets the scale of the features, which cannot change during a rollout.
             frames = collect(policy, games, memory, config, rng).frames
             games.report()
             _rescale(policy, frames, rng)
             games.reset(None)
-        run.start(state, config.steps)
 
         # Tensors, since a CUDA graph would keep a number as it was.
-        learning_rate, entropy_weight = torch.zeros((), device=place), torch.zeros((), device=place)
-        optimizer.param_groups[0]["lr"] = learning_rate
+        self._learning_rate, self._entropy_weight = memory.new_zeros(()), memory.new_zeros(())
+        self._optimizer.param_groups[0]["lr"] = self._learning_rate
+        self._is_graph = isinstance(games, DeviceGames) and memory.device.type == "cuda"
+        self._iterate = Replayed(self._iteration, rng) if self._is_graph else self._iteration
+        self._limit = SpeedLimit(config)
 
-        is_graph = isinstance(vec, DeviceEnv) and place.type == "cuda"
+    def learn(self) -> dict[str, float]:
+        """Play a rollout and learn from it. Returns its metrics."""
+        state, config = self._state, self._state.policy.config
+        remaining = 1 - state.steps / config.steps
+        rate = config.learning_rate * remaining
+        self._entropy_weight.fill_(config.entropy_weight * remaining)
+        is_warming_up = state.is_tuning and state.steps < config.value_warmup * config.steps
+        if is_limited := state.is_tuning and not is_warming_up:
+            rate = min(rate, self._limit.rate)
+        self._learning_rate.fill_(rate)
+        with only_value_learning(state.policy) if is_warming_up else nullcontext():
+            losses = self._iteration() if is_warming_up else self._iterate()
+        metrics = self._games.report() | require_finite({n: float(v) for n, v in losses.items()})
+        if is_limited:
+            self._limit.adapt(rate, metrics["kl"])
+        state.steps += config.rollout_steps * len(self._memory)
+        return metrics | ({"learning_rate": rate} if state.is_tuning else {})
 
-        def iteration() -> dict[str, Tensor]:
-            if is_graph:  # Adam needs this flag in a capture, and warns of it anywhere else.
-                optimizer.param_groups[0]["capturable"] = torch.cuda.is_current_stream_capturing()
-            rollout = collect(policy, games, memory, config, rng)
-            losses = update(policy, optimizer, rollout, config, entropy_weight, rng)
-            _rescale(policy, rollout.frames, rng)
-            return losses
-
-        iterate = Replayed(iteration, rng) if is_graph else iteration
-        while state.steps < config.steps:
-            remaining = 1 - state.steps / config.steps
-            learning_rate.fill_(config.learning_rate * remaining)
-            entropy_weight.fill_(config.entropy_weight * remaining)
-            losses = iterate()
-            metrics = games.report() | require_finite({n: float(v) for n, v in losses.items()})
-            state.steps += config.rollout_steps * len(vec)
-            row = run.record(state, metrics)
-            answer = None if callback is None else callback(policy, dict(row))
-            if answer is True or answer is np.True_:
-                break
-    return policy
+    def _iteration(self) -> dict[str, Tensor]:
+        policy, config, rng = self._state.policy, self._state.policy.config, self._rng
+        if self._is_graph:  # Adam needs this flag in a capture, and warns of it anywhere else.
+            self._optimizer.param_groups[0]["capturable"] = torch.cuda.is_current_stream_capturing()
+        rollout = collect(policy, self._games, self._memory, config, rng)
+        losses = update(policy, self._optimizer, rollout, config, self._entropy_weight, rng)
+        # To a trained policy, other scales would be other observations.
+        _rescale(policy, rollout.frames, rng, only_unseen=self._state.is_tuning)
+        return losses
 
 
 @dataclass
@@ -321,11 +367,14 @@ def _standardized(values: Tensor, counted: Tensor) -> Tensor:
     return torch.where(count > 1, centred / (deviation + 1e-8), values)
 
 
-def _rescale(policy: Policy, frames: Frames, rng: torch.Generator) -> None:
+def _rescale(
+    policy: Policy, frames: Frames, rng: torch.Generator, only_unseen: bool = False
+) -> None:
     if len(frames) > _FRAMES_TO_SCALE_BY:
         some = torch.randint(len(frames), (_FRAMES_TO_SCALE_BY,), generator=rng, device=rng.device)
         frames = frames.take(some)
-    policy._encoder.update_normalization(frames)
+    if not only_unseen:
+        policy._encoder.update_normalization(frames)
     # Only the value function reads a type that was never visible, but it needs a scale too.
     if frames.hidden:
         policy._encoder.scale_unseen_types(frames)
@@ -340,7 +389,7 @@ def _precision(config: Config, like: Tensor) -> AbstractContextManager[Any]:
 def _device_for(vec: VecEnv | DeviceEnv, name: str | None) -> torch.device:
     if not isinstance(vec, DeviceEnv):
         return usable_device(name or "cpu")
-    if name is not None and torch.empty(0, device=usable_device(name)).device != vec.device:
+    if name is not None and usable_device(name) != vec.device:
         raise InvalidArgument(
             f'the games are on "{vec.device}", so the policy cannot learn on "{name}"; leave out '
             "device, or train on the games' on_host()"

@@ -11,12 +11,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from entity_gym._util import try_lock
+from entity_gym._play import CHECKPOINT
+from entity_gym._util import printable, try_lock
 from entity_gym.errors import InvalidArgument
-from entity_gym.learn._checkpoint import CHECKPOINT, Checkpoint, save_snapshot
+from entity_gym.learn._checkpoint import Checkpoint, write_checkpoint
 from entity_gym.learn._config import Config
 from entity_gym.learn._config_file import CONFIG, write_config
-from entity_gym.learn._log import CURVE, HEADLINES, METRICS, Log
+from entity_gym.learn._log import CURVE, METRICS, Log, headlines
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -54,14 +55,14 @@ class Run:
         self._saved_at = self._printed_at = monotonic()
         self._first_steps, self._first_seconds = state.steps, state.seconds
         if self._writes:
-            snapshot, self._unsaved_config = state.snapshot(), state.policy.config
+            arrays, self._unsaved_config = state.arrays(), state.policy.config
             if self._resume:
                 self._previous_config = Checkpoint.load(self.folder).policy.config
                 self._log.resume(state.steps)
             else:
                 self._make_folder()
             if state.method == "ppo":  # Cloning cannot resume, so an early save is of no use.
-                self._unsaved = snapshot
+                self._unsaved = arrays
                 self._save()
         if self._shown and sys.stderr.isatty():
             bar = tqdm(total=total_steps, initial=state.steps, unit=" samples", unit_scale=True)
@@ -74,7 +75,7 @@ class Run:
         if self._writes:
             self._log.append(row)
             # Ctrl-C may come halfway through the next update, when the live weights are of no use.
-            self._unsaved = state.snapshot()
+            self._unsaved = state.arrays()
             if monotonic() - self._saved_at >= state.policy.config.checkpoint_seconds:
                 self._save()
         if self._shown:
@@ -113,7 +114,7 @@ class Run:
 
     def _save(self) -> None:
         if self._unsaved is not None:
-            save_snapshot(self._unsaved, self.folder)
+            write_checkpoint(self._unsaved, self.folder)
             self._unsaved, self._saved_at = None, monotonic()
             if config := self._unsaved_config:
                 self._unsaved_config = None
@@ -121,7 +122,7 @@ class Run:
                     write_config(config, self.folder / CONFIG, self._previous_config)
 
     def _show(self, state: Checkpoint, row: dict[str, float]) -> None:
-        self._headlines |= {name: f"{row[name]:.4g}" for name in HEADLINES if name in row}
+        self._headlines |= {printable(name): f"{row[name]:.4g}" for name in headlines(row)}
         text = ", ".join(f"{name} {value}" for name, value in self._headlines.items())
         if self._bar is not None:
             self._bar.set_postfix_str(text, refresh=False)

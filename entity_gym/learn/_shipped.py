@@ -79,6 +79,16 @@ SHIPPED: dict[str, dict[str, Any]] = {
         "gamma": 0.95,
         "entropy_weight": 0.003,
     },
+    "Skirmish": {
+        "steps": 3_000_000,
+        "num_envs": 256,
+        "rollout_steps": 32,
+        "minibatch_size": 1024,
+        "epochs": 1,
+        "learning_rate": 0.002,
+        "gae_lambda": 0.9,
+        "entropy_weight": 0.01,
+    },
     "TreasureHunt": {"relative_to": "__global__", "position_features": _XY_POS},
     "gymnasium:MiniGrid-*": {
         "hidden": 64,

@@ -55,7 +55,7 @@ def test_a_checkpoint_has_the_policy_and_resumes_the_optimizer(tmp_path):
     assert same_weights(load_policy(tmp_path), policy)
     saved, loaded = arrays_of(tmp_path), Checkpoint.load(tmp_path)
     loaded.make_optimizer()
-    np.testing.assert_equal(loaded.snapshot(), saved)
+    np.testing.assert_equal(loaded.arrays(), saved)
 
     train(EnvList(Jumble, 8), replace(CONFIG, steps=160), tmp_path, resume=True)
     assert saved["adam/step/_value.weight"] == 2
@@ -191,7 +191,7 @@ DIRECTORY = WHOLE.index(b"PK\1\2")
 def everything_in(folder):
     loaded = Checkpoint.load(folder)
     loaded.make_optimizer()
-    return loaded.snapshot()
+    return loaded.arrays()
 
 
 @pytest.fixture(scope="module")

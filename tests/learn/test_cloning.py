@@ -117,8 +117,11 @@ def test_values_too_large_to_learn_are_named(tmp_path):
 def test_the_loss_of_a_teacher_on_its_own_trace_is_its_entropy(tmp_path):
     teacher, rng = scrambled(Jumble()), np.random.default_rng(0)
     vec = EnvList(Jumble, 3, seed=0)
-    player = PolicyPlayer(teacher, rng, for_trace=True)
-    record(tmp_path / "t", vec, 40, lambda batch: player.decide(batch, batch.done))
+    player = PolicyPlayer(teacher, rng)
+    player.for_trace = True
+    record(
+        tmp_path / "t", vec, 40, lambda batch: player.decide(batch, batch.done, np.arange(3))[:3]
+    )
     for sample in Trace.load(tmp_path / "t").batches(30, seed=0):
         distributions, _ = teacher(sample.obs)
         assert len(distributions) == 5

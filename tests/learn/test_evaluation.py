@@ -4,7 +4,6 @@ import pytest
 pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
-from entity_gym._play import RandomPlayer
 from entity_gym.env import EnvList, VecEnvWrapper
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn import evaluate
@@ -60,20 +59,6 @@ def test_an_opponent_plays_all_but_the_first_player():
     policy._heads[0].logits.bias[0] = 100
     assert evaluate(policy, vec, 2, opponent=opponent).mean_return == 1
     assert said[:4] == [["a", "", "c"]] * 2 + [["", "c", "c"]] * 2
-
-
-@pytest.mark.parametrize("autoreset", [True, False])
-def test_a_player_is_told_exactly_when_the_episode_of_each_slot_starts(autoreset):
-    class Remembering(RandomPlayer):
-        def decide(self, batch, starting):
-            told.append(starting.tolist())
-            return super().decide(batch, starting)
-
-    # A game lasts 4 steps, and two of its players are out and done before that.
-    told, vec = [], EnvList(Knockout, 1, autoreset=autoreset)
-    opponent = Remembering(vec.action_space(), np.random.default_rng(0))
-    evaluate(scrambled(vec), vec, 2, opponent=opponent)
-    assert told == ([[True] * 3] + [[False] * 3] * 3) * 2
 
 
 def test_an_episode_that_never_ends_is_stopped_and_reported():

@@ -12,8 +12,7 @@ from entity_gym import make_vec
 from entity_gym.env import EnvList, batch_obs
 from entity_gym.errors import InvalidArgument
 from entity_gym.learn import Config, Policy, PolicyAgent, _ppo, evaluate, train
-from entity_gym.learn._agent import PolicyPlayer
-from entity_gym.learn._checkpoint import Checkpoint, save_snapshot
+from entity_gym.learn._checkpoint import Checkpoint, write_checkpoint
 from entity_gym.runner import CliRunner
 from entity_gym.serialization import Trace
 from tests.adapters.games import Jumble, Knockout
@@ -147,12 +146,13 @@ def test_evaluate_clears_it_at_each_start(states, with_opponent, max_steps, auto
     policy, vec = remembering(Knockout()), EnvList(Knockout, 1, autoreset=autoreset)
     _, expected = one_game(policy)
     states.clear()
-    opponent = PolicyPlayer(policy, None) if with_opponent else None
-    evaluate(policy, vec, 3, seed=0, max_steps=max_steps, opponent=opponent)
-    found = torch.stack(states).view(3, min(max_steps, 4), 1 + with_opponent, 3, 6)
+    evaluate(
+        policy, vec, 3, seed=0, max_steps=max_steps, opponent=policy if with_opponent else None
+    )
+    found = torch.cat(states).view(3, min(max_steps, 4), 3, 6)
     for player, steps in enumerate(STEPS):
-        own = found[:, :steps, :, player]
-        torch.testing.assert_close(own, expected[: own.shape[1], None, player].expand_as(own))
+        own = found[:, :steps, player]
+        torch.testing.assert_close(own, expected[: own.shape[1], player].expand_as(own))
 
 
 def test_one_agent_in_all_seats_of_a_runner_has_a_memory_for_each(states):
@@ -171,7 +171,7 @@ def test_record_clears_it_at_each_start(states, tmp_path):
     vec = make_vec("Recall", 1)
     policy = remembering(vec)
     delays = {"min_delay": 2, "max_delay": 2}
-    save_snapshot(Checkpoint(policy, "ppo", "Recall", delays).snapshot(), tmp_path)
+    write_checkpoint(Checkpoint(policy, "ppo", "Recall", delays).arrays(), tmp_path)
     run(f"record --agent '{tmp_path}' --steps 12 --num-envs 2 --seed 0 '{tmp_path}/trace'")
     recorded, memory = states.copy(), policy.new_memory(2)
     samples = Trace.load(tmp_path / "trace").samples[:12]

@@ -14,7 +14,7 @@ pytest.importorskip("matplotlib")
 from entity_gym import make
 from entity_gym.env import Entity, EnvList, ObsSpace, SelectEntityActionSpace
 from entity_gym.learn import Config, Policy, load_policy, train
-from entity_gym.learn._checkpoint import Checkpoint, save_snapshot
+from entity_gym.learn._checkpoint import Checkpoint, write_checkpoint
 from entity_gym.learn._policy import least_weights
 from tests.adapters.games import Jumble
 from tests.learn.support import ENCODERS, TINY, numbers, same_weights, scrambled
@@ -35,7 +35,7 @@ def test_a_checkpoint_a_pickle_and_a_copy_act_the_same_with_every_hint(encoder, 
     settings = {"width": 8, "hidden": 16, "memory": 4, "neighbors": 2, "relative_to": "Unit"}
     policy = scrambled(GAME, encoder=encoder, **settings)
     policy.update_normalization(batch_of(5, 0, 0, False))
-    save_snapshot(Checkpoint(policy, "ppo").snapshot(), tmp_path)
+    write_checkpoint(Checkpoint(policy, "ppo").arrays(), tmp_path)
     for other in load_policy(tmp_path), pickle.loads(pickle.dumps(policy)), deepcopy(policy):
         found = two_steps(other.requires_grad_(False))
         torch.testing.assert_close(found, two_steps(policy), rtol=0, atol=0)

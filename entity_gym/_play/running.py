@@ -21,6 +21,14 @@ class RunningGames:
         #: The batch that the next actions must answer.
         self.batch = vec.reset()
         self.episodes = EpisodeTracker(len(vec), vec.num_players)
+        #: The return of each slot as of the last step. A player who is out keeps its own.
+        self.returns = np.zeros(len(vec))
+        #: Clear the flags of a game's slots to let it rest once it is over, if `vec` allows that.
+        self.goes_on = np.ones(len(vec), np.bool_)
+
+    @property
+    def starting(self) -> Bools:
+        return self.episodes.starting
 
     def step(self, actions: VecActions) -> tuple[VecObs, Progress]:
         """Step all games. Returns the batch from `act`, and the progress of each slot's episode."""
@@ -32,8 +40,11 @@ class RunningGames:
                 "it must be finite"
             )
         progress = self.episodes.step(result, self._vec.autoreset)
-        if (over := whole_games(self.episodes.waiting, self._vec.num_players)).any():
-            self.restart(over.copy())
+        np.copyto(self.returns, progress.returns, where=progress.played)
+        if (over := whole_games(self.episodes.waiting, self._vec.num_players) & self.goes_on).any():
+            self.restart(over)
+            # As under `autoreset`, since a player may go by them.
+            self.batch.reward, self.batch.done = result.reward, result.done
         return result, progress
 
     def restart(self, slots: Bools) -> None:
