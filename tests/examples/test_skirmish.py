@@ -14,7 +14,7 @@ from entity_gym.env._internal import encode_actions, observations_of
 from entity_gym.errors import InvalidArgument
 from entity_gym.examples import Skirmish, SkirmishBot, native
 from entity_gym.examples.skirmish._board import CELLS, HOME, SIZE, Board, turned
-from entity_gym.examples.skirmish._bot import _steps_to
+from entity_gym.examples.skirmish._bot import _cells, _rings
 from entity_gym.examples.skirmish._game import BUILDS, FOG, GROUND, WALL
 from entity_gym.examples.skirmish._rules import (
     ARCHER,
@@ -199,7 +199,7 @@ def test_boards_vary_and_are_fair_and_in_one_piece(backend):
     assert np.array_equal(mines[::2], mines[1::2])
     for wall, own_mines in zip(walls[::2], mines[::2].tolist(), strict=True):
         ground = {(x, y) for x, y in CELLS if not wall[y, x]} - {HOME, turned(HOME)}
-        assert _steps_to({GATES[0]}, ground).keys() == ground
+        assert sum(_rings(_cells(GATES[:1]), _cells(ground))) == _cells(ground)
         assert len(ground & set(map(tuple, own_mines))) == 10
 
 

@@ -1,16 +1,28 @@
-"""A scripted player of Skirmish."""
+"""A scripted player of Skirmish.
 
-from collections import deque
-from math import inf, nan
+It is a common opponent in training, so its speed counts. A set of cells is an integer with a bit
+for each, which lets a search take a step from all of them at once.
+"""
+
+from itertools import compress
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from entity_gym.env import Action, CategoricalAction, Observation, SelectEntityAction
-from entity_gym.examples.skirmish._board import HOME, HOME_MINES, Cell, turned
-from entity_gym.examples.skirmish._game import BUILDS, WALL, moved
-from entity_gym.examples.skirmish._rules import ARCHER, KNIGHT, MOVES, WORKER, Unit
+from entity_gym.examples.skirmish._board import HOME, HOME_MINES, turned
+from entity_gym.examples.skirmish._game import BUILDS, WALL
+from entity_gym.examples.skirmish._rules import ARCHER, KNIGHT, MOVES, WORKER
 from entity_gym.runner import Agent
+
+#: The bits for a row of the board. The spare ones keep a step from wrapping to the next row.
+_ROW = 16
+_SHIFTS = [dx + dy * _ROW for dx, dy in MOVES.values()]
+_STAY = list(MOVES).index("stay")
+
+#: For each entity its `x`, `y`, `kind` and `health`. Its id, `(type, row)`, tells its row.
+_Rows = list[list[int]]
 
 
 class SkirmishBot(Agent):
@@ -22,31 +34,28 @@ class SkirmishBot(Agent):
     def act(self, obs: Observation) -> tuple[dict[str, Action], float]:
         given: Any = obs.actions
         masks = {name: mask for name, mask in given.items() if mask.actor_ids}
-        units, enemies = _visible(obs, "Unit"), _visible(obs, "Enemy")
+        units, enemies = _rows(obs, "Unit"), _rows(obs, "Enemy")
         actions: dict[str, Action] = {}
         if "build" in masks:
             actions["build"] = _build(masks["build"], units)
         if "move" in masks:
-            actions["move"] = _move(obs, units, enemies)
+            # An observation holds the hidden entities too, and a fair player leaves them out.
+            seen = list(compress(enemies, obs.visible.get("Enemy", [True] * len(enemies))))
+            fighting = masks["attack"].actor_ids if "attack" in masks else []
+            actions["move"] = _move(obs, units, seen, fighting)
         if "attack" in masks:
             actions["attack"] = _attack(masks["attack"], enemies)
         return actions, nan
 
 
-def _visible(obs: Observation, name: str) -> dict[tuple[str, int], Unit]:
-    """By id. An observation holds the hidden entities too, and a fair player leaves them out."""
-    rows = np.asarray(obs.features[name], int).tolist()
-    flags = obs.visible.get(name, [True] * len(rows))
-    return {
-        (name, row): Unit(kind, (x, y), health)
-        for row, (x, y, kind, health) in enumerate(rows)
-        if flags[row]
-    }
+def _rows(obs: Observation, name: str) -> _Rows:
+    rows: _Rows = np.asarray(obs.features[name], int).tolist()
+    return rows
 
 
-def _build(mask: Any, units: dict[Any, Unit]) -> CategoricalAction:
+def _build(mask: Any, units: _Rows) -> CategoricalAction:
     """A worker for each mine at home, and then as many knights as archers."""
-    kinds = [unit.kind for unit in units.values()]
+    kinds = [kind for _, _, kind, _ in units]
     if kinds.count(WORKER) < HOME_MINES:
         wanted = "worker"
     else:
@@ -56,45 +65,61 @@ def _build(mask: Any, units: dict[Any, Unit]) -> CategoricalAction:
     return CategoricalAction(mask.actor_ids, np.array([choice]), labels)
 
 
-def _attack(mask: Any, enemies: dict[Any, Unit]) -> SelectEntityAction:
-    """Each fighter picks the weakest enemy in its reach."""
-    targets = []
-    for allowed in mask.mask:
-        in_reach = [target for target, flag in zip(mask.actee_ids, allowed, strict=True) if flag]
-        targets.append(min(in_reach, key=lambda target: enemies[target].health))
+def _attack(mask: Any, enemies: _Rows) -> SelectEntityAction:
+    """Each fighter picks the weakest enemy in its reach. Only visible enemies are actees."""
+    health = {("Enemy", row): health for row, (_, _, _, health) in enumerate(enemies)}
+    targets = [
+        min(compress(mask.actee_ids, in_reach), key=health.__getitem__)
+        for in_reach in np.asarray(mask.mask).tolist()
+    ]
     return SelectEntityAction(mask.actor_ids, targets)
 
 
-def _move(obs: Observation, units: dict[Any, Unit], enemies: dict[Any, Unit]) -> CategoricalAction:
+def _move(obs: Observation, units: _Rows, enemies: _Rows, fighting: Any) -> CategoricalAction:
     """Workers walk to a free mine. Fighters walk to the enemy, until they have a target."""
-    masks: Any = obs.actions
-    mines = {(x, y) for x, y in np.asarray(obs.features["Mine"], int)[:HOME_MINES].tolist()}
-    worked = mines & {unit.cell for unit in units.values() if unit.kind == WORKER}
-    ys, xs = np.nonzero(obs.grids["map"][..., 0] != WALL)
-    paths = set(zip(xs.tolist(), ys.tolist(), strict=True)) - worked - {HOME}
-    to_mine = _steps_to(mines - worked, paths)
-    to_enemy = _steps_to({enemy.cell for enemy in enemies.values()} or {turned(HOME)}, paths)
+    mines = _cells(_rows(obs, "Mine")[:HOME_MINES])
+    worked = mines & _cells([(x, y) for x, y, kind, _ in units if kind == WORKER])
+    paths = _cells_where(obs.grids["map"][..., 0] != WALL) & ~worked & ~_cells([HOME])
+    to_mine = _rings(mines & ~worked, paths)
+    to_enemy = _rings(_cells(enemies or [turned(HOME)]), paths)
 
-    fighting = masks["attack"].actor_ids if "attack" in masks else []
-    labels, choices = list(MOVES), []
-    for actor, allowed in zip(masks["move"].actor_ids, masks["move"].mask, strict=True):
-        unit = units[actor]
-        if actor in fighting or unit.cell in worked:
-            choices.append(labels.index("stay"))
-            continue
-        steps = to_mine if unit.kind == WORKER else to_enemy
-        left = [steps.get(moved(unit.cell, move), inf) for move in labels]
-        choices.append(min(np.flatnonzero(allowed).tolist(), key=left.__getitem__))
-    return CategoricalAction(masks["move"].actor_ids, np.array(choices), labels)
+    mask: Any = obs.actions["move"]
+    choices = []
+    for actor, allowed in zip(mask.actor_ids, np.asarray(mask.mask).tolist(), strict=True):
+        x, y, kind, _ = units[actor[1]]
+        bit = x + y * _ROW
+        if worked >> bit & 1 or actor in fighting:
+            choices.append(_STAY)
+        else:
+            choices.append(_best_move(bit, allowed, to_mine if kind == WORKER else to_enemy))
+    return CategoricalAction(mask.actor_ids, np.array(choices), list(MOVES))
 
 
-def _steps_to(goals: set[Cell], paths: set[Cell]) -> dict[Cell, int]:
-    """The length of the shortest way to a goal, from each cell that has one."""
-    steps, queue = dict.fromkeys(goals, 0), deque(goals)
-    while queue:
-        x, y = cell = queue.popleft()
-        for near in ((x, y + 1), (x, y - 1), (x - 1, y), (x + 1, y)):
-            if near in paths and near not in steps:
-                steps[near] = steps[cell] + 1
-                queue.append(near)
-    return steps
+def _best_move(bit: int, allowed: list[bool], rings: list[int]) -> int:
+    """The first of the moves that end nearest to a goal."""
+    ends = {move: 1 << bit + shift for move, shift in enumerate(_SHIFTS) if allowed[move]}
+    any_end = sum(ends.values())
+    nearest = next(filter(any_end.__and__, rings), any_end)
+    return next(move for move, end in ends.items() if end & nearest)
+
+
+def _rings(goals: int, paths: int) -> list[int]:
+    """The goals, then the cells whose shortest way to one takes one step, two, and so on."""
+    rings, ring = [], goals
+    while ring:
+        rings.append(ring)
+        paths &= ~ring
+        ring = (ring << 1 | ring >> 1 | ring << _ROW | ring >> _ROW) & paths
+    return rings
+
+
+def _cells(rows: Any) -> int:
+    """The cells of rows that start with `x` and `y`."""
+    cells = 0
+    for row in rows:
+        cells |= 1 << row[0] + row[1] * _ROW
+    return cells
+
+
+def _cells_where(flags: Any) -> int:
+    return int.from_bytes(np.packbits(flags, axis=1, bitorder="little").tobytes(), "little")
