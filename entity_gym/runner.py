@@ -19,6 +19,7 @@ from entity_gym.env._internal import (
     name_of,
     replaced,
     select,
+    whole_answer,
 )
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.rendering import Bounds
@@ -95,6 +96,7 @@ class CliRunner:
                 click.secho(f"The episode is {ending}. Total reward: {number(total)}\n", bold=True)
                 return
             if self._interactive:
+                advice = advice and whole_answer(advice, obs, obs_space, action_space)
                 actions = ask_for_actions(obs, obs_space, action_space, advice)
             else:
                 actions = advice

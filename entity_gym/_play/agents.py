@@ -16,8 +16,8 @@ from entity_gym.env import (
     action_index_to_actions,
     batch_obs,
 )
-from entity_gym.env._internal import completed, innermost, players_of, random_actions
-from entity_gym.errors import InvalidAction, InvalidArgument
+from entity_gym.env._internal import completed, innermost, players_of, random_actions, whole_answer
+from entity_gym.errors import InvalidArgument
 
 
 class Agent(ABC):
@@ -82,7 +82,7 @@ class PlayerView:
         return own
 
     def act(self, actions: Mapping[ActionName, Action], space: ObsSpace) -> Observation:
-        actions = self._with_empty_actions(self._own(self._shown), actions, space)
+        actions = whole_answer(actions, self._own(self._shown), space, self._env.action_space())
         if self._players is None:
             return self._own(self._env.act_filter(actions, space))
         everyone = [
@@ -102,18 +102,11 @@ class PlayerView:
     def _actions_of_other(
         self, player: int, obs: Observation, space: ObsSpace
     ) -> Mapping[ActionName, Action]:
+        spaces = space, self._env.action_space()
         if obs.done:
-            return self._with_empty_actions(Observation.empty(), {}, space)
-        actions, _ = self._others[player].act(completed(obs, space, self._env.action_space()))
-        return self._with_empty_actions(obs, actions, space)
-
-    def _with_empty_actions(
-        self, obs: Observation, actions: Mapping[ActionName, Action], space: ObsSpace
-    ) -> Mapping[ActionName, Action]:
-        """An action that nobody takes reaches the game empty, as it does from a vectorizer."""
-        if not isinstance(actions, Mapping):
-            raise InvalidAction(f"expected a dict of actions by name, got {actions!r}")
-        return {**actions, **action_index_to_actions(space, self._env.action_space(), {}, obs)}
+            return whole_answer({}, Observation.empty(), *spaces)
+        actions, _ = self._others[player].act(completed(obs, *spaces))
+        return whole_answer(actions, obs, *spaces)
 
     def _own(self, shown: Any) -> Observation:
         self._shown = shown

@@ -1,6 +1,7 @@
 """Ids that a game left unsaid, and that were spelled out for an agent."""
 
 from copy import copy
+from itertools import repeat
 from typing import Any
 
 
@@ -10,6 +11,15 @@ class ImpliedIds(list[Any]):
     In a mask they stand beside the types, which still say who is meant: two types may use the
     same ids.
     """
+
+
+def default_ids(entity: str, rows: int) -> ImpliedIds:
+    return ImpliedIds(zip(repeat(entity), range(rows)))
+
+
+def ids_or_default(ids: Any, entity: str, rows: int) -> Any:
+    """What a game gave as the ids of a type, unless that is none for its rows."""
+    return default_ids(entity, rows) if ids is None or len(ids) == 0 < rows else ids
 
 
 def are_given(ids: Any) -> bool:

@@ -5,6 +5,7 @@ from entity_gym.env._convert import (
     encode_probabilities,
     float_array,
     observations_of,
+    whole_answer,
 )
 from entity_gym.env._hints import categories_that_only_warn, category_fault, heading_of, position_of
 from entity_gym.env._implied_ids import are_given

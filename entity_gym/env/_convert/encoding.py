@@ -1,12 +1,13 @@
 """From `Action` objects back to the buffers that a vectorizer takes."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from entity_gym._util import counted
+from entity_gym.env._convert.unseen import with_unseen
 from entity_gym.env._observation import Observation, ids_in
 from entity_gym.env._spaces import (
     CONTINUOUS_SPACES,
@@ -36,9 +37,9 @@ def encode_actions(
     for _, actions in answers:
         if not isinstance(actions, Mapping) or not actions.keys() <= action_space.keys():
             raise InvalidAction(f"expected actions by name from {list(action_space)}: {actions!r}")
-    types = entity_types(obs_space)
     return {
-        name: _Encoder(name, space, types).actions(answers) for name, space in action_space.items()
+        name: _Encoder(name, space, obs_space).actions(answers)
+        for name, space in action_space.items()
     }
 
 
@@ -49,9 +50,9 @@ def encode_probabilities(
 
     A slot without them has no rows, and if no slot has any, both results are None.
     """
-    types, log_probs, logits = entity_types(obs_space), {}, {}
+    log_probs, logits = {}, {}
     for name, space in action_space.items():
-        if found := _Encoder(name, space, types).probabilities(answers):
+        if found := _Encoder(name, space, obs_space).probabilities(answers):
             log_probs[name], logits[name] = found
     return (log_probs, logits) if logits else (None, None)
 
@@ -59,8 +60,9 @@ def encode_probabilities(
 class _Encoder:
     """Encodes one action."""
 
-    def __init__(self, name: str, space: Any, types: Collection[str]) -> None:
-        self._name, self._space, self._types = name, space, types
+    def __init__(self, name: str, space: Any, obs_space: ObsSpace) -> None:
+        self._name, self._space = name, space
+        self._obs_space, self._types = obs_space, entity_types(obs_space)
         self._is_global = isinstance(space, GLOBAL_SPACES)
         self._continuous = isinstance(space, CONTINUOUS_SPACES)
         self._selects = isinstance(space, SelectEntityActionSpace)
@@ -111,6 +113,8 @@ class _Encoder:
             actees = ids_in(obs, self._types, mask, "actee") if self._selects and actors else []
             if not actors or (self._selects and not actees):
                 return []
+            if action is None or len(action.actors) < len(actors):
+                action = with_unseen(obs, self._obs_space, self._name, self._space, action)
             if action is None:
                 raise ValueError(f"the answer leaves it out, but it has the actors {actors}")
             if self._selects:
@@ -127,6 +131,8 @@ class _Encoder:
         mask = obs.actions[self._name]
         width = len(ids_in(obs, self._types, mask, "actee") if self._selects else self._space)
         try:
+            if np.size(action.probs) < actors * width:
+                action = with_unseen(obs, self._obs_space, self._name, self._space, action)
             probs = np.array(action.probs, np.float32).reshape(actors, width)
             sound = (probs >= 0).all() and (abs(probs.sum(axis=1) - 1) < 0.01).all()
         except (TypeError, ValueError):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from entity_gym.env._convert.batching import Batcher
 from entity_gym.env._convert.decoding import decode_actions
+from entity_gym.env._convert.unseen import with_unseen
 from entity_gym.env._observation import Observation
 from entity_gym.env._spaces import ActionSpace, Entity, ObsSpace, entity_types
 from entity_gym.env._vec_obs import ActionChecker, VecActions, requests_of
@@ -58,3 +59,22 @@ def action_index_to_actions(
             is_global = not hasattr(action, "actors")
             action.probs = probs[name].reshape(-1) if is_global else probs[name]
     return decoded
+
+
+def whole_answer(
+    actions: Mapping[ActionName, Action],
+    obs: Observation,
+    obs_space: ObsSpace,
+    action_space: Mapping[ActionName, ActionSpace],
+) -> dict[ActionName, Action]:
+    """An agent's answer with what it may leave out, for a game that no vectorizer steps.
+
+    An action that nobody takes is empty, and actors that `without_hidden` drops have a choice.
+    """
+    if not isinstance(actions, Mapping):
+        raise InvalidAction(f"expected a dict of actions by name, got {actions!r}")
+    whole = dict(actions)
+    for name, space in action_space.items():
+        if (action := with_unseen(obs, obs_space, name, space, actions.get(name))) is not None:
+            whole[name] = action
+    return whole | action_index_to_actions(obs_space, action_space, {}, obs)

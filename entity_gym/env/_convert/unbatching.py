@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._implied_ids import ImpliedIds
-from entity_gym.env._observation import Observation, completed, default_ids
+from entity_gym.env._implied_ids import ImpliedIds, default_ids
+from entity_gym.env._observation import Observation, completed
 from entity_gym.env._spaces import (
     GLOBAL_ENTITY,
     ActionSpace,

@@ -18,7 +18,7 @@ from entity_gym.env._observation.grids import (
     checked_grid,
     require_declared_grids,
 )
-from entity_gym.env._observation.indexing import EntityRef, default_ids, ids_in, select
+from entity_gym.env._observation.indexing import EntityRef, ids_in, select
 from entity_gym.env._observation.observation import (
     TWO_EMPTY_TUPLES,
     Observation,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from entity_gym.env._implied_ids import ImpliedIds
+from entity_gym.env._implied_ids import ImpliedIds, ids_or_default
 from entity_gym.env._observation.checks import mask_class
-from entity_gym.env._observation.indexing import default_ids, ids_in
+from entity_gym.env._observation.indexing import ids_in
 from entity_gym.env._observation.observation import Observation, replaced
 from entity_gym.env._spaces import (
     CATEGORICAL_SPACES,
@@ -47,8 +47,7 @@ def completed(
         if name not in features:
             features.left_out[name] = np.empty((0, len(entity.features)), np.float32)
         rows = len(features[name])
-        if ids.get(name) is None or len(ids[name]) == 0 < rows:
-            ids[name] = default_ids(name, rows)
+        ids[name] = ids_or_default(ids.get(name), name, rows)
         if visible.get(name) is None:
             visible[name] = np.ones(rows, np.bool_)
     actions = _WithLeftOut(obs.actions)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import count, repeat
 from typing import Any, NamedTuple
 
-from entity_gym.env._implied_ids import ImpliedIds, are_given
+from entity_gym.env._implied_ids import are_given, default_ids
 from entity_gym.env._observation.observation import Observation, given_ids
 from entity_gym.env.common import EntityID, EntityName
 from entity_gym.errors import InvalidObservation
@@ -14,11 +14,6 @@ class EntityRef(NamedTuple):
     type: EntityName
     row: int
     id: EntityID
-
-
-def default_ids(entity: EntityName, rows: int) -> ImpliedIds:
-    """The ids of a type that has none of its own."""
-    return ImpliedIds(zip(repeat(entity), range(rows)))
 
 
 def refs_of_type(obs: Observation, entity: EntityName) -> list[EntityRef]:

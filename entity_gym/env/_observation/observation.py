@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from entity_gym._util import EmptyDict, counted
+from entity_gym.env._observation.hiding import visible_part
 from entity_gym.env._spaces import ObsSpace
 from entity_gym.env.action import ActionMask
 from entity_gym.env.common import ActionName, EntityID, EntityName, Features
@@ -99,6 +100,15 @@ class Observation:
             given = given_ids(self, name)
             ids.extend([None] * self.num_entities(name) if given is None else given)
         return ids
+
+    def without_hidden(self) -> "Observation":
+        """A copy without the entities that are not ``visible``, in its masks too.
+
+        The others keep their ids, so actions for the copy name the right entities. The row in an id
+        ``(type, row)`` is therefore that of the original: find an entity's row through ``ids``.
+        An actor that may select only hidden entities is no actor in the copy.
+        """
+        return replaced(self, **visible_part(self))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{name}: {self.num_entities(name)}" for name in self.features)
