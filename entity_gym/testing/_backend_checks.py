@@ -7,8 +7,8 @@ from traceback import extract_tb
 
 import numpy as np
 
-from entity_gym.env import SelectEntityActionSpace, VecEnv, VecObs
-from entity_gym.env._internal import all_true, random_actions, whole_games
+from entity_gym.env import VecEnv
+from entity_gym.env._internal import random_actions, whole_games
 from entity_gym.errors import EntityGymError, InvalidObservation
 from entity_gym.testing._check import Check
 from entity_gym.testing._compare import first_difference
@@ -91,7 +91,8 @@ def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps:
     batch, alone = many.reset(), one.reset()
     slots = alone.env_ids.copy()
     for step in range(steps):
-        if difference := first_difference(_all_masks(alone, one), _all_masks(batch[slots], one)):
+        # Indexing drops the metrics, which are those of all games.
+        if difference := first_difference(alone[:], batch[slots]):
             raise InvalidObservation(
                 f"{type(many).__name__}: a game differs alone and {trial}, at step {step}, "
                 f"{difference}. {_ADVICE[trial]}"
@@ -110,19 +111,3 @@ def _check_independence(many: VecEnv, one: VecEnv, trial: str, seed: int, steps:
         actions = random_actions(batch, spaces, rng)
         batch = many.act(actions)
         alone = one.act({name: buffer[slots] for name, buffer in actions.items()})
-
-
-def _all_masks(batch: VecObs, vec: VecEnv) -> VecObs:
-    """The batch without metrics, and with absent masks and `visible` flags filled in as all true.
-
-    Whether a batch has those buffers depends on its other games, so it must not count.
-    """
-    batch = batch[:]
-    for name, buffer in batch.features.items():
-        batch.visible[name] = batch.visible.pop(name, all_true(buffer.size1()))
-    for name, space in vec.action_space().items():
-        mask = batch.action_masks[name]
-        if getattr(mask, "mask", True) is None:
-            mask._allow_all(1 if isinstance(space, SelectEntityActionSpace) else len(space))
-    batch.final = None if batch.final is None else _all_masks(batch.final, vec)
-    return batch

@@ -159,7 +159,9 @@ class WrongAtTheEnd(batched.MineSweeper):
         return outcome
 
 
-@pytest.mark.parametrize(("game", "message"), [(NoWalls, "should be"), (WrongAtTheEnd, "final")])
+@pytest.mark.parametrize(
+    ("game", "message"), [(NoWalls, "the batches differ at"), (WrongAtTheEnd, "final")]
+)
 def test_the_comparison_notices_another_rule(game, message):
     with pytest.raises(AssertionError, match=message):
         assert_same_game(examples.MineSweeper, game(16, seed=0), copy_minesweeper, 100)

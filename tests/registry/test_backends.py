@@ -9,7 +9,8 @@ from entity_gym.env import BatchEnv, Environment, EnvList, ParallelEnvList
 from entity_gym.errors import InvalidArgument, InvalidObservation
 from entity_gym.examples import MineSweeper, SnakeDuel, batched
 from entity_gym.registry._single_game import single_game
-from entity_gym.testing._backend_checks import _all_masks, backend_checks
+from entity_gym.testing import assert_same_batch
+from entity_gym.testing._backend_checks import backend_checks
 from tests.serialization.support import Everything
 from tests.support.batches import rollout
 
@@ -73,8 +74,7 @@ def test_one_game_of_a_vectorizer_plays_like_the_vectorizer(game):
     direct = EnvList(game, 1, seed=4)
     viewed = EnvList(lambda: single_game(EnvList(game, 1, seed=4, autoreset=False), "Game"), 1)
     for expected, actual in zip(rollout(direct, 200), rollout(viewed, 200), strict=True):
-        assert _all_masks(actual, viewed) == _all_masks(expected, direct)
-        assert actual.metrics == expected.metrics
+        assert_same_batch(actual, expected)
 
 
 def test_games_that_share_a_random_stream_fail_the_check():

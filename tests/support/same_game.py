@@ -9,11 +9,12 @@ import numpy as np
 
 from entity_gym import random_actions
 from entity_gym.env import EnvList
-from entity_gym.env._vec_obs.flat import flatten_batch
+from entity_gym.env._vec_obs.flat import flatten_batch, unflatten_batch
 from entity_gym.env._vec_obs.slots import whole_games
 from entity_gym.examples import MultiSnake
 from entity_gym.examples.multi_snake import Food
 from entity_gym.ragged._arrays import position_of_rows, sequence_of_rows
+from entity_gym.testing import assert_same_batch
 
 #: Arguments under which random play gets to every rule.
 SETTINGS = {
@@ -187,29 +188,23 @@ def _let_follow(games, batch, players):
 
 
 def _assert_same(expected, actual, tolerance, when, hidden=None):
-    assert list(actual.features) == list(expected.features), when
-    left, right = _arrays(expected, hidden), _arrays(actual, hidden)
-    for key in sorted(left.keys() | right.keys()):
-        if key not in left or key not in right:
-            # No mask or flags is the same as all true.
-            optional, given = ".mask" in key or "visible" in key, left.get(key, right.get(key))
-            assert optional, f"{when}: only one side has {key}"
-            assert ".lengths/" in key or given.all(), f"{when}: only one side has {key}"
-            continue
-        a, b = left[key], right[key]
-        same = (a.shape, a.dtype) == (b.shape, b.dtype) and (
-            np.array_equal(a, b)
-            or (a.dtype.kind == "f" and np.allclose(a, b, tolerance, tolerance))
-        )
-        assert same, f"{when}: {key} should be\n{a}\nbut is\n{b}"
-
-
-def _arrays(batch, hidden):
-    """Without the entities, masks and grids of the `hidden` slots."""
-    flat = flatten_batch(batch)
+    """Leaves out the entities, masks and grids of the `hidden` slots."""
+    left, right = flatten_batch(expected), flatten_batch(actual)
+    for key in left.keys() & right.keys():
+        assert left[key].dtype == right[key].dtype, f"{when}: the dtype of {key}"
     if hidden is not None:
-        for key in [key for key in flat if ".lengths/" in key and not key.startswith("final.")]:
-            rows = key.replace(".lengths/", "/", 1)
-            flat[rows], flat[key] = flat[rows][~hidden.repeat(flat[key])], flat[key][~hidden]
-        flat |= {key: flat[key][~hidden] for key in flat if key.startswith("grids/")}
-    return flat
+        expected, actual = _blanked(expected, hidden), _blanked(actual, hidden)
+    try:
+        assert_same_batch(expected, actual, tolerance=tolerance)
+    except AssertionError as error:
+        raise AssertionError(f"{when}: {error}") from None
+
+
+def _blanked(batch, hidden):
+    flat = flatten_batch(batch)
+    for key in [key for key in flat if ".lengths/" in key and not key.startswith("final.")]:
+        rows = key.replace(".lengths/", "/", 1)
+        flat[rows], flat[key] = flat[rows][~hidden.repeat(flat[key])], flat[key] * ~hidden
+    for key in [key for key in flat if key.startswith("grids/")]:
+        flat[key] = flat[key] * ~hidden[:, None, None, None]
+    return unflatten_batch(flat)

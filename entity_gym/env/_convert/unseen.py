@@ -54,7 +54,8 @@ def with_unseen(
         indices = np.array(filled(firsts, "indices"))
         return CategoricalAction(actors, indices, space.index_to_label, probs)
     actees = list(mask.actee_ids)
-    rates_all = np.shape(getattr(action, "probs", None))[1:] == (len(actees),)
+    given: Any = getattr(action, "probs", None)
+    rates_all = np.shape(given)[1:] == (len(actees),)
     columns = [actees.index(actee) for actee in (actees if rates_all else seen.actee_ids)]
     probs = _probs(action, allowed, rows, columns)
     return SelectEntityAction(actors, filled([actees[i] for i in firsts], "actees"), probs)
