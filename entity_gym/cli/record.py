@@ -55,7 +55,8 @@ def record(
     header: dict[str, Any] = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
     played = 0
     with ExitStack() as stack:
-        if isinstance(source, Bot) or isinstance(rival, Bot):  # For the games' own observations.
+        # Slower for games in NumPy or C, but a seed has always given a lone bot these games.
+        if isinstance(source, Bot) and rival is None:
             games: VecEnv = stack.enter_context(EnvList(recipe, num_envs, seed))
         else:
             games = stack.enter_context(recipe.vectorize(num_envs, seed=seed))
