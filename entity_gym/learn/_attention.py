@@ -21,6 +21,7 @@ from entity_gym.learn._heads import Encoded, SelectEntityHead
 from entity_gym.learn._layers import Linear, Normalizer
 from entity_gym.learn._maps import MapEmbedding
 from entity_gym.learn._rows import Rows
+from entity_gym.learn._rows_traced import TracedRows
 
 #: The rows of some types. A type comes twice if its hidden entities are among them.
 _Tokens = list[tuple[str, Rows]]
@@ -72,14 +73,14 @@ class Block(nn.Module):
         if wanted is not None:
             x, asking = x.index_select(0, wanted), normed.index_select(0, wanted)
         query = self.query(asking)
-        attended = query.new_zeros(len(query) + 1, query.shape[1])
+        attended = query.new_zeros(query.shape[0] + 1, query.shape[1])
         for keys, is_key, queries in groups:
             context = normed.index_select(0, keys.view(-1)).view(len(keys), 1, -1, x.shape[1])
             rows = queries.view(-1)
-            by_head = query.index_select(0, rows.clamp(max=len(query) - 1))
+            by_head = query.index_select(0, rows.clamp(max=query.shape[0] - 1))
             by_head = by_head.view(len(keys), 1, -1, x.shape[1])
             found = scaled_dot_product_attention(by_head, context, context, is_key[:, None, None])
-            attended.index_copy_(0, rows, found.reshape(len(rows), -1))
+            attended.index_copy_(0, rows, found.reshape(-1, query.shape[1]))
         x = self.mix(attended[:-1]) + x
         result: Tensor = self.contract(self.expand(self.mlp_norm(x)).relu_()) + x
         return result
@@ -126,8 +127,7 @@ class Encoder(nn.Module):
         tokens = self._tokens(frames, with_hidden=False)
         x, everyone = self._before_last_block(frames, tokens)
         # Only the viewers and the summaries go through the last block.
-        summaries = torch.arange(len(x) - len(frames), len(x), device=x.device)
-        wanted = torch.cat([frames.numbers_of(frames.viewers), summaries])
+        wanted = torch.cat([frames.numbers_of(frames.viewers), _summaries(frames, x)])
         groups = _groups(everyone, _by_frame([frames.viewers, tokens[-1][1]]))
         encoded = self.norm(self.blocks[-1](x, groups, wanted))
         return Encoded(encoded[: -len(frames)], encoded[-len(frames) :], x)
@@ -138,9 +138,8 @@ class Encoder(nn.Module):
             return summaries
         tokens = self._tokens(frames, with_hidden=True)
         x, everyone = self._before_last_block(frames, tokens)
-        wanted = torch.arange(len(x) - len(frames), len(x), device=x.device)
         groups = _groups(everyone, _by_frame([tokens[-1][1]]))
-        encoded: Tensor = self.norm(self.blocks[-1](x, groups, wanted))
+        encoded: Tensor = self.norm(self.blocks[-1](x, groups, _summaries(frames, x)))
         return encoded
 
     def update_normalization(self, frames: Frames) -> None:
@@ -177,9 +176,7 @@ class Encoder(nn.Module):
         summary = [frames.global_features, *counts.values()]
         if self._origin is not None:
             summary.append(origins := self._origins(frames, hidden))
-        ones = torch.ones_like(frames.viewers.lengths)
-        dense = (1, ones.bool()) if frames.is_dense else ()
-        tokens.append((GLOBAL_ENTITY, Rows(torch.cat(summary, dim=1), ones, *dense)))
+        tokens.append((GLOBAL_ENTITY, frames.viewers.one_each(torch.cat(summary, dim=1))))
 
         for number, (name, rows) in enumerate(tokens):
             if name in self._positions:
@@ -201,10 +198,17 @@ class Encoder(nn.Module):
         return torch.stack([first[column] for column in self._positions[self._origin]], dim=1)
 
 
+def _summaries(frames: Frames, x: Tensor) -> Tensor:
+    """The numbers of the summaries among the tokens `x`."""
+    return torch.arange(-len(frames), 0, device=x.device) + x.shape[0]
+
+
 def _by_frame(parts: list[Rows]) -> Rows:
     """Number the rows of all parts, one part after another, and list those of each frame."""
+    numbers = torch.arange(sum(rows.size for rows in parts), device=parts[0].lengths.device)
+    if isinstance(parts[0], TracedRows):
+        return TracedRows.of(numbers[None])
     lengths = torch.stack([rows.lengths for rows in parts])
-    numbers = torch.arange(sum(map(len, parts)), device=lengths.device)
     result = Rows(torch.empty_like(numbers), lengths.sum(0))
     firsts = result.starts + lengths.cumsum(0) - lengths
     shifts = [(firsts[n] - rows.starts)[rows.slots] for n, rows in enumerate(parts)]
@@ -217,6 +221,9 @@ def _by_frame(parts: list[Rows]) -> Rows:
 
 
 def _groups(keys: Rows, queries: Rows) -> list[Group]:
+    if isinstance(keys, TracedRows):
+        everyone = keys.values[None]
+        return [Group(everyone, torch.ones_like(everyone, dtype=torch.bool), queries.values[None])]
     groups = []
     for frames, width in keys.groups(torch.arange(len(keys.lengths), device=keys.lengths.device)):
         key_rows, is_key = keys.table(frames, width)

@@ -97,7 +97,7 @@ def choice(logits: Tensor, allowed: Tensor) -> Categorical:
 
 def choice_of_actee(scores: Tensor, allowed: Tensor, pairs: Rows) -> Categorical:
     """From a score and a flag for each pair. An actor with fewer actees than others is padded."""
-    actors = torch.arange(len(pairs.lengths), device=scores.device)
+    actors = torch.arange(pairs.lengths.shape[0], device=scores.device)
     rows, filled = pairs.table(actors, pairs.longest)
     logits = scores.index_select(0, rows.view(-1)).view(rows.shape)
     return choice(logits, filled & allowed[rows])

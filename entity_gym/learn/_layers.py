@@ -73,6 +73,8 @@ class Normalizer(nn.Module):
 
 def equal(a: Tensor, b: Tensor) -> Tensor:
     """1 or 0, as numbers. This is several times as fast as converting the bools of `a == b`."""
+    if torch.compiler.is_compiling():  # An export cannot follow `out` to another dtype.
+        return (a == b).to(a.dtype)
     return torch.eq(a, b, out=a.new_empty(0))
 
 

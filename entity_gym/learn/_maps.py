@@ -55,7 +55,7 @@ class MapEmbedding(nn.Module):
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         cells = (frames[:, None] * height + y.long()) * width + x.long()
         found = maps.reshape(-1, channels).index_select(0, (cells * inside).view(-1))
-        planes = self._planes(found).view(*inside.shape, -1) * inside[..., None]
+        planes = torch.unflatten(self._planes(found), 0, inside.shape) * inside[..., None]
         return torch.cat([planes.flatten(1), ~inside], dim=1)
 
     def update_normalization(self, maps: Tensor) -> None:

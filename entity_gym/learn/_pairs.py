@@ -12,6 +12,7 @@ from torch.nn.functional import embedding_bag
 
 from entity_gym.learn._layers import equal, limit_for
 from entity_gym.learn._rows import Rows
+from entity_gym.learn._rows_traced import TracedRows
 from entity_gym.learn._things import Describer, Kind, Things
 
 # Offsets fall into a table of cells, which reaches this many from the viewer. Near cells are one
@@ -72,7 +73,7 @@ class PairEmbedding(nn.Module):
         self, things: Things, unit: Tensor, viewers: Tensor, seen: Tensor, inputs: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The cell and a column of inputs for each pair. The last three arguments are by pair."""
-        columns, cell = [inputs], inputs.new_zeros(len(seen))
+        columns, cell = [inputs], inputs.new_zeros(seen.shape)
         if self._turned or self._facing:
             heading = things.heading.index_select(1, viewers)
         if self._facing:
@@ -110,6 +111,11 @@ def nearest(
     entities: Rows, position: Tensor, extent: Tensor, viewers: Rows, viewpoint: Tensor, most: int
 ) -> Rows:
     """For each viewer, the numbers of the `most` entities of its frame that are nearest to it."""
+    if isinstance(entities, TracedRows):
+        x, y = _to_nearest_point(position[:, None] - viewpoint[..., None], extent[:, None]).square()
+        seen = torch.sym_min(entities.size, most)  # type: ignore[no-untyped-call]
+        # In ONNX, ties go to the first entity.
+        return TracedRows.of((x + y).topk(seen, largest=False).indices)
     pairs = entities.numbers(viewers.slots, most)
     at_a_time = limit_for(position, _DISTANCES_AT_A_TIME)
     for crowded, width in entities.groups(viewers.slots, longer_than=most):

@@ -152,7 +152,7 @@ class Policy(nn.Module):
 
         distributions = {}
         for name, head in zip(self.action_space, self._heads, strict=True):
-            if with_actions and len(frames.actors[name]):
+            if with_actions and frames.actors[name]:
                 distributions[name] = _distribution(name, head, frames, viewers, context)
 
         if not with_value:

@@ -3,7 +3,7 @@
 They come in two layouts. In the ragged one, a slot has as many rows as it needs, so that work
 follows what is there. In the dense one, every slot has the same places, some of them empty, so that
 no shape depends on a value and a GPU never has to report to the host. The methods here work on
-both.
+both. An export has a variant of the dense one, in `_rows_traced.py`.
 """
 
 from __future__ import annotations
@@ -49,6 +49,11 @@ class Rows:
     def __len__(self) -> int:
         return self.values.shape[0]
 
+    @property
+    def size(self) -> int:
+        """The number of rows. Unlike `len`, it can stay a variable in an export."""
+        return self.values.shape[0]
+
     @cached_property
     def starts(self) -> Tensor:
         return self.lengths.cumsum(0) - self.lengths
@@ -68,6 +73,10 @@ class Rows:
     def counts(self) -> Tensor:
         """The filled rows of each slot."""
         return self.lengths if self.filled is None else self._by_slot(self.filled).sum(1)
+
+    def may_exceed(self, most: int) -> bool:
+        """Whether some slot may have more than `most` rows."""
+        return self.longest > most
 
     def masked(self, values: Tensor) -> Tensor:
         """`values`, which has an entry for each row, with zeros for the empty places."""
@@ -111,6 +120,11 @@ class Rows:
         """Other values for the same rows."""
         return replace(self, values=values)
 
+    def one_each(self, values: Tensor) -> Rows:
+        """One row for each slot, in the same layout."""
+        ones = torch.ones_like(self.lengths)
+        return Rows(values, ones) if self.places is None else Rows(values, ones, 1, ones.bool())
+
     def table(self, slots: Tensor, width: int) -> tuple[Tensor, Tensor]:
         """The numbers of the rows of `slots`, padded to `width`, and which of them are filled."""
         columns = self._range(width)
@@ -124,7 +138,7 @@ class Rows:
 
         Yields positions in `slots`, and a width that holds them.
         """
-        if self.longest <= longer_than:
+        if not self.may_exceed(longer_than):
             return
         if self.places is not None:
             yield self._range(len(slots)), self.places

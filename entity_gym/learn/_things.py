@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphlib import TopologicalSorter
+from math import nan
 from typing import NamedTuple
 
 import torch
@@ -83,6 +84,8 @@ class Describer(nn.Module):
     centre: Tensor
     unit: Tensor
     is_measured: Tensor
+    #: The heading of whatever has none.
+    ahead: Tensor
 
     def __init__(self, obs_space: ObsSpace, config: Config) -> None:
         super().__init__()
@@ -116,35 +119,24 @@ class Describer(nn.Module):
         self.register_buffer("centre", torch.zeros(2, 1))
         self.register_buffer("unit", torch.ones(()))
         self.register_buffer("is_measured", torch.zeros((), dtype=torch.bool))
+        self.register_buffer("ahead", torch.tensor([[1.0], [0.0]]), persistent=False)
 
     def forward(self, frames: Frames) -> Things:
-        size = len(frames) + sum(map(len, frames.entities.values()))
         widest = max((kind.width for kind in self.kinds.values()), default=0)
-        inputs = self.centre.new_zeros(widest, size)
-        position, heading, extent = self.centre.new_zeros(3, 2, size)
-        compared = self.centre.new_full((len(self.compared), size), torch.nan)
-        heading[0].fill_(1)
-        features, start = _as_columns(frames), 0
+        features = _as_columns(frames)
         positions = self._positions(frames, features)
-        viewpoint = self._viewpoint(frames, features, positions)
+        viewpoint, heading = self._viewpoint(frames, features, positions)
+        parts = []
         for name, rows in frames.entities.items():
-            kind, own, start = self.kinds[name], slice(start, start + len(rows)), start + len(rows)
-            if not len(rows):
-                continue
-            inputs[: kind.width, own] = described = kind.inputs(features[name])
-            if name in positions:
-                position[:, own] = positions[name]
-            elif self.has_positions:
-                position[:, own] = viewpoint[:2].index_select(1, rows.slots)
-            if kind.heading:
-                heading[:, own] = described[-2:]
-            if kind.extent:
-                extent[:, own] = kind.pick(features[name], kind.extent).abs()
-            for row, feature in enumerate(self.compared):
-                if feature in kind.features:
-                    compared[row, own] = features[name][kind.features.index(feature)]
-        position[:, start:], heading[:, start:] = viewpoint[:2], viewpoint[2:]
-        return Things(inputs, position, heading, extent, compared)
+            if rows:
+                position = positions.get(name)
+                if position is None:
+                    position = viewpoint.index_select(1, rows.slots)
+                parts.append(self._things(self.kinds[name], features[name], position, widest))
+        inputs, extent = (viewpoint.new_zeros(rows, len(frames)) for rows in (widest, 2))
+        compared = viewpoint.new_full((len(self.compared), len(frames)), nan)
+        parts.append(Things(inputs, viewpoint, heading, extent, compared))
+        return Things(*(torch.cat(same, dim=1) for same in zip(*parts, strict=True)))
 
     def update_normalization(self, frames: Frames) -> None:
         for name, rows in frames.entities.items():
@@ -168,6 +160,22 @@ class Describer(nn.Module):
         self.unit.copy_(torch.where(is_new, unit, self.unit))
         self.is_measured |= is_new
 
+    def _things(self, kind: Kind, columns: Tensor, position: Tensor, widest: int) -> Things:
+        size, inputs = columns.shape[1], kind.inputs(columns)
+        heading = inputs[-2:] if kind.heading else self.ahead.expand(2, size)
+        extent = (
+            kind.pick(columns, kind.extent).abs() if kind.extent else columns.new_zeros(2, size)
+        )
+        compared = [
+            kind.pick(columns, [name])
+            if name in kind.features
+            else columns.new_full((1, size), nan)
+            for name in self.compared
+        ]
+        if kind.width < widest:
+            inputs = torch.cat([inputs, inputs.new_zeros(widest - kind.width, size)])
+        return Things(inputs, position, heading, extent, torch.cat(compared or [columns[:0]]))
+
     def _positions(self, frames: Frames, features: dict[str, Tensor]) -> dict[str, Tensor]:
         """By type that has a place. An anchor without a position is the origin."""
         positions: dict[str, Tensor] = {}
@@ -186,19 +194,18 @@ class Describer(nn.Module):
 
     def _viewpoint(
         self, frames: Frames, features: dict[str, Tensor], positions: dict[str, Tensor]
-    ) -> Tensor:
+    ) -> tuple[Tensor, Tensor]:
         """The position and the heading of each summary."""
-        viewpoint = self.centre.new_zeros(4, len(frames))
-        viewpoint[:2] = positions.get(GLOBAL_ENTITY, self.centre)
-        viewpoint[2].fill_(1)
+        position = positions.get(GLOBAL_ENTITY, self.centre).expand(2, len(frames))
+        heading = self.ahead.expand(2, len(frames))
         if self.globals.heading:
-            viewpoint[2:] = self.globals.direction(features[GLOBAL_ENTITY])
+            heading = self.globals.direction(features[GLOBAL_ENTITY])
         if self._origin in self.kinds and self._origin in positions:
             kind, rows = self.kinds[self._origin], frames.entities[self._origin]
-            viewpoint[:2] = rows.first(positions[self._origin], viewpoint[:2])
+            position = rows.first(positions[self._origin], position)
             if kind.heading:
-                viewpoint[2:] = rows.first(kind.direction(features[self._origin]), viewpoint[2:])
-        return viewpoint
+                heading = rows.first(kind.direction(features[self._origin]), heading)
+        return position, heading
 
 
 def _as_columns(frames: Frames) -> dict[str, Tensor]:

@@ -70,13 +70,13 @@ class ViewEncoder(nn.Module):
 
         sight, start = Sight(torch.cat(own), {}, {}, set()), 0
         for pair, (name, rows) in zip(self._pairs, frames.entities.items(), strict=True):
-            part = slice(start, start + len(rows))
+            part = slice(start, start + rows.size)
             where = things.position[:, part], things.extent[:, part]
             sight.cells[name] = pairs = nearest(rows, *where, viewers, position, self._neighbors)
             seen, who, start = pairs.values + start, numbers.index_select(0, pairs.slots), part.stop
             inputs = things.inputs[: describer.kinds[name].width].index_select(1, seen)
             pairs.values, sight.pairs[name] = pair.relate(things, describer.unit, who, seen, inputs)
-            if rows.longest > self._neighbors:
+            if rows.may_exceed(self._neighbors):
                 sight.crowded.add(name)
         return sight
 
@@ -181,7 +181,7 @@ class PairHead(nn.Module):
 
 def _alone(kind: Kind, rows: Tensor) -> Tensor:
     """The inputs of entities that are seen from nowhere, and a 1, since a type may have none."""
-    return torch.cat([kind.inputs(rows.T.contiguous()), rows.new_ones(1, len(rows))]).T
+    return torch.cat([kind.inputs(rows.T.contiguous()), rows.new_ones(1, rows.shape[0])]).T
 
 
 def _identity(describer: Describer, things: Things, numbers: Tensor, types: Tensor) -> Tensor:
