@@ -18,4 +18,5 @@ autodoc_mock_imports = [
     "pettingzoo",
     "torch",
     "matplotlib",
+    "onnxruntime",
 ]

@@ -9,6 +9,7 @@ from entity_gym.cli.clone import clone
 from entity_gym.cli.compare import compare
 from entity_gym.cli.convert import convert
 from entity_gym.cli.evaluate import evaluate
+from entity_gym.cli.export import export
 from entity_gym.cli.inspect_trace import inspect_trace
 from entity_gym.cli.list_envs import list_envs
 from entity_gym.cli.new import new
@@ -26,6 +27,7 @@ from entity_gym.cli.train import train
         compare,
         convert,
         evaluate,
+        export,
         inspect_trace,
         list_envs,
         new,

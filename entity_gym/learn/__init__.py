@@ -8,6 +8,7 @@ with needs_extra("learn", __name__):
     from entity_gym.learn._cloning import clone
     from entity_gym.learn._config import Config
     from entity_gym.learn._evaluation import Evaluation, evaluate
+    from entity_gym.learn._export import export
     from entity_gym.learn._memory import Memory
     from entity_gym.learn._policy import Policy
     from entity_gym.learn._ppo import train
@@ -20,6 +21,7 @@ __all__ = [
     "PolicyAgent",
     "clone",
     "evaluate",
+    "export",
     "load_policy",
     "train",
 ]
