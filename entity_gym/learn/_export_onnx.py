@@ -46,6 +46,8 @@ def as_onnx(policy: Policy, metadata: dict[str, str]) -> bytes:
             custom_translation_table={
                 torch.ops.aten.hypot.default: _hypot,
                 torch.ops.aten.atan2.default: _atan2,
+                torch.ops.aten.index_select.default: _index_select,
+                torch.ops.aten.nan_to_num.default: _nan_to_num,
             },
             verbose=False,
         )
@@ -68,6 +70,18 @@ def _atan2(y: Any, x: Any) -> Any:
     angle = op.Atan(y / x)
     angle = op.Where(x < 0.0, op.Where(y < 0.0, angle - pi, angle + pi), angle)
     return op.Where(op.IsNaN(angle), 0.0, angle)
+
+
+# Each node costs about a microsecond, and the usual translations of these two have needless ones.
+
+
+def _index_select(values: Any, dim: int, index: Any) -> Any:
+    return op.Gather(values, index, axis=dim)
+
+
+def _nan_to_num(values: Any) -> Any:
+    limits = torch.finfo(torch.float32)
+    return op.Clip(op.Where(op.IsNaN(values), 0.0, values), limits.min, limits.max)
 
 
 @contextmanager
