@@ -12,7 +12,7 @@ from entity_gym.registry._internal import suggest
 # These settings define the network, so a resumed run cannot change them.
 NETWORK_SETTINGS = (
     *("encoder", "width", "hidden", "layers", "neighbors", "heads", "memory"),
-    *("relative_to", "position_features"),
+    *("relative_to", "position_features", "world_gain"),
 )
 _ENCODERS = ("views", "attention")
 
@@ -40,6 +40,10 @@ class Config:
     relative_to: str | None = None
     #: The features that hold a position. With views, a type's own hint comes first.
     position_features: tuple[str, ...] = ("x", "y")
+    #: With views, the weight of where a seen entity is in the world, and of its direction in the
+    #: world's axes. Few games turn on these, and at full strength their sum over many far entities
+    #: drowns the near one. Raise it where actors have a heading but move along the world's axes.
+    world_gain: float = 0.1
 
     #: Seeds the weights, the actions, the minibatches and the environments.
     seed: int = 0

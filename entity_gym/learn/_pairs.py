@@ -21,9 +21,6 @@ _REACH = 5
 _SIDE = 2 * _REACH + 1
 # A cell is met far less often than the linear map, so its row starts larger and learns faster.
 _TABLE_GAIN = 4
-# Few games turn on where a seen entity is in the world, or on its unturned direction. At full
-# strength, the sum of these over many far entities drowns the one that is near.
-_WORLD_GAIN = 0.1
 # Bounds the memory that the search for the nearest entities takes.
 _DISTANCES_AT_A_TIME = {"cpu": 1 << 17, "gpu": 1 << 25}
 
@@ -33,7 +30,8 @@ class PairEmbedding(nn.Module):
 
     :param kinds: The types that may be seen.
     :param inputs: The height of the inputs that describe a seen entity.
-    :param position_rows: Those of them that hold its position.
+    :param world_gain: The setting of that name.
+    :param position_rows: Those of the inputs that hold its position.
     """
 
     compared: Tensor
@@ -46,6 +44,7 @@ class PairEmbedding(nn.Module):
         inputs: int,
         width: int,
         generator: Generator,
+        world_gain: float,
         position_rows: Sequence[int] = (),
     ) -> None:
         super().__init__()
@@ -67,7 +66,7 @@ class PairEmbedding(nn.Module):
         weight = torch.randn(inputs, width, generator=generator)
         self.weight = nn.Parameter(weight / max(inputs, 6) ** 0.5)
         self.register_buffer("gains", torch.ones(inputs, 1), persistent=False)
-        self.gains[in_world] = _WORLD_GAIN
+        self.gains[in_world] = world_gain
 
     def relate(
         self, things: Things, unit: Tensor, viewers: Tensor, seen: Tensor, inputs: Tensor

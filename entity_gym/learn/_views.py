@@ -26,8 +26,9 @@ class ViewEncoder(nn.Module):
         kinds, grids = list(describer.kinds.values()), obs_space.grids.values()
         self.outputs, self._neighbors = config.hidden, min(config.neighbors, 1 << 30)
         self._width = width = config.width
+        self._world_gain = gain = config.world_gain
         self._pairs = [
-            PairEmbedding(describer, [kind], kind.width, width, generator, kind.position_rows)
+            PairEmbedding(describer, [kind], kind.width, width, generator, gain, kind.position_rows)
             for kind in kinds
         ]
         self._maps = [MapEmbedding(grid, config.hidden, generator) for grid in grids]
@@ -51,7 +52,7 @@ class ViewEncoder(nn.Module):
         self.insight = Linear(config.hidden + width * len(kinds), config.hidden, generator)
 
     def select_head(self, generator: Generator) -> nn.Module:
-        return PairHead(self.describer, self.outputs, self._width, generator)
+        return PairHead(self.describer, self.outputs, self._width, generator, self._world_gain)
 
     def look(self, frames: Frames) -> Sight:
         describer, things = self.describer, self.describer(frames)
@@ -158,12 +159,14 @@ class ViewEncoder(nn.Module):
 class PairHead(nn.Module):
     """Scores each actee as its actor sees it."""
 
-    def __init__(self, describer: Describer, hidden: int, width: int, generator: Generator) -> None:
+    def __init__(
+        self, describer: Describer, hidden: int, width: int, generator: Generator, world_gain: float
+    ) -> None:
         super().__init__()
         # In a tuple, so that its buffers do not count as this module's too.
         self._describer = (describer,)
         kinds, inputs = list(describer.kinds.values()), _identity_width(describer)
-        self.pair = PairEmbedding(describer, kinds, inputs, width, generator)
+        self.pair = PairEmbedding(describer, kinds, inputs, width, generator, world_gain)
         self.bias = Linear(hidden, width, generator)
         self.query = near_zero(hidden, width, generator)
 
