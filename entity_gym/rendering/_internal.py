@@ -1,8 +1,19 @@
 """What the rest of Entity Gym may use of `rendering`, beside its public names."""
 
-from entity_gym.rendering._legend import describe_legend
-from entity_gym.rendering._places import Rows, outline_points, shown_types
-from entity_gym.rendering._scene import is_visible, number, points_of, scene_of, visible_sprites
+from entity_gym.rendering._legend import describe_legend, legend_of
+from entity_gym.rendering._maps import Map
+from entity_gym.rendering._palette import Colour
+from entity_gym.rendering._places import Rows, outline_points, placed_types, shown_types
+from entity_gym.rendering._scene import (
+    Board,
+    Scene,
+    Sprite,
+    is_visible,
+    number,
+    points_of,
+    scene_of,
+    visible_sprites,
+)
 from entity_gym.rendering._terminal import say, warn
 from entity_gym.rendering._text import (
     describe_dimensions,

@@ -28,7 +28,7 @@ from entity_gym.rendering._view import Bounds, View, view_of
 
 
 class Sprite(NamedTuple):
-    """A visible entity, or the global features."""
+    """An entity, or the global features."""
 
     type: str
     row: int
@@ -39,6 +39,10 @@ class Sprite(NamedTuple):
     position: tuple[float, float] | None
     extent: tuple[float, float] | None
     heading: float | None
+    #: These two are false unless the scene was asked for hidden entities too.
+    hidden: bool
+    #: Its position would give away something hidden: itself, or its anchor.
+    hidden_position: bool
 
 
 class Board(NamedTuple):
@@ -83,23 +87,31 @@ def _rows_of(obs: Observation, space: ObsSpace) -> dict[str, Rows]:
     return found
 
 
-def points_of(obs: Observation, space: ObsSpace) -> Array:
-    """The points that a view must hold to show all visible entities."""
+def _revealed(rows: dict[str, Rows]) -> dict[str, Rows]:
+    return {name: each._replace(visible=np.ones_like(each.visible)) for name, each in rows.items()}
+
+
+def points_of(obs: Observation, space: ObsSpace, with_hidden: bool = False) -> Array:
+    """The points that a view must hold to show the entities."""
     space = plain_obs_space(space)
-    return outline_points(space, _rows_of(obs, space))
+    rows = _rows_of(obs, space)
+    return outline_points(space, _revealed(rows) if with_hidden else rows)
 
 
 def visible_sprites(obs: Observation, space: ObsSpace) -> list[Sprite]:
     space = plain_obs_space(space)
-    return _sprites(space, _rows_of(obs, space), Looks(space))
+    rows = _rows_of(obs, space)
+    return _sprites(space, rows, rows, Looks(space))
 
 
-def scene_of(obs: Observation, space: ObsSpace, bounds: Bounds | None = None) -> Scene:
+def scene_of(
+    obs: Observation, space: ObsSpace, bounds: Bounds | None = None, with_hidden: bool = False
+) -> Scene:
     space = plain_obs_space(space)
     types, placed, rows = shown_types(space), placed_types(space), _rows_of(obs, space)
-    looks = Looks(space)
-    sprites = _sprites(space, rows, looks)
-    view = view_of(space, bounds, outline_points(space, rows))
+    looks, shown = Looks(space), _revealed(rows) if with_hidden else rows
+    sprites = _sprites(space, rows, shown, looks)
+    view = view_of(space, bounds, outline_points(space, shown))
     on_board = [sprite for sprite in sprites if sprite.position]
     on_board.sort(key=lambda sprite: -sprite.extent[0] * sprite.extent[1] if sprite.extent else 0)
     boards = [Board(view, [], on_board)] if placed or space.grids else []
@@ -130,18 +142,26 @@ def _fits_over(upper: Map, lower: Map) -> bool:
     return not covers and (upper.width, upper.height) == (lower.width, lower.height)
 
 
-def _sprites(space: ObsSpace, rows: dict[str, Rows], looks: Looks) -> list[Sprite]:
-    sprites, places = [], positions(space, rows)
+def _sprites(
+    space: ObsSpace, rows: dict[str, Rows], shown: dict[str, Rows], looks: Looks
+) -> list[Sprite]:
+    """The entities that are visible in `shown`, which is `rows` or a revealed copy of it."""
+    sprites, places = [], positions(space, shown)
+    known_places = places if shown is rows else positions(space, rows)
     for name, entity in shown_types(space).items():
         values, categories = rows[name].values, entity.categories or {}
         centres = places.get(name, np.full((len(values), 2), np.nan)).tolist()
         halves, angles = extents(entity, values).tolist(), headings(entity, values).tolist()
-        for row in np.flatnonzero(rows[name].visible).tolist():
+        for row in np.flatnonzero(shown[name].visible).tolist():
             features = dict(zip(entity.features, values[row].tolist(), strict=True))
             texts = {key: _text(value, categories.get(key, [])) for key, value in features.items()}
             look, angle = looks.of(name, features), None if isnan(angles[row]) else angles[row]
             position, extent = _pair(*centres[row]), _pair(*halves[row])
-            sprites.append(Sprite(name, row, features, texts, look, position, extent, angle))
+            hidden_position = position is not None and isnan(known_places[name][row, 0])
+            hiding = not rows[name].visible[row], hidden_position
+            sprites.append(
+                Sprite(name, row, features, texts, look, position, extent, angle, *hiding)
+            )
     return sprites
 
 

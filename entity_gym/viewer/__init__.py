@@ -1,0 +1,1 @@
+"""Games in a browser, drawn from their spaces and hints."""

@@ -1,0 +1,1 @@
+"""What the rest of Entity Gym may use of `viewer`, beside its public names."""
