@@ -7,6 +7,7 @@ from itertools import pairwise
 from tempfile import TemporaryDirectory
 
 import click
+import numpy as np
 
 from entity_gym._util import counted, set_aside
 from entity_gym.cli._trace_files import (
@@ -68,12 +69,15 @@ def _copy(trace: Trace, path: str, version: int) -> Counter[str]:
             env_name=trace.env_name,
             env_kwargs=trace.env_kwargs,
             seed=trace.seed,
+            num_players=trace.num_players,
         ) as recorder,
         progress(wants_progress_bar(), "Converting", len(trace.samples), " samples") as bar,
     ):
         for sample in _run_by_run(trace, recorder):
             recorder.record(sample)
             bar.update(1)
+            if sample.values is not None:
+                lost["predicted return"] += int(np.count_nonzero(~np.isnan(sample.values)))
             if (result := sample.result) is not None:
                 lost["truncation flag"] += int(result.truncated.sum())
                 lost["final observation"] += len(result.final or ())

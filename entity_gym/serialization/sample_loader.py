@@ -41,6 +41,8 @@ class Trace:
         change to a sample, assign the sample back. Any edit of the sequence loads the whole file.
     :param subsample: One frame in this many was kept.
     :param env_name: As given to the recorder, or ``None``. So are ``env_kwargs`` and ``seed``.
+    :param num_players: Of each game, or 1 if the trace does not say. Each player has an episode:
+        number ``n`` belongs to player ``n % num_players`` of game ``n // num_players``.
     """
 
     action_space: dict[str, ActionSpace]
@@ -50,6 +52,7 @@ class Trace:
     env_name: str | None = None
     env_kwargs: dict[str, Any] | None = None
     seed: int | None = None
+    num_players: int = 1
 
     @classmethod
     def load(
@@ -85,6 +88,7 @@ class Trace:
             message = f"{reader.describe_damage()}; loaded the {reader.starts[-1]} samples before"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         header = reader.headers[0]
+        runs_agree = all(run.num_players == header.num_players for run in reader.headers)
         return cls(
             cast(dict[str, ActionSpace], header.action_space),
             cast(ObsSpace, header.obs_space),
@@ -93,6 +97,7 @@ class Trace:
             header.env_name,
             header.env_kwargs,
             header.seed,
+            header.num_players if runs_agree else 1,
         )
 
     def close(self) -> None:

@@ -25,6 +25,7 @@ from entity_gym.serialization._format.keys import (
     HAS_LOGITS,
     RESULT,
     RESULT_FINAL,
+    VALUES,
     is_grid,
     is_metric,
     lengths_key,

@@ -11,6 +11,7 @@ from entity_gym.ragged._internal import Array
 from entity_gym.serialization._format.keys import (
     RESULT,
     RESULT_FINAL,
+    VALUES,
     is_grid,
     is_metric,
     lengths_key,
@@ -40,6 +41,8 @@ def check_outline(flat: Flat) -> None:
     for key in _INTEGER_KEYS:
         if key in flat and (flat[key].ndim != 1 or flat[key].dtype.kind != "i"):
             raise TraceFormatError(f"{key!r} must list integers")
+    if VALUES in flat and (flat[VALUES].ndim != 1 or flat[VALUES].dtype != np.float32):
+        raise TraceFormatError(f"{VALUES!r} must list float32")
 
 
 def check_buffer(key: str, values: Array, lengths: Array) -> None:

@@ -53,6 +53,7 @@ class Header:
     env_name: str | None = None
     env_kwargs: dict[str, Any] | None = None
     seed: int | None = None
+    num_players: int = 1
 
 
 def layout_key(space: ObsSpace | None) -> object:
@@ -71,7 +72,7 @@ def header_as_map(header: Header) -> dict[str, Any]:
         "env_name": header.env_name,
         "env_kwargs": header.env_kwargs,
         "seed": header.seed,
-    }
+    } | ({"num_players": header.num_players} if header.num_players > 1 else {})
 
 
 def _obs_space_as_map(space: ObsSpace) -> dict[str, Any]:
@@ -128,6 +129,8 @@ def decode_header(data: bytes) -> Header:
     fields = unpack_header(data)
     actions, space = _optional(fields, "action_space", list), _optional(fields, "obs_space", dict)
     _require_json(fields.get("env_kwargs"))
+    if (players := typed(fields.get("num_players", 1), int, "num_players")) < 1:
+        raise TraceFormatError(f"num_players must be at least 1, got {players}")
     return Header(
         None
         if actions is None
@@ -137,6 +140,7 @@ def decode_header(data: bytes) -> Header:
         _optional(fields, "env_name", str),
         _optional(fields, "env_kwargs", dict),
         _optional(fields, "seed", int),
+        players,
     )
 
 

@@ -4,6 +4,8 @@ from functools import lru_cache
 
 #: An array with no rows. It tells `logits={}` from `logits=None`.
 HAS_LOGITS = "has_logits"
+#: The return that the agent predicted for each frame. A sample may lack it.
+VALUES = "values"
 RESULT = "result."
 RESULT_FINAL = "result.final."
 #: The buffers that a sample adds to its batch, each a dict by action.

@@ -22,11 +22,11 @@ from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Array, Bools, Floats, Ints
 from entity_gym.serialization._format import version1, version2
 from entity_gym.serialization._format.checks import RESULT_KEYS, check_sample
-from entity_gym.serialization._format.keys import HAS_LOGITS, RESULT, RESULT_FINAL, is_grid
+from entity_gym.serialization._format.keys import HAS_LOGITS, RESULT, RESULT_FINAL, VALUES, is_grid
 from entity_gym.serialization._format.limits import DTYPES, MAX_DIMENSIONS
 
 _STORABLE = frozenset(DTYPES.values())
-_NOT_IN_VERSION_1 = (RESULT, "final.", "select.mask", "continuous.", "grids/")
+_NOT_IN_VERSION_1 = (RESULT, VALUES, "final.", "select.mask", "continuous.", "grids/")
 
 
 @dataclass(eq=False)
@@ -60,6 +60,8 @@ class Sample:
     :param probs: Their log-probabilities, if the agent gave any.
     :param logits: The logits of all choices, if the agent gave any.
     :param result: What the actions gave. Version 1 does not store it.
+    :param values: For each frame, the return that the agent predicted, or NaN. ``None`` if it gave
+        none. Version 1 does not store them, and ``==`` ignores them.
     """
 
     obs: VecObs
@@ -69,6 +71,7 @@ class Sample:
     probs: dict[str, RaggedBufferF32]
     logits: dict[str, RaggedBufferF32] | None
     result: StepResult | None = None
+    values: Floats | None = field(default=None, compare=False)
 
     def serialize(self) -> bytes:
         """The sample as bytes, in the format of 0.1.10 if that loses nothing, else in version 2."""
@@ -127,7 +130,7 @@ def snapshot(values: Any, name: str) -> Array:
     return array
 
 
-def snapshot_choices(actions: Any, probs: Any, logits: Any) -> Flat:
+def snapshot_choices(actions: Any, probs: Any, logits: Any, values: Any) -> Flat:
     flat: Flat = {}
     for name, buffers in (("actions", actions), ("probs", probs), ("logits", logits)):
         try:
@@ -136,6 +139,12 @@ def snapshot_choices(actions: Any, probs: Any, logits: Any) -> Flat:
             raise InvalidArgument(f"{name} must map action names to ragged buffers") from None
     if logits is not None:
         flat[HAS_LOGITS] = np.empty(0, np.bool_)
+    if values is not None:
+        given = snapshot(values, VALUES)
+        if given.ndim != 1:
+            raise InvalidArgument(f"values must list one number per slot, got shape {given.shape}")
+        with np.errstate(over="ignore"):
+            flat[VALUES] = given.astype(np.float32)
     return flat
 
 
@@ -152,7 +161,7 @@ def flatten_sample(sample: Sample) -> Flat:
         flat = snapshot_batch(sample.obs)
     except (AttributeError, StopIteration):
         raise InvalidArgument("a sample's obs must be a VecObs of ragged buffers") from None
-    flat |= snapshot_choices(sample.actions, sample.probs, sample.logits)
+    flat |= snapshot_choices(sample.actions, sample.probs, sample.logits, sample.values)
     flat["step"] = _integers(sample.step, "step")
     flat["episode"] = _integers(sample.episode, "episode")
     if (result := sample.result) is not None:
@@ -186,4 +195,5 @@ def unflatten_sample(flat: Flat) -> Sample:
         unflatten_buffers("probs", flat),
         unflatten_buffers("logits", flat) if HAS_LOGITS in flat else None,
         result,
+        flat.get(VALUES),
     )

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from entity_gym.env import VecActionMask, VecObs
 from entity_gym.env._internal import Flat
 from entity_gym.ragged import RaggedBufferBool, RaggedBufferF32
 from entity_gym.ragged._internal import Array, Floats, Ints
+from entity_gym.serialization._format import VALUES
 from entity_gym.serialization._load.frames import count_frames, join_and_clear, take_frames
 from entity_gym.serialization._load.ledger import Ledger, Section
 from entity_gym.serialization._load.splitting import Splitter
@@ -34,6 +36,8 @@ class Episode:
     :param rewards: What each frame's actions paid; NaN where the trace does not say.
     :param step_numbers: Each frame's position in the episode.
     :param grids: Each map, as ``(steps, height, width, channels)``.
+    :param values: The return that the agent predicted in each frame, or NaN. It may be ``None``
+        if the agent predicted none.
     """
 
     number: int
@@ -51,6 +55,7 @@ class Episode:
     rewards: Floats | None = field(default=None, compare=False)
     step_numbers: list[int] | None = None
     grids: dict[str, Array] = field(default_factory=dict, compare=False)
+    values: Floats | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         ending = "truncated" if self.truncated else "complete" if self.complete else "incomplete"
@@ -67,6 +72,7 @@ class Builder:
 
     def __init__(self, frames: Flat, finals: Flat | None, ledger: Ledger, copy: bool) -> None:
         self._ledger, self._frames = ledger, Splitter(frames, ledger.frame_count, copy)
+        self._values = frames.get(VALUES)
         self._finals = None
         if finals is not None:
             self._finals = Splitter(finals, np.ones(count_frames(finals), np.int64), copy)
@@ -94,6 +100,7 @@ class Builder:
             "rewards": frames.cut(self._rewards, rows),
             "step_numbers": map(np.ndarray.tolist, frames.cut(ledger.steps, rows)),
             "grids": observed["grids"],
+            "values": repeat(None) if self._values is None else frames.cut(self._values, rows),
         }
         return list(map(Episode, *[columns[each.name] for each in fields(Episode)]))
 

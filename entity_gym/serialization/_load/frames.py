@@ -15,6 +15,7 @@ from entity_gym.serialization._format import (
     CHOICES,
     HAS_LOGITS,
     MAX_RECORD_BYTES,
+    VALUES,
     check_buffer,
     check_grid,
     is_metric,
@@ -35,7 +36,8 @@ def count_frames(frames: Flat) -> int:
 def join_frames(flats: Sequence[Flat]) -> Flat:
     """Concatenate the frames of samples that passed `check_outline`. Their buffers must agree.
 
-    What a sample lacks is filled in: no entities, no actors, true flags, and logits of -inf.
+    What a sample lacks is filled in: no entities, no actors, true flags, logits of -inf, and
+    values of NaN.
     """
     sizes = list(map(count_frames, flats))
     layouts = dict.fromkeys(map(tuple, flats))
@@ -46,6 +48,10 @@ def join_frames(flats: Sequence[Flat]) -> Flat:
     for key in keys:
         if key.startswith("grids/"):
             joined[key] = _join_grids(key, flats, sizes)
+    if VALUES in keys:
+        unknown = np.full(max(sizes), np.nan, np.float32)
+        values = [flat.get(VALUES, unknown[:size]) for flat, size in zip(flats, sizes, strict=True)]
+        joined[VALUES] = _join_vectors(VALUES, values, sizes)
     if HAS_LOGITS in keys:
         joined[HAS_LOGITS] = np.empty(0, np.bool_)
     for key in _buffer_order(tuple(layouts)):

@@ -41,6 +41,8 @@ class SampleRecorder:
     :param version: 1 writes a file for entity-gym 0.1.10.
     :param append: Continue the file if there is one, even if it was cut short. Version 2 only.
     :param env_name: For the header, like ``env_kwargs`` (JSON values) and ``seed``.
+    :param num_players: For the header: the players of a game have consecutive episode numbers, of
+        which the first is a multiple of this.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class SampleRecorder:
         env_name: str | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        num_players: int = 1,
         _filter_follows: bool = False,
     ) -> None:
         if version not in (1, 2):
@@ -62,7 +65,8 @@ class SampleRecorder:
         if append and version == 1:
             raise InvalidArgument("append=True needs version 2")
         subsample = at_least(1, "subsample", subsample)
-        given: Any = act_space, obs_space, subsample, env_name, env_kwargs, seed
+        num_players = at_least(1, "num_players", num_players)
+        given: Any = act_space, obs_space, subsample, env_name, env_kwargs, seed, num_players
         # A checked copy, in the form that a reader would see.
         self._header = decode_header(encode_header(Header(*given)))
         self._given_space = self._header.obs_space

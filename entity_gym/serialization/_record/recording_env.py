@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from entity_gym._util import at_least, plain_name
 from entity_gym.env import ObsSpace, VecActions, VecEnv, VecEnvWrapper, VecObs
@@ -16,6 +17,7 @@ from entity_gym.ragged._internal import Bools, Ints
 from entity_gym.serialization._format import (
     RESULT,
     RESULT_FINAL,
+    VALUES,
     cannot_hold,
     lengths_key,
     snapshot_batch,
@@ -72,6 +74,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
             env_name=env_name,
             env_kwargs=env_kwargs,
             seed=seed,
+            num_players=self.num_players,
             _filter_follows=True,
         )
         #: The batch that the next actions answer.
@@ -104,11 +107,13 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         obs_filter: ObsSpace | None = None,
         probs: Mapping[str, RaggedBufferF32] | None = None,
         logits: Mapping[str, RaggedBufferF32] | None = None,
+        values: ArrayLike | None = None,
     ) -> VecObs:
         """Step every environment, and record that.
 
         :param probs: The log-probability of each action taken, a row per actor.
         :param logits: The logits of all choices, a row per actor.
+        :param values: The return that the agent predicts for each slot, or NaN for none.
         """
         recorder = self.sample_recorder
         recorder._require_usable()
@@ -116,7 +121,7 @@ class SampleRecordingVecEnv(VecEnvWrapper):
             raise InvalidState(f"{type(self).__name__} cannot act: call reset first")
         if obs_filter is not None:
             recorder._use_filter(obs_filter, final=True)
-        frames = self._shown | self._choices(actions, probs, logits)
+        frames = self._shown | self._choices(actions, probs, logits, values)
         batch = super().act(actions, obs_filter)
         sample = self._sample(frames, batch)
         self.record_obs(batch)
@@ -147,12 +152,16 @@ class SampleRecordingVecEnv(VecEnvWrapper):
         finally:
             self.env.close()
 
-    def _choices(self, actions: Any, probs: Any, logits: Any) -> Flat:
+    def _choices(self, actions: Any, probs: Any, logits: Any, values: Any) -> Flat:
         try:
-            choices = snapshot_choices(actions, probs, logits)
+            choices = snapshot_choices(actions, probs, logits, values)
         except InvalidArgument as error:
             raise InvalidAction(str(error)) from None
         size = len(self._episodes)
+        if VALUES in choices and len(choices[VALUES]) != size:
+            raise InvalidAction(
+                f"got {len(choices[VALUES])} values for {size} slots; give one each"
+            )
         for key in choices:
             if (lengths := lengths_key(key)) and len(choices[lengths]) != size:
                 raise InvalidAction(
