@@ -1,13 +1,16 @@
 """Record players that answer one observation at a time with `Action` objects."""
 
 from collections.abc import Mapping
+from math import isnan
 from typing import Any
 
 import click
+import numpy as np
 
 from entity_gym._play import PlayerView
 from entity_gym.env import Action, ActionSpace, Environment, EnvList, Observation, ObsSpace
 from entity_gym.env._internal import encode_actions
+from entity_gym.ragged import RaggedBufferF32
 from entity_gym.serialization import SampleRecordingVecEnv
 
 append_option = click.option(
@@ -48,6 +51,17 @@ class RecordedView(PlayerView):
         games = EnvList(lambda: game, 1, autoreset=False)
         self._vec = SampleRecordingVecEnv(games, path, **settings)
         self.steps = 0
+        self._explanation: dict[str, Any] = {}
+
+    def explain_next_step(
+        self,
+        log_probs: Mapping[str, RaggedBufferF32],
+        logits: Mapping[str, RaggedBufferF32],
+        value: float,
+    ) -> None:
+        """Store an agent's probabilities and predicted return with the next actions."""
+        values = None if isnan(value) else np.array([value], np.float32)
+        self._explanation = {"probs": log_probs or None, "logits": logits or None, "values": values}
 
     def reset(self, obs_filter: ObsSpace) -> Observation:
         self._vec.reset()
@@ -55,7 +69,9 @@ class RecordedView(PlayerView):
 
     def act(self, actions: Mapping[str, Action], obs_filter: ObsSpace) -> Observation:
         answers = [(self._game.last, actions)]
-        self._vec.act(encode_actions(answers, self._vec.obs_space(), self._vec.action_space()))
+        explanation, self._explanation = self._explanation, {}
+        buffers = encode_actions(answers, self._vec.obs_space(), self._vec.action_space())
+        self._vec.act(buffers, **explanation)
         self.steps += 1
         return self._game.last
 

@@ -13,6 +13,7 @@ from entity_gym.cli._players import PLAYER_HELP, agent_of, game_for, player_from
 from entity_gym.cli._recording import RecordedView, append_option
 from entity_gym.cli._trace_files import TraceCommand, trace_to_write
 from entity_gym.cli._tracebacks import short_tracebacks
+from entity_gym.cli._web import WebSettings, play_in_browser, web_options
 from entity_gym.env._internal import build_seeded, reseed_env
 from entity_gym.registry._internal import recipe_for
 from entity_gym.runner import CliRunner
@@ -39,6 +40,7 @@ from entity_gym.runner import CliRunner
 )
 @click.option("--record", "file", type=trace_to_write, help="Record the episode to this trace.")
 @append_option
+@web_options
 @short_tracebacks()
 def play(
     name: str,
@@ -52,8 +54,12 @@ def play(
     opponent: str | None,
     file: str | None,
     append: bool,
+    web: WebSettings | None,
 ) -> None:
-    """Play an episode in the terminal. Answer with a number or a label; q quits."""
+    """Play an episode in the terminal. Answer with a number or a label; q quits.
+
+    With --web, play in a browser, with keys and mouse.
+    """
     if append and file is None:
         raise click.UsageError("--append needs --record FILE")
     if at_random and source is not None:
@@ -70,11 +76,14 @@ def play(
         if own is not None:
             agent = agent_of(own, env, seed, "--agent")
         rival = None if other is None else agent_of(other, env, seed, "--opponent")
+        header = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
+        if web is not None:
+            play_in_browser(web, env, agent, advise, player, rival, file, append, header)
+            return
         runner = CliRunner(env, agent, agent is None or advise, player, rival)
         if file is None:
             runner.run()
             return
-        header = {"env_name": name, "env_kwargs": recipe.game_kwargs, "seed": seed}
         with closing(RecordedView(runner._player_view, env, file, append=append, **header)) as view:
             runner._player_view = view
             runner.run()
