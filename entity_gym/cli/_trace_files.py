@@ -20,10 +20,10 @@ def wants_progress_bar() -> bool:
     return sys.stderr.isatty()
 
 
-def load_trace(file: str, recover: bool) -> Trace:
+def load_trace(file: str, recover: bool, skim: bool = False) -> Trace:
     """The trace stays open until the command ends."""
     try:
-        trace = Trace.load(file, wants_progress_bar(), recover)
+        trace = Trace.load(file, wants_progress_bar(), recover, skim=skim)
     except TraceFormatError as error:
         raise TraceFormatError(str(error).replace("; recover=True ", "; --recover ")) from None
     return click.get_current_context().with_resource(trace)

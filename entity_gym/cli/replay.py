@@ -1,12 +1,12 @@
 """``entity-gym replay``"""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from math import isnan, isqrt
 from typing import Any
 
 import click
-import numpy as np
 
 from entity_gym._play import Quit, quit_if_asked, read_answer
 from entity_gym._util import needs_extra, set_aside
@@ -18,25 +18,26 @@ from entity_gym.cli._trace_files import (
     trace_to_write,
     wants_progress_bar,
 )
-from entity_gym.env import Observation, ObsSpace, VecSelectEntityActionMask
+from entity_gym.env import Observation, VecSelectEntityActionMask
 from entity_gym.env._internal import GLOBAL_ENTITY
 from entity_gym.errors import InvalidArgument, TraceFormatError
-from entity_gym.ragged._internal import lengths_of, values_of
 from entity_gym.rendering import Bounds, render_observation
 from entity_gym.rendering._internal import (
-    Rows,
+    bounds_of_episode,
     describe_entities,
     describe_legend,
-    fitted_bounds,
     named_numbers,
     number,
-    outline_points,
+    observations_of_episode,
+    require_declared_widths,
+    require_spaces,
     say,
     scene_of,
-    shown_types,
 )
 from entity_gym.serialization import Episode, Trace
-from entity_gym.serialization._internal import Chunks, episode_to_show, follow_episodes
+from entity_gym.serialization._internal import Chunks, episodes_to_show
+from entity_gym.viewer import Replay
+from entity_gym.viewer._internal import MEGABYTES
 
 # Pillow holds all pictures of a GIF at once, at a byte for each pixel.
 _MOST_PIXELS = 2_000_000_000
@@ -45,7 +46,20 @@ _MOST_PIXELS = 2_000_000_000
 @click.command(cls=TraceCommand)
 @click.argument("file", type=trace_to_read)
 @click.option(
-    "--episode", "wanted", type=int, default=0, show_default=True, help="The episode's number."
+    "--episode",
+    "wanted",
+    type=int,
+    help="The episode's number.  [default: 0; with --html, episodes from best to worst]",
+)
+@click.option(
+    "--html", type=trace_to_write, help="Write a page for a browser to this file instead."
+)
+@click.option(
+    "--megabytes",
+    type=click.FloatRange(0, min_open=True),
+    default=MEGABYTES,
+    show_default=True,
+    help="The most that the page may take.",
 )
 @click.option("--gif", type=trace_to_write, help="Write an animation to this file instead.")
 @click.option(
@@ -63,21 +77,34 @@ _MOST_PIXELS = 2_000_000_000
     help="The GIF's steps per second.",
 )
 @recover_option
-def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recover: bool) -> None:
+def replay(
+    file: str,
+    wanted: int | None,
+    html: str | None,
+    megabytes: float,
+    gif: str | None,
+    size: int,
+    fps: float,
+    recover: bool,
+) -> None:
     """Step through an episode of the trace FILE. Enter goes on; q quits."""
     if isnan(fps):
         raise InvalidArgument("--fps must be a number, got nan")
-    trace = load_trace(file, recover)
-    if trace.obs_space is None or trace.action_space is None:
-        raise InvalidArgument(f"{file} was recorded without its spaces, so it cannot be shown")
+    if html is not None and gif is not None:
+        raise click.UsageError("Give either --html or --gif.")
+    trace = load_trace(file, recover, skim=html is not None)
+    require_spaces(trace, file)
+    if html is not None:
+        _write_page(trace, wanted, html, megabytes)
+        return
+    wanted = wanted or 0
     chunks = Chunks(trace.samples, wants_progress_bar())
-    episode = episode_to_show(follow_episodes(chunks, trace.subsample, "Reading"), wanted)
-    _require_declared_widths(episode, trace.obs_space)
+    episode = episodes_to_show(chunks, trace.subsample, [wanted])[wanted]
+    require_declared_widths(episode, trace.obs_space)
     if not episode.steps and episode.final is None:
         raise InvalidArgument(f"subsampling kept no frame of episode {wanted}")
-    # One view for the whole episode, or the board would jump from step to step.
-    bounds = None if trace.obs_space.bounds else _bounds_of(episode, trace.obs_space)
-    observations = _observations(episode)
+    bounds = bounds_of_episode(episode, trace.obs_space)
+    observations = observations_of_episode(episode)
     if gif is None:
         with suppress(Quit, KeyboardInterrupt):
             _step_through(trace, episode, observations, bounds)
@@ -104,60 +131,16 @@ def replay(file: str, wanted: int, gif: str | None, size: int, fps: float, recov
     except OSError as error:
         # A failed write, unlike a failed open, does not name its file.
         raise OSError(error.errno, error.strerror or str(error), gif) from error
-    legend = describe_legend(scene_of(next(_observations(episode)), trace.obs_space, bounds))
+    legend = describe_legend(
+        scene_of(next(observations_of_episode(episode)), trace.obs_space, bounds)
+    )
     say(f"Wrote episode {wanted} to {gif}", *(f"  {line}" for line in legend))
 
 
-def _parts(episode: Episode) -> Iterator[tuple[Mapping[str, Any], Mapping[str, Any]]]:
-    """The entities and their `visible` flags: of all frames, then of the final observation."""
-    yield episode.entities, episode.visible
-    if episode.final is not None:
-        yield episode.final.features, episode.final.visible
-
-
-def _require_declared_widths(episode: Episode, space: ObsSpace) -> None:
-    for entities, _ in _parts(episode):
-        for name, entity in shown_types(space).items():
-            declared = entity.features
-            if (
-                name in entities
-                and entities[name].items()
-                and entities[name].size2() != len(declared)
-            ):
-                raise TraceFormatError(f'the rows of "{name}" do not have the features {declared}')
-
-
-def _bounds_of(episode: Episode, space: ObsSpace) -> Bounds:
-    points = []
-    for entities, visible in _parts(episode):
-        rows = {}
-        for name, buffer in entities.items():
-            if buffer.items():
-                flags = values_of(visible[name]).ravel() if name in visible else np.True_
-                rows[name] = Rows(values_of(buffer), lengths_of(buffer), flags)
-        points.append(outline_points(space, rows))
-    return fitted_bounds(space, np.concatenate(points))
-
-
-def _observations(episode: Episode) -> Iterator[Observation]:
-    for frame in range(episode.steps):
-        yield _observation(episode.entities, episode.visible, episode.grids, frame)
-    if (final := episode.final) is not None:
-        yield _observation(final.features, final.visible, final.grids, 0)
-
-
-def _observation(
-    entities: Mapping[str, Any], visible: Mapping[str, Any], grids: Mapping[str, Any], frame: int
-) -> Observation:
-    features = {name: buffer[frame].as_array() for name, buffer in entities.items()}
-    return Observation(
-        done=False,
-        reward=0.0,
-        global_features=features.pop(GLOBAL_ENTITY, np.empty(0)).ravel(),
-        features=features,
-        visible={name: flags[frame].as_array().ravel() for name, flags in visible.items()},
-        grids={name: cells[frame] for name, cells in grids.items()},
-    )
+def _write_page(trace: Trace, wanted: int | None, html: str, megabytes: float) -> None:
+    page = Replay(trace, wanted, megabytes=megabytes, progress_bar=wants_progress_bar())
+    page.save(html)
+    say(f"Wrote {html}, {os.path.getsize(html) / 1e6:.2f} MB: {page.summary}")
 
 
 def _step_through(

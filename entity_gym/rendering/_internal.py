@@ -1,9 +1,16 @@
 """What the rest of Entity Gym may use of `rendering`, beside its public names."""
 
+from entity_gym.rendering._episodes import (
+    bounds_of_episode,
+    observation_to_draw,
+    observations_of_episode,
+    require_declared_widths,
+    require_spaces,
+)
 from entity_gym.rendering._legend import describe_legend, legend_of
 from entity_gym.rendering._maps import Map
 from entity_gym.rendering._palette import Colour
-from entity_gym.rendering._places import Rows, outline_points, placed_types, shown_types
+from entity_gym.rendering._places import placed_types, shown_types
 from entity_gym.rendering._scene import (
     Board,
     Scene,

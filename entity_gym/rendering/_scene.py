@@ -88,6 +88,8 @@ def _rows_of(obs: Observation, space: ObsSpace) -> dict[str, Rows]:
 
 
 def _revealed(rows: dict[str, Rows]) -> dict[str, Rows]:
+    if all(each.visible.all() for each in rows.values()):
+        return rows
     return {name: each._replace(visible=np.ones_like(each.visible)) for name, each in rows.items()}
 
 

@@ -56,7 +56,12 @@ class Trace:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], progress_bar: bool = False, recover: bool = False
+        cls,
+        path: str | os.PathLike[str],
+        progress_bar: bool = False,
+        recover: bool = False,
+        *,
+        skim: bool = False,
     ) -> "Trace":
         """Open a trace of any version. The file is checked in one pass, and only an index is kept.
 
@@ -64,10 +69,13 @@ class Trace:
         raises :class:`~entity_gym.errors.TraceFormatError`.
 
         :param recover: Load the records before the damage instead, with a warning.
+        :param skim: Read only the first bytes of each record, which is quick however long the file
+            is. Damage within a record then raises when that record is used. It has no effect with
+            ``recover``, or on versions 0 and 1.
         """
         source = FileSource(path)
         try:
-            return cls._open(source, progress_bar, recover)
+            return cls._open(source, progress_bar, recover, skim)
         except BaseException:
             source.close()
             raise
@@ -78,8 +86,10 @@ class Trace:
         return cls._open(MemorySource(data), progress_bar, recover)
 
     @classmethod
-    def _open(cls, source: Source, progress_bar: bool, recover: bool) -> "Trace":
-        reader = open_reader(source, progress_bar, thorough=recover)
+    def _open(
+        cls, source: Source, progress_bar: bool, recover: bool, skim: bool = False
+    ) -> "Trace":
+        reader = open_reader(source, progress_bar, thorough=recover, skim=skim)
         if reader.damage is not None:
             if reader.damage.kind == "corrupt" and not recover:
                 raise TraceFormatError(

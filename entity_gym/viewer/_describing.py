@@ -14,13 +14,12 @@ from entity_gym.env._internal import (
     GLOBAL_ENTITY,
     GLOBAL_SPACES,
     entity_types,
-    observation_at,
     plain_obs_space,
 )
 from entity_gym.errors import InvalidArgument
 from entity_gym.ragged._internal import Array
 from entity_gym.rendering import Bounds
-from entity_gym.rendering._internal import placed_types, scene_of
+from entity_gym.rendering._internal import observation_to_draw, placed_types, scene_of
 from entity_gym.viewer._json import Json, json_number, json_numbers
 from entity_gym.viewer._scenes import describe_board, describe_legend, describe_sprite
 
@@ -58,7 +57,7 @@ def describe_step(
     :param probabilities: By action, a row for each actor, with a column for each choice or actee.
     :param value: The return that an agent predicts, or NaN.
     """
-    obs = observation_at(batch, slot, action_space)
+    obs = observation_to_draw(batch.features, batch.visible, batch.grids, slot)
     scene = scene_of(obs, obs_space, bounds, with_hidden=True)
     sprites = {(sprite.type, sprite.row): sprite for sprite in scene.sprites}
     type_numbers = {name: number for number, name in enumerate(_types(obs_space))}
@@ -90,7 +89,7 @@ def _types(space: ObsSpace) -> dict[str, Entity]:
 
 
 def _describe_space(name: str, space: ActionSpace) -> Json:
-    described = {"kind": "select", "labels": [], "low": [], "high": []}
+    described: Json = {"kind": "select", "labels": [], "low": [], "high": []}
     if isinstance(space, CATEGORICAL_SPACES):
         described |= {"kind": "categorical", "labels": _texts(space.index_to_label)}
     elif isinstance(space, CONTINUOUS_SPACES):

@@ -1,6 +1,7 @@
 """The samples of a trace, in chunks: consecutive samples that are read together."""
 
 import operator
+import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -90,6 +91,11 @@ class StoredSamples(MutableSequence[Sample]):
         return f"<{len(self)} samples in {self._reader.source.name}>"
 
 
+def file_status(samples: Sequence[Sample]) -> os.stat_result | None:
+    """Tells the file that the samples come from, if any, under whatever name."""
+    return samples._reader.source.status if isinstance(samples, StoredSamples) else None
+
+
 class _ListReader:
     """Offers samples that are in memory the way that a `Reader` does."""
 
@@ -104,6 +110,9 @@ class _ListReader:
 
     def read(self, chunk: int) -> list[Flat]:
         return [flatten_sample(self._samples[i]) for i in range(*self.starts[chunk : chunk + 2])]
+
+    def first_chunk_with(self, episode: int) -> int:
+        return 0
 
     def blaming(self, chunk: int) -> AbstractContextManager[None]:
         return nullcontext()
@@ -120,6 +129,7 @@ class Chunks:
             self._reader = _ListReader(samples)
         self._progress_bar = progress_bar
         self.blaming = self._reader.blaming
+        self.first_chunk_with = self._reader.first_chunk_with
 
     def __len__(self) -> int:
         return len(self._reader.starts) - 1

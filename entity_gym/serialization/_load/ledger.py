@@ -107,20 +107,21 @@ class Section(NamedTuple):
 
 
 def follow_episodes(
-    chunks: Chunks, subsample: int, task: str, at_once: bool = False
+    chunks: Chunks, subsample: int, task: str, at_once: bool = False, first_chunk: int = 0
 ) -> Iterator[Section]:
     """Read the chunks in order, and yield their frames with the episodes that have ended.
 
     Memory holds the events of the running episodes, plus one chunk or an eighth as many again.
 
     :param at_once: Give one section, whose episodes are sorted by number and not by their end.
+    :param first_chunk: Start here. Episodes that began earlier then lack their first part.
     """
     reader = EventReader(subsample)
     events: list[Events] = []
     frames: list[Flat] = []
     finals: list[Flat] = []
     held = new = 0
-    for chunk, flats in chunks.read(task):
+    for chunk, flats in chunks.read(task, range(first_chunk, len(chunks))):
         with chunks.blaming(chunk):
             frames.append(checked_frames(flats))
             added = reader.read(flats, frames[-1])

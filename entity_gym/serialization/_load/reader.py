@@ -3,8 +3,8 @@
 import zlib
 from abc import ABC, abstractmethod
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -50,9 +50,15 @@ class Reader(ABC):
     """An index of a file's chunks: consecutive samples that are read together.
 
     :param thorough: Also decode every sample now, so that all damage is found.
+    :param skim: In version 2, read only the prefix of each record. `read` still checks the rest.
     """
 
-    def __init__(self, source: Source, version: int, progress_bar: bool, thorough: bool) -> None:
+    #: For each chunk, a number above all episode numbers so far. Only version 2 stores them.
+    _episode_limits: Sequence[int] = ()
+
+    def __init__(
+        self, source: Source, version: int, progress_bar: bool, thorough: bool, skim: bool
+    ) -> None:
         self.source = source
         self.version = version
         #: One for each run that recorded to the file.
@@ -67,7 +73,7 @@ class Reader(ABC):
         self.end = 8 if version < 2 else len(version2.SIGNATURE)
         self._offsets = array("q")
         self._checksums = array("L")
-        self._thorough = thorough
+        self._thorough, self._skim = thorough, skim and not thorough
         self._scan(progress_bar)
 
     def _scan(self, progress_bar: bool) -> None:
@@ -96,6 +102,11 @@ class Reader(ABC):
         if offset + size > self.source.size or len(data := self.source.read(offset, size)) < size:
             raise _Cut
         return data
+
+    def first_chunk_with(self, episode: int) -> int:
+        """No earlier chunk mentions this episode. 0 if the file does not tell."""
+        chunk = bisect_right(self._episode_limits, episode)
+        return chunk if chunk < len(self._episode_limits) else 0
 
     def located(self, offset: int, reason: object) -> TraceFormatError:
         return TraceFormatError(
@@ -152,19 +163,26 @@ class _Version2Reader(Reader):
     _maps: _MapRecords | None = None
 
     def _scan(self, progress_bar: bool) -> None:
+        self._episode_limits: array[int] = array("q")
         super()._scan(progress_bar)
         if self.damage is None and not self._closed:
             self.damage = Damage("unclosed", self.end, "its recorder was killed or still runs")
 
     def _index_record(self, offset: int) -> int:
-        prefix, stored = self._record_at(offset)
+        prefix = self._prefix_at(offset)
+        end = offset + version2.PREFIX_BYTES + prefix.stored_bytes
+        if end > self.source.size:
+            raise _Cut
+        is_skipped = self._skim and prefix.kind != version2.HEADER
+        stored = b"" if is_skipped else self._body_at(offset, prefix)
         if prefix.kind == version2.HEADER:
             self.headers.append(decode_header(version2.decompress(prefix, stored)))
             if len(self.headers) > 1:
                 self.run_starts.append(self.starts[-1])
         elif not self.headers:
             raise TraceFormatError("it comes before the header")
-        version2.require_intact(prefix, stored)
+        if not is_skipped:
+            version2.require_intact(prefix, stored)
         if prefix.kind == version2.MAPS:
             if self._thorough:
                 decode_maps(version2.decompress(prefix, stored), prefix.samples)
@@ -178,12 +196,15 @@ class _Version2Reader(Reader):
             self._checksums.append(prefix.checksum)
             self.starts.append(self.starts[-1] + prefix.samples)
             self.next_episode = max(self.next_episode, prefix.next_episode)
+            self._episode_limits.append(self.next_episode)
         self._closed = prefix.kind == version2.END
-        return offset + version2.PREFIX_BYTES + len(stored)
+        return end
 
-    def _record_at(self, offset: int) -> tuple[version2.Prefix, bytes]:
-        prefix = version2.decode_prefix(self._whole(offset, version2.PREFIX_BYTES))
-        return prefix, self._whole(offset + version2.PREFIX_BYTES, prefix.stored_bytes)
+    def _prefix_at(self, offset: int) -> version2.Prefix:
+        return version2.decode_prefix(self._whole(offset, version2.PREFIX_BYTES))
+
+    def _body_at(self, offset: int, prefix: version2.Prefix) -> bytes:
+        return self._whole(offset + version2.PREFIX_BYTES, prefix.stored_bytes)
 
     def _decode(self, offset: int, prefix: version2.Prefix, stored: bytes) -> list[Flat]:
         flats = version2.decode_samples(version2.decompress(prefix, stored), prefix.samples)
@@ -205,7 +226,8 @@ class _Version2Reader(Reader):
 
     def _read_again(self, offset: int, checksum: int) -> tuple[version2.Prefix, bytes]:
         try:
-            prefix, stored = self._record_at(offset)
+            prefix = self._prefix_at(offset)
+            stored = self._body_at(offset, prefix)
         except _Cut:
             raise _changed() from None
         if prefix.checksum != checksum:
@@ -267,10 +289,12 @@ def _fingerprint(record: bytes, previous: int) -> int:
     return zlib.crc32(record[-1024:], zlib.crc32(record[:1024], previous))
 
 
-def open_reader(source: Source, progress_bar: bool = False, thorough: bool = False) -> Reader:
+def open_reader(
+    source: Source, progress_bar: bool = False, thorough: bool = False, skim: bool = False
+) -> Reader:
     version = _version_of(source)
     reader = _Version2Reader if version == 2 else _Version1Reader
-    return reader(source, version, progress_bar, thorough)
+    return reader(source, version, progress_bar, thorough, skim)
 
 
 def _version_of(source: Source) -> int:

@@ -12,6 +12,7 @@ from entity_gym.errors import InvalidArgument, InvalidState
 
 class MemorySource:
     name = "the data"
+    status = None
 
     def __init__(self, data: bytes) -> None:
         self._data = bytes(data)
@@ -35,7 +36,8 @@ class FileSource:
         self._file = open(self.name, "rb", opener=open_movable)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
         self._lock = threading.RLock()  # Reentrant, since Ctrl-C can leave it held.
-        self.size = os.fstat(self._file.fileno()).st_size
+        self.status = os.fstat(self._file.fileno())
+        self.size = self.status.st_size
 
     def read(self, offset: int, size: int) -> bytes:
         if self._file.closed:

@@ -1,5 +1,6 @@
 // Paint what the actors chose: a line to a target, a label, or a gauge for each dimension.
 
+import { isLeftOut } from "./names.js";
 import { DARK, drawArrowhead, INK } from "./sprites.js";
 
 /** @import {Box} from "./projection.js" */
@@ -16,14 +17,18 @@ const GAUGE = { width: 26, height: 3, most: 6 };
  * @param {Shown} shown
  * @param {Map<number, Box>} boxes By entity index, for the entities on the board.
  */
-export function drawChoices(pen, { step, orders, selected }, boxes) {
+export function drawChoices(pen, shown, boxes) {
+  const { step, orders, selected } = shown;
   const actors = [...boxes].filter(([index]) => orders.has(index));
-  for (const [index, box] of actors) {
+  // An actor without a place is in a table below the board, so its line comes from there.
+  const below = { x: pen.canvas.clientWidth / 2, y: pen.canvas.clientHeight, wide: 0, high: 0 };
+  for (const [index, own] of orders) {
+    if (isLeftOut(shown, index)) continue;
     const colour = index === selected ? INK : (step.entities[index].look?.colour ?? INK);
-    for (const { space, actees, choice } of orders.get(index) ?? []) {
+    for (const { space, actees, choice } of own) {
       const target =
         space.kind === "select" && choice !== null && boxes.get(actees[Number(choice)]);
-      if (target) drawLine(pen, box, target, colour);
+      if (target) drawLine(pen, boxes.get(index) ?? below, target, colour);
     }
   }
   /** @type {Box[]} */
@@ -84,16 +89,12 @@ function drawCaption(pen, box, orders, taken) {
   pen.font = "500 11px system-ui, sans-serif";
   const [wide, high] = [pen.measureText(text).width / 2 + 5, LABEL_HEIGHT / 2];
   const x = Math.min(Math.max(box.x, wide), pen.canvas.clientWidth - wide);
-  // Below the actor, or else above it. If other labels have both places, it gets none.
-  const y = [top + high - 3, box.y - box.high - high - 1].find(
-    (y) =>
-      y >= high &&
-      y + high <= pen.canvas.clientHeight &&
-      !taken.some(
-        (other) => Math.abs(other.x - x) < other.wide + wide && Math.abs(other.y - y) < 2 * high,
-      ),
-  );
-  if (y === undefined) return;
+  // It touches its actor from below, so that in a crowd it is clear whose label it is.
+  const y = Math.min(top + high - 4 - Math.min(6, box.high / 3), pen.canvas.clientHeight - high);
+  /** @param {Box} other */
+  const overlaps = (other) =>
+    Math.abs(other.x - x) < other.wide + wide && Math.abs(other.y - y) < 2 * high;
+  if (taken.some(overlaps)) return;
   taken.push({ x, y, wide, high });
   pen.beginPath();
   pen.roundRect(x - wide, y - high, 2 * wide, 2 * high, high);
@@ -129,7 +130,7 @@ function drawGauges(pen, centre, top, space, values) {
     );
     y += height + 2;
   });
-  return y + 3;
+  return y + 8;
 }
 
 /**

@@ -5,13 +5,14 @@ import { card, element } from "./dom.js";
 import {
   choiceName,
   chosenText,
-  entityName,
   featureTexts,
   formatNumber,
   formatPercent,
+  isLeftOut,
+  shownName,
 } from "./names.js";
 import { icon } from "./shapes.js";
-import { entityButton } from "./tables.js";
+import { entityButton, iconOf } from "./tables.js";
 
 /** @import {Entity, LegendGroup, Order, Shown} from "./types.js" */
 
@@ -41,11 +42,8 @@ export function globalCards(shown, canChoose) {
  * @param {Shown} shown
  */
 export function actorCards(shown) {
-  const { game, step, orders, showHidden } = shown;
-  const actors = [...orders].filter(([index]) => {
-    const { type, hidden } = step.entities[index];
-    return !game.types[type].global && (showHidden || !hidden);
-  });
+  const { game, step, orders } = shown;
+  const actors = [...orders].filter(([index]) => !game.types[step.entities[index].type].global);
   if (!actors.length || (actors.length === 1 && actors[0][0] === shown.selected)) return [];
   const rows = actors.slice(0, MOST_ACTORS).map(([index, own]) => {
     const chosen = own.map((order) => chosenText(shown, order)).filter(Boolean);
@@ -53,7 +51,7 @@ export function actorCards(shown) {
       "li",
       "",
       entityButton(shown, index),
-      element("span", "faint", chosen.join(" · ")),
+      element("span", "faint", chosen.join(", ")),
     );
   });
   if (actors.length > MOST_ACTORS) {
@@ -68,7 +66,7 @@ export function legendOf(groups) {
     element(
       "div",
       "group",
-      title ? element("span", "faint", title) : "",
+      title ? element("span", "faint", keys.length ? `${title}:` : title) : "",
       ...keys.map((key) => element("span", "", icon(key), key.label)),
     ),
   );
@@ -87,20 +85,26 @@ function entityCards(shown, index, canChoose) {
   const title = element(
     "h2",
     "",
-    entity.look && (entity.position || !isGlobal) ? icon(entity.look) : "",
-    entityName(shown.game, entity),
+    entity.position || !isGlobal ? iconOf(shown, index) : "",
+    shownName(shown, index),
     entity.hidden ? element("span", "tag", "hidden") : "",
   );
   const actions = orders.map((order) =>
     element(
       "div",
       "action",
-      element("h3", "", order.space.name),
+      element(
+        "h3",
+        "",
+        order.space.name,
+        order.space.kind === "select" ? ` ${chosenText(shown, order)}` : "",
+      ),
       optionsOf(shown, order, canChoose),
     ),
   );
   const className = `card ${isGlobal ? "global" : "inspector"}`;
-  return [element("section", className, title, ...actions, featuresOf(shown, entity))];
+  const features = isLeftOut(shown, index) ? "" : featuresOf(shown, entity);
+  return [element("section", className, title, ...actions, features)];
 }
 
 /**

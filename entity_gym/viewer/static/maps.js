@@ -12,18 +12,22 @@ const MOST_LINES = 40;
  * @param {GridMap[]} maps
  */
 export function drawGround(pen, projection, maps) {
+  const edge = new Path2D();
+  edge.roundRect(projection.left, projection.top, projection.width, projection.height, 8);
   pen.save();
-  pen.beginPath();
-  pen.roundRect(projection.left, projection.top, projection.width, projection.height, 8);
-  pen.clip();
+  pen.clip(edge);
   pen.fillStyle = BOARD;
-  pen.fill();
+  pen.fill(edge);
   for (const map of maps) {
     if (map.pixels === null) drawLayers(pen, projection, map);
     else drawImage(pen, projection, map, map.pixels);
   }
   if (maps.every((map) => map.pixels === null)) drawLines(pen, projection, maps.length > 0);
   for (const map of maps) if (map.coded && projection.scale >= 14) drawCodes(pen, projection, map);
+  // Fog is as dark as the page, so the board needs an outline.
+  pen.strokeStyle = "#ffffff20";
+  pen.lineWidth = 2;
+  pen.stroke(edge);
   pen.restore();
 }
 

@@ -30,6 +30,24 @@ export function entityName(game, entity) {
 }
 
 /**
+ * While hidden entities are left out, a name would give away their type.
+ * @param {Shown} shown
+ * @param {number} index
+ */
+export function shownName(shown, index) {
+  if (isLeftOut(shown, index)) return "Hidden entity";
+  return entityName(shown.game, shown.step.entities[index]);
+}
+
+/**
+ * @param {Shown} shown
+ * @param {number} index
+ */
+export function isLeftOut({ step, showHidden }, index) {
+  return !showHidden && step.entities[index].hidden === true;
+}
+
+/**
  * A category shows as its label, unless its value is out of range.
  * @param {EntityType} type
  * @param {Entity} entity
@@ -45,9 +63,8 @@ export function featureTexts(type, entity) {
  * @param {Order} order
  * @param {number} choice
  */
-export function choiceName({ game, step }, { space, actees }, choice) {
-  if (space.kind === "select") return entityName(game, step.entities[actees[choice]]);
-  return space.labels[choice];
+export function choiceName(shown, { space, actees }, choice) {
+  return space.kind === "select" ? shownName(shown, actees[choice]) : space.labels[choice];
 }
 
 /**

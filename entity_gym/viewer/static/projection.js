@@ -81,5 +81,5 @@ export function sidesOf(view) {
 /** @param {View} view */
 function radiusIn(view) {
   const span = Math.max(view.right - view.left, view.high - view.low) || 1;
-  return view.cells ? Math.max(Math.min(0.36, span / 14), span / 100) : span / 46;
+  return view.cells ? Math.max(Math.min(0.34, span / 16), span / 100) : span / 40;
 }

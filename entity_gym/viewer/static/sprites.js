@@ -31,8 +31,8 @@ export function drawSprite(pen, entity, look, box, yDown) {
   if (entity.heading !== undefined) {
     const angle = yDown ? entity.heading : -entity.heading;
     const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-    const edge = entity.extent ? Math.min(wide / Math.abs(cos), high / Math.abs(sin)) : size * 0.8;
-    const length = Math.min(Math.max(4, size * 0.6), 14);
+    const edge = entity.extent ? Math.min(wide / Math.abs(cos), high / Math.abs(sin)) : size * 0.9;
+    const length = Math.min(Math.max(5, size * 0.9), 14);
     paint(pen, POINTER, INK, x + edge * cos, y + edge * sin, length, angle);
   }
   const dot = Math.min(Math.max(4, size * 0.7), 14);

@@ -2,7 +2,7 @@
 
 import { isOnBoard } from "./board.js";
 import { card, element } from "./dom.js";
-import { chosenText, entityName, featureTexts } from "./names.js";
+import { chosenText, featureTexts, isLeftOut, shownName } from "./names.js";
 import { icon } from "./shapes.js";
 
 /** @import {EntityType, Shown} from "./types.js" */
@@ -16,7 +16,7 @@ export function tablesOf(shown, withPlaced) {
   /** @type {number[][]} */
   const listed = game.types.map(() => []);
   step.entities.forEach((entity, index) => {
-    if ((showHidden || !entity.hidden) && (withPlaced || !isOnBoard(entity, showHidden))) {
+    if (!isLeftOut(shown, index) && (withPlaced || !isOnBoard(entity, showHidden))) {
       listed[entity.type].push(index);
     }
   });
@@ -27,18 +27,21 @@ export function tablesOf(shown, withPlaced) {
 }
 
 /**
+ * @param {Shown} shown
+ * @param {number} index
+ */
+export function iconOf(shown, index) {
+  const { look } = shown.step.entities[index];
+  return look && !isLeftOut(shown, index) ? icon(look) : "";
+}
+
+/**
  * A button that stands for an entity. The viewer handles its clicks.
  * @param {Shown} shown
  * @param {number} index
  */
-export function entityButton({ game, step }, index) {
-  const entity = step.entities[index];
-  const made = element(
-    "button",
-    "name",
-    entity.look ? icon(entity.look) : "",
-    entityName(game, entity),
-  );
+export function entityButton(shown, index) {
+  const made = element("button", "name", iconOf(shown, index), shownName(shown, index));
   made.dataset.entity = String(index);
   return made;
 }

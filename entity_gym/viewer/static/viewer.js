@@ -115,11 +115,8 @@ export class Viewer extends HTMLElement {
 
   #draw() {
     const shown = this.#shown;
-    const { step } = shown;
+    const { game, step } = shown;
     shown.showHidden = this.#hiddenSwitch.input.checked;
-    if (!shown.showHidden && shown.selected !== null && step.entities[shown.selected].hidden) {
-      shown.selected = null;
-    }
     const canChoose = this.#options.onChoose !== undefined;
     const tables = tablesOf(shown, this.#tablesSwitch.input.checked);
     const globals = globalCards(shown, canChoose);
@@ -131,6 +128,10 @@ export class Viewer extends HTMLElement {
       ...(isBare ? [] : globals),
       ...actorCards(shown),
     ]);
+    this.#canvases.classList.toggle(
+      "above-tables",
+      game.types.some((type) => !type.placed && !type.global),
+    );
     update(this.#legend, step.boards.length ? legendOf(step.legend) : []);
     this.#drawBoards();
   }
