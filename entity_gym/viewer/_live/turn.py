@@ -114,9 +114,10 @@ class Turn:
             return
         if agent is not None:
             self._ask(agent)
-        suggested = encode_actions([(obs, self.advice)], obs_space, action_space)
+        answered = {name: space for name, space in action_space.items() if name in self.advice}
+        suggested = encode_actions([(obs, self.advice)], obs_space, answered)
         for name, space in action_space.items():
-            if questions := list(self._questions(name, space, values_of(suggested[name]))):
+            if questions := list(self._questions(name, space, suggested.get(name))):
                 self.questions += questions
                 self._note_probabilities(name, questions)
 
@@ -139,16 +140,19 @@ class Turn:
         self.advice, self.value = answer[0], nan if answer[1] is None else float(answer[1])
 
     def _questions(self, name: str, space: Any, suggested: Any) -> Iterator[Question]:
+        """`suggested` is the agent's buffer for the action, or None."""
         mask: Any = self.batch.action_masks[name]
         actors = values_of(mask.actors).ravel().tolist()
         actees = values_of(mask.actees).ravel().tolist() if hasattr(mask, "actees") else []
         shape = len(actors), len(getattr(space, "index_to_label", actees))
         flags = getattr(mask, "mask", None)
         allowed = np.ones(shape, np.bool_) if flags is None else values_of(flags).reshape(shape)
-        if isinstance(space, CONTINUOUS_SPACES):
-            suggestions = np.clip(suggested, space.low, space.high).tolist()
+        if suggested is None:
+            suggestions = []
+        elif isinstance(space, CONTINUOUS_SPACES):
+            suggestions = np.clip(values_of(suggested), space.low, space.high).tolist()
         else:
-            suggestions = suggested.ravel().tolist()
+            suggestions = values_of(suggested).ravel().tolist()
             if wrong := [each for each in suggestions if each not in range(shape[1])]:
                 raise InvalidAction(
                     f'action "{name}" has {shape[1]} choices, but the agent chose {wrong[0]}'
