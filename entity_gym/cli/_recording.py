@@ -55,13 +55,13 @@ class RecordedView(PlayerView):
 
     def explain_next_step(
         self,
-        log_probs: Mapping[str, RaggedBufferF32],
-        logits: Mapping[str, RaggedBufferF32],
+        log_probs: Mapping[str, RaggedBufferF32] | None,
+        logits: Mapping[str, RaggedBufferF32] | None,
         value: float,
     ) -> None:
         """Store an agent's probabilities and predicted return with the next actions."""
         values = None if isnan(value) else np.array([value], np.float32)
-        self._explanation = {"probs": log_probs or None, "logits": logits or None, "values": values}
+        self._explanation = {"probs": log_probs, "logits": logits, "values": values}
 
     def reset(self, obs_filter: ObsSpace) -> Observation:
         self._vec.reset()

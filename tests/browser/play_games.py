@@ -64,6 +64,7 @@ class Guide(Agent):
     """It lists the walkers in the reverse of their order."""
 
     def act(self, obs):
+        assert list(obs.actions[MARKUP].actor_ids) == ["a", "b"], "the game names no actors"
         probs = np.array([[0.125, 0.25, 0.625, 0], [0.75, 0.25, 0, 0]], np.float32)
         return {MARKUP: CategoricalAction(["b", "a"], np.array([2, 0]), MOVES, probs)}, 1.5
 

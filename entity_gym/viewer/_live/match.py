@@ -9,7 +9,7 @@ from entity_gym._play import Agent, PlayerView, start_episode
 from entity_gym.env import Environment, Observation, action_index_to_actions
 from entity_gym.env._internal import innermost
 from entity_gym.ragged import RaggedBufferF32
-from entity_gym.ragged._internal import Array, wrap
+from entity_gym.ragged._internal import Array, values_of, wrap
 from entity_gym.rendering import Bounds
 from entity_gym.rendering._internal import points_of, widened
 from entity_gym.viewer._describing import describe_step
@@ -22,8 +22,8 @@ class Recording(Protocol):
 
     def explain_next_step(
         self,
-        log_probs: Mapping[str, RaggedBufferF32],
-        logits: Mapping[str, RaggedBufferF32],
+        log_probs: Mapping[str, RaggedBufferF32] | None,
+        logits: Mapping[str, RaggedBufferF32] | None,
         value: float,
     ) -> None:
         """Store this with the next actions."""
@@ -62,16 +62,17 @@ class Match:
 
     def let_agent_play(self, turn: Turn) -> Turn:
         if self.recording is not None:
-            self.recording.explain_next_step(*_in_logarithms(turn), turn.value)
+            self.recording.explain_next_step(turn.log_probs, turn.logits, turn.value)
         return self._step(turn.advice)
 
     def describe(self, turn: Turn, choices: Mapping[Question, Choice]) -> Json:
+        logits = turn.logits or {}
         return describe_step(
             self.obs_space,
             self.action_space,
             turn.batch,
             choices=_rows_by_action(choices),
-            probabilities=turn.probabilities,
+            probabilities={name: np.exp(values_of(rows)) for name, rows in logits.items()},
             value=turn.value,
             bounds=self._bounds,
         )
@@ -110,14 +111,3 @@ def _rows_by_action(choices: Mapping[Question, Choice]) -> dict[str, Array]:
 
 def _buffer(rows: Array) -> Any:
     return wrap(rows, np.array([len(rows)], np.int64))
-
-
-def _in_logarithms(turn: Turn) -> tuple[dict[str, RaggedBufferF32], dict[str, RaggedBufferF32]]:
-    """The agent's probabilities as a trace stores them: of the choices taken, and of all."""
-    taken, log_probs, logits = _rows_by_action(turn.suggestions()), {}, {}
-    for name, probabilities in turn.probabilities.items():
-        with np.errstate(divide="ignore"):
-            rows = np.log(probabilities)
-        logits[name] = _buffer(rows)
-        log_probs[name] = _buffer(np.take_along_axis(rows, taken[name], axis=1))
-    return log_probs, logits

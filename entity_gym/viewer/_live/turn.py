@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite, nan
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,12 +20,15 @@ from entity_gym.env import (
 from entity_gym.env._internal import (
     CONTINUOUS_SPACES,
     GLOBAL_ENTITY,
+    completed,
     encode_actions,
+    encode_probabilities,
     entity_types,
     select,
+    whole_answer,
 )
 from entity_gym.errors import InvalidAction
-from entity_gym.ragged._internal import Floats, values_of
+from entity_gym.ragged._internal import values_of
 from entity_gym.rendering._internal import is_visible
 from entity_gym.viewer._live.messages import Refused
 
@@ -107,19 +111,18 @@ class Turn:
         }
         self.advice: Mapping[str, Action] = {}
         self.value = nan
-        #: By action, the agent's probabilities as actors x choices.
-        self.probabilities: dict[str, Floats] = {}
-        self.questions: list[Question] = []
-        if obs.done:
-            return
-        if agent is not None:
-            self._ask(agent)
+        if agent is not None and not obs.done:
+            self._ask(agent, obs_space, action_space)
+        answers = [(obs, self.advice)]
         answered = {name: space for name, space in action_space.items() if name in self.advice}
-        suggested = encode_actions([(obs, self.advice)], obs_space, answered)
-        for name, space in action_space.items():
-            if questions := list(self._questions(name, space, suggested.get(name))):
-                self.questions += questions
-                self._note_probabilities(name, questions)
+        suggested = encode_actions(answers, obs_space, answered)
+        log_probs, logits = encode_probabilities(answers, obs_space, answered)
+        #: The agent's probabilities, as a trace stores them.
+        self.log_probs, self.logits = log_probs, logits
+        self.questions: list[Question] = []
+        if not obs.done:
+            for name, space in action_space.items():
+                self.questions += self._questions(name, space, suggested.get(name))
 
     def index_of(self, entity_id: Hashable) -> int | None:
         return self._indices.get(entity_id)
@@ -133,11 +136,14 @@ class Turn:
     def suggestions(self) -> dict[Question, Choice]:
         return {each: each.suggestion for each in self.questions if each.suggestion is not None}
 
-    def _ask(self, agent: Agent) -> None:
-        answer = agent.act(self.obs)
+    def _ask(
+        self, agent: Agent, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]
+    ) -> None:
+        answer = agent.act(completed(self.obs, obs_space, action_space))
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
-        self.advice, self.value = answer[0], nan if answer[1] is None else float(answer[1])
+        self.advice = whole_answer(answer[0], self.obs, obs_space, action_space)
+        self.value = float(answer[1]) if isinstance(answer[1], Real) else nan
 
     def _questions(self, name: str, space: Any, suggested: Any) -> Iterator[Question]:
         """`suggested` is the agent's buffer for the action, or None."""
@@ -165,14 +171,3 @@ class Turn:
         for row, actor in enumerate(actors):
             suggestion = suggestions[row] if suggestions else None
             yield Question(name, space, actor, allowed[row].tolist(), actees, suggestion)
-
-    def _note_probabilities(self, name: str, questions: list[Question]) -> None:
-        action: Any = self.advice.get(name)
-        given, shape = getattr(action, "probs", None), (len(questions), len(questions[0].allowed))
-        if given is None or np.size(given) != shape[0] * shape[1]:
-            return
-        rows = np.asarray(given, np.float32).reshape(shape)
-        if hasattr(action, "actors"):  # An agent may list them in an order of its own.
-            row_of = {actor: row for row, actor in enumerate(action.actors)}
-            rows = rows[[row_of[self.ids[question.actor]] for question in questions]]
-        self.probabilities[name] = rows
