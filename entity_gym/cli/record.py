@@ -72,8 +72,8 @@ def record(
         ):
             batch = vec.reset()
             while played < steps:
-                actions, log_probs, logits, _ = table.decide(batch, episodes.starting)
-                batch = vec.act(actions, None, log_probs, logits)
+                actions, log_probs, logits, values = table.decide(batch, episodes.starting)
+                batch = vec.act(actions, None, log_probs, logits, values)
                 episodes.step(batch, vec.autoreset)
                 played += 1
                 bar.update(1)
