@@ -29,6 +29,11 @@ from entity_gym.rendering._internal import say
     help="The share of the episodes to test on.",
 )
 @click.option("--min-return", type=float, help="Use only the episodes with at least this return.")
+@click.option(
+    "--player",
+    type=click.IntRange(min=0),
+    help="Use only the episodes of this seat, from 0.  [default: all players]",
+)
 @recover_option
 @_learning.config_option
 @_learning.settings_option

@@ -54,6 +54,7 @@ def clone(
     min_return: float | None = None,
     device: str = "cpu",
     progress_bar: bool = False,
+    player: int | None = None,
 ) -> tuple[Policy, dict[str, float]]:
     """Train a policy to act as a trace does. The trace is streamed from its file.
 
@@ -69,6 +70,7 @@ def clone(
         falling, and keep the policy with the lowest.
     :param held_out: The share of the episodes to test on instead of learning from.
     :param min_return: Use only the complete episodes with at least this return.
+    :param player: Use only the episodes of this seat of a game of several players, from 0.
     """
     if not 0 <= held_out < 1:
         raise InvalidArgument(f"held_out must be at least 0 and below 1, got {held_out}")
@@ -86,7 +88,7 @@ def clone(
 
         rng = np.random.default_rng(derive_seed(config.seed, "cloning"))
         span = max(config.rollout_steps, _LEAST_SPAN) if config.memory else 0
-        training, testing = split(trace, held_out, min_return, span, rng)
+        training, testing = split(trace, held_out, min_return, span, rng, player)
         for batch in training.observations():
             policy.update_normalization(batch)
         keeps_best = epochs is None and testing.frames > 0

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from entity_gym._util import at_least
 from entity_gym.env import VecObs
 from entity_gym.env._internal import Flat
 from entity_gym.errors import InvalidArgument
@@ -135,13 +136,24 @@ class Part:
 
 
 def split(
-    trace: Trace, held_out: float, min_return: float | None, span: int, rng: np.random.Generator
+    trace: Trace,
+    held_out: float,
+    min_return: float | None,
+    span: int,
+    rng: np.random.Generator,
+    player: int | None = None,
 ) -> tuple[Part, Part]:
     """Split the episodes into `(training, testing)`. Each side gets at least one if possible."""
+    if player is not None:
+        _require_player(trace, player)
     episodes, lengths = _episodes_with_actions(trace, min_return, bool(span))
+    if player is not None:
+        own = episodes % trace.num_players == player
+        episodes, lengths = episodes[own], lengths[own]
     if not len(episodes):
         among = "" if min_return is None else f" of episodes with a return of {min_return} or more"
-        raise InvalidArgument(f"the trace has no actions{among} to learn from")
+        whose = "" if player is None else f" for player {player}"
+        raise InvalidArgument(f"the trace has no actions{among} to learn from{whose}")
     tested = min(max(round(held_out * len(episodes)), held_out > 0), len(episodes) - 1)
     is_tested = np.zeros(len(episodes), np.bool_)
     is_tested[rng.permutation(len(episodes))[:tested]] = True
@@ -150,6 +162,17 @@ def split(
         for side in (~is_tested, is_tested)
     )
     return training, testing
+
+
+def _require_player(trace: Trace, player: int) -> None:
+    if trace.num_players == 1:
+        raise InvalidArgument(
+            f"cannot pick player {player}: the trace does not tell players apart. Its game has one "
+            "player, or it holds one player's view, or it is from an older version or from runs "
+            "that differ in their players. Leave the player out, or make a new trace with record"
+        )
+    if at_least(0, "player", player) >= trace.num_players:
+        raise InvalidArgument(f"player must be 0 to {trace.num_players - 1}, got {player}")
 
 
 def _episodes_with_actions(
