@@ -75,7 +75,8 @@ class AgentsPlayer(BatchPlayer):
     def __init__(self, agent_for_slot: Callable[[int], Agent], vec: VecEnv) -> None:
         self._agent_for_slot, self._vec = agent_for_slot, vec
         self._spaces = vec.obs_space(), vec.action_space()
-        self._agents: dict[int, Agent] = {}
+        # One is built now, so that a mistake shows before anything is played or written.
+        self._agents = {0: agent_for_slot(0)}
 
     def decide(self, batch: VecObs, starting: Bools, slots: Ints) -> Decision:
         # Only a game's own observations have its own ids.

@@ -49,7 +49,6 @@ class Player(ABC):
         def agent_for(slot: int) -> Agent:
             return self.agent(vec, None if seed is None else derive_seed(seed, f"agent {slot}"))
 
-        agent_for(len(vec))  # So that a mistake shows before anything is played or written.
         return AgentsPlayer(agent_for, vec)
 
 

@@ -15,7 +15,7 @@ from entity_gym.rendering._internal import say
 
 
 @click.command("eval", cls=Command, epilog=_players.PLAYER_HELP)
-@click.argument("source", metavar="PLAYER")
+@click.argument("folder", metavar="PLAYER")
 @click.option("--episodes", type=click.IntRange(min=1), default=1000, show_default=True)
 @_players.json_option
 @_players.greedy_option
@@ -32,7 +32,7 @@ from entity_gym.rendering._internal import say
 @_learning.threads_option
 @short_tracebacks()
 def evaluate(
-    source: str,
+    folder: str,
     episodes: int,
     as_json: bool,
     greedy: bool,
@@ -47,7 +47,7 @@ def evaluate(
     threads: int,
 ) -> None:
     """Measure a player's mean return."""
-    player, rival = _players.player_from(source, greedy, device, threads), None
+    player, rival = _players.player_from(folder, greedy, device, threads), None
     if opponent == RANDOM:  # Here the word has always gone before a run of that name.
         rival = random_player()
     elif opponent is not None:

@@ -75,13 +75,14 @@ def test_an_advisor_is_told_of_each_restart(diaries, monkeypatch):
 def test_play_starts_each_agent_once(diaries, options):
     agents = f"--agent {__name__}:Diarist --opponent {__name__}:Diarist"
     command(f"play --env {RELAY} --player 2 {agents} {options}")
-    assert diaries() == [[episode(2, 4)], [], [episode(0, 2)], [episode(1, 3)]]
+    assert diaries() == [[episode(2, 4)], [episode(0, 2)], [episode(1, 3)]]
 
 
-def test_record_starts_a_player_who_is_out_only_when_its_game_restarts(diaries):
+def test_record_leaves_a_player_who_is_out_alone_until_its_game_restarts(diaries):
     command(f"record trace --env {RELAY} --agent {__name__}:Diarist --steps 9 --num-envs 2")
-    steps = [[[step for step, _ in each] for each in diary] for diary in diaries()]
-    assert steps == [[[0, 1, 2, 3], [0, 1, 2, 3], [0]]] * 6
+    assert (
+        diaries() == [[episode(seat, seat + 2)] * 2 + [episode(seat, 1)] for seat in range(3)] * 2
+    )
 
 
 def test_an_agent_needs_only_act(diaries, capsys):
