@@ -15,10 +15,11 @@ from harness import HERE, release_folder
 _COLUMNS = ("steps", "seconds", "mean_return")
 
 
-def run(*arguments, release=False, until=None):
+def run(*arguments, release=False, until=None, folder=None):
     """The command's output, and the seconds that it took.
 
     :param until: Asked every second whether to stop the command.
+    :param folder: The working directory, for a command with relative paths.
     """
     # `-m` looks in the working directory first, so that must be the code's folder too.
     home = release_folder() if release else HERE.parent
@@ -27,7 +28,7 @@ def run(*arguments, release=False, until=None):
         start = perf_counter()
         with subprocess.Popen(
             [sys.executable, "-m", "entity_gym", *map(str, arguments)],
-            cwd=home,
+            cwd=folder or home,
             env={**os.environ, **threads, "PYTHONPATH": str(home)},
             stdout=output,
             stderr=errors,
