@@ -26,8 +26,6 @@ export function isOnBoard(entity, showHidden) {
 /** One board on a canvas. It remembers where it drew each entity. */
 export class BoardCanvas {
   canvas = element("canvas", "board");
-  /** @type {Projection | null} */
-  #projection = null;
   /** @type {Map<number, Box>} */
   #boxes = new Map();
 
@@ -48,9 +46,9 @@ export class BoardCanvas {
     pen.textAlign = "center";
     pen.textBaseline = "middle";
     pen.lineJoin = "round";
-    this.#projection = new Projection(view, clientWidth, clientHeight);
-    drawGround(pen, this.#projection, maps);
-    if (shown) this.#drawEntities(pen, this.#projection, shown);
+    const projection = new Projection(view, clientWidth, clientHeight);
+    drawGround(pen, projection, maps);
+    if (shown) this.#drawEntities(pen, projection, shown);
   }
 
   /**
@@ -74,7 +72,7 @@ export class BoardCanvas {
   }
 
   /**
-   * What a click hits: the entities, the topmost first, and the position in the game.
+   * The entities that a click hits, the topmost first.
    * @param {MouseEvent} event
    */
   hit({ clientX, clientY }) {
@@ -90,10 +88,7 @@ export class BoardCanvas {
         .map(([index]) => index)
         .reverse();
     const exact = within(0);
-    return {
-      entities: exact.length ? exact : within(SLACK),
-      position: this.#projection?.position(x, y) ?? null,
-    };
+    return exact.length ? exact : within(SLACK);
   }
 
   /** @param {number} index */

@@ -32,17 +32,6 @@ export class Projection {
   }
 
   /**
-   * @param {number} pixelX
-   * @param {number} pixelY
-   * @returns {Pair}
-   */
-  position(pixelX, pixelY) {
-    const { left, low, high, yDown } = this.view;
-    const down = (pixelY - this.top) / this.scale;
-    return [left + (pixelX - this.left) / this.scale, yDown ? low + down : high - down];
-  }
-
-  /**
    * An entity that is beyond the edges shows small at the edge.
    * @param {Entity} entity
    * @param {Pair} position

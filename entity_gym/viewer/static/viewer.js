@@ -3,13 +3,12 @@ import { actorCards, globalCards, legendOf, selectedCards } from "./details.js";
 import { element, update } from "./dom.js";
 import { tablesOf } from "./tables.js";
 
-/** @import {Choice, Game, Marks, Order, Pair, Shown, Step} from "./types.js" */
+/** @import {Game, Marks, Order, Shown, Step} from "./types.js" */
 
 /**
  * @typedef {object} Options
  * @property {boolean} [showHidden] The first state of the switch. Hidden entities then show dimmed.
- * @property {(click: {entity: number | null, position: Pair | null}) => void} [onClick] Called
- *   instead of selecting the entity.
+ * @property {(entity: number | null) => void} [onClick] Called instead of selecting the entity.
  * @property {(choice: {action: string, actor: number, choice: number}) => void} [onChoose] With
  *   it, the allowed choices of the selected entity and of the global entity are buttons.
  */
@@ -72,7 +71,7 @@ export class Viewer extends HTMLElement {
     const now = step.entities.findIndex(({ type, row }) => type === was?.type && row === was.row);
     shown.step = step;
     shown.selected = now < 0 ? null : now;
-    shown.orders = ordersOf(shown.game, step, null);
+    shown.orders = ordersOf(shown.game, step);
     shown.waiting = new Set();
     shown.targets = new Set();
     if (step.entities.some((entity) => entity.hidden)) this.#hiddenSwitch.label.hidden = false;
@@ -92,16 +91,6 @@ export class Viewer extends HTMLElement {
   mark({ waiting = [], targets = [] }) {
     this.#shown.waiting = new Set(waiting);
     this.#shown.targets = new Set(targets);
-    this.#draw();
-  }
-
-  /**
-   * Show these choices instead of the step's own, until the next step.
-   * @param {Record<string, (Choice | null)[]>} choices By action, one for each actor.
-   */
-  showChoices(choices) {
-    const { game, step } = this.#shown;
-    this.#shown.orders = ordersOf(game, step, new Map(Object.entries(choices)));
     this.#draw();
   }
 
@@ -151,15 +140,14 @@ export class Viewer extends HTMLElement {
   #onClick(event) {
     const { target } = event;
     if (!(target instanceof Element) || this.panel.contains(target)) return;
-    const { onChoose, onClick = ({ entity }) => this.select(entity) } = this.#options;
+    const { onChoose, onClick = (entity) => this.select(entity) } = this.#options;
     const source = target.closest("[data-entity], [data-choice]");
     if (source instanceof HTMLElement) {
       const { entity, action = "", actor, choice } = source.dataset;
-      if (entity !== undefined) onClick({ entity: Number(entity), position: null });
+      if (entity !== undefined) onClick(Number(entity));
       else onChoose?.({ action, actor: Number(actor), choice: Number(choice) });
     } else if (target === this.#boards[0]?.canvas) {
-      const { entities, position } = this.#boards[0].hit(event);
-      onClick({ entity: this.#meant(entities), position });
+      onClick(this.#meant(this.#boards[0].hit(event)));
     }
   }
 
@@ -191,21 +179,19 @@ function checkbox(text, onChange) {
 /**
  * @param {Game} game
  * @param {Step} step
- * @param {Map<string, (Choice | null)[]> | null} pending Choices that replace those of the step.
  */
-function ordersOf(game, step, pending) {
+function ordersOf(game, step) {
   /** @type {Map<number, Order[]>} */
   const orders = new Map();
   for (const space of game.actions) {
     const action = step.actions.find(({ name }) => name === space.name);
-    const choices = pending ? pending.get(space.name) : action?.choices;
     action?.actors.forEach((actor, row) => {
       const order = {
         space,
         actor,
         actees: action.actees,
         allowed: action.mask?.[row] ?? null,
-        choice: choices?.[row] ?? null,
+        choice: action.choices?.[row] ?? null,
         probabilities: action.probabilities?.[row] ?? null,
       };
       orders.set(actor, [...(orders.get(actor) ?? []), order]);

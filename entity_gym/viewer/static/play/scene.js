@@ -17,7 +17,7 @@ export function makeScene({ game, watching }, send) {
   /** @type {Viewer} */
   const viewer = new Viewer(document.body, game, {
     showHidden: false,
-    onClick({ entity }) {
+    onClick(entity) {
       viewer.select(entity);
       if (entity !== null && !watching) send("click", { turn, entity });
     },
