@@ -1,7 +1,7 @@
 """A game and its steps as JSON. `static/types.js` says what each field means."""
 
 from collections.abc import Mapping
-from math import isnan, nan
+from math import isfinite, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -94,8 +94,13 @@ def _describe_space(name: str, space: ActionSpace) -> Json:
         described |= {"kind": "categorical", "labels": _texts(space.index_to_label)}
     elif isinstance(space, CONTINUOUS_SPACES):
         described |= {"kind": "continuous", "labels": _texts(space.labels)}
-        described |= {"low": json_numbers(space.low), "high": json_numbers(space.high)}
+        described |= {"low": _bounds(space.low), "high": _bounds(space.high)}
     return {"name": name, "global": isinstance(space, GLOBAL_SPACES), **described}
+
+
+def _bounds(bounds: list[float]) -> list[float | str]:
+    """They keep all digits, since a slider's end would else be just outside them."""
+    return [each if isfinite(each) else json_number(each) for each in bounds]
 
 
 def _texts(labels: list[str]) -> list[str]:

@@ -94,7 +94,7 @@ class Gallery(Environment):
     def action_space(self):
         return {
             "shoot": SelectEntityActionSpace(),
-            "lean": ContinuousActionSpace(["x", "far"], low=[-2, 1], high=[2, inf]),
+            "lean": ContinuousActionSpace(["x", "far"], low=[-2, 1], high=[2 / 3, inf]),
         }
 
     def reset(self):

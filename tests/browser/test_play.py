@@ -189,9 +189,12 @@ def test_targets_in_a_table_and_continuous_values_at_a_phones_width(page, trace)
         click_entity(page, 3)  # It is masked, so the default stays: the same duck again.
         press_button(page, "End turn")
         expect(figure(page, "Return")).to_have_text("2")
+        page.get_by_role("slider", name="x").press("End")
+        page.keyboard.press("Enter")
+        expect_step(page, 3)
         game.stop()
-    assert recorded(trace, "shoot") == [[[1]], [[0]]]
-    assert recorded(trace, "lean") == [[[-0.5, 40]], [[0, 1]]]
+    assert recorded(trace, "shoot") == [[[1]], [[0]], [[1]]]
+    assert recorded(trace, "lean") == [[[-0.5, 40]], [[0, 1]], [[float(np.float32(2 / 3)), 1]]]
 
 
 def test_changed_keys_and_given_orders_outlast_a_reload_and_a_second_tab(new_page, trace):

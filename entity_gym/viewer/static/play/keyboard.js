@@ -56,6 +56,7 @@ export function listenToKeys({ advised, watching }, keypad, send, shownState) {
 /** @param {KeyboardEvent} event */
 function belongsToFocus({ target, code }) {
   if (!(target instanceof Element)) return false;
-  if (target.matches("dialog *, select, [type=number], [type=range]")) return true;
+  if (target.matches("dialog *, select, [type=number]")) return true;
+  if (target.matches("[type=range]")) return !code.endsWith("Enter");
   return target.matches("button, input, summary") && /Enter|Space/.test(code);
 }
