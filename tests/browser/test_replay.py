@@ -14,6 +14,7 @@ from entity_gym.env import (
     GlobalCategoricalActionMask,
     GlobalCategoricalActionSpace,
     Grid,
+    MultiAgentEnvironment,
     Observation,
     ObsSpace,
 )
@@ -135,6 +136,37 @@ def test_choosing_a_player_keeps_the_game_and_the_step(page, tmp_path):
     page.get_by_label("Player").select_option("Player 1")
     expect(page.locator(".status")).to_contain_text("Episode 3")
     expect(page.locator(".where")).to_have_text("Step 1")
+
+
+class Knockout(MultiAgentEnvironment):
+    """Player 0 is out after one step, and player 1 after three."""
+
+    num_players = 2
+
+    def obs_space(self):
+        return ObsSpace(global_features=["step"])
+
+    def action_space(self):
+        return {}
+
+    def reset(self):
+        self.steps = -1
+        return self.act([])
+
+    def act(self, actions):
+        self.steps += 1
+        return [
+            Observation(global_features=[self.steps], reward=0, done=self.steps >= end)
+            for end in (1, 3)
+        ]
+
+
+def test_a_player_who_goes_on_is_shown_at_the_step_where_another_ended(page, tmp_path):
+    show(page, Replay(record(EnvList(Knockout, 1), tmp_path / "t", 3), 0), tmp_path / "t.html")
+    page.keyboard.press("End")
+    page.get_by_label("Player").select_option("Player 1")
+    expect(page.locator(".status")).to_contain_text("Episode 1")
+    expect(page.locator(".where, .global dd")).to_have_text(["Step 1", "1"])
 
 
 MARKUP = '</script><!--<img src=x onerror="alert(1)">{0}&amp;é'

@@ -64,7 +64,9 @@ players.ariaLabel = "Player";
 players.hidden = recording.players === 1;
 players.addEventListener("change", () => {
   const other = gameOf(current).find(({ player }) => player === Number(players.value));
-  if (other) open(other, current.stepNumbers[timeline.position] ?? Infinity);
+  // The other player may go on after this one's end. With subsampling, that step is not known.
+  const end = recording.subsample === 1 ? current.stepNumbers.length : Infinity;
+  if (other) open(other, current.stepNumbers[timeline.position] ?? end);
 });
 
 const kept = recording.subsample > 1 ? `; one step in ${recording.subsample} was kept` : "";
