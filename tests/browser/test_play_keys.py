@@ -45,7 +45,13 @@ def test_no_key_works_two_controls():
 
 @pytest.mark.parametrize(
     ("labels", "resting"),
-    [(["go", "NO-OP"], 1), (["forward", "Do nothing"], 1), (["household", "passage"], None)],
+    [
+        (["go", "NO-OP"], 1),
+        (["forward", "Do nothing"], 1),
+        (["fire", "no fire"], 1),
+        (["on", "off"], 1),
+        (["household", "passage"], None),
+    ],
 )
 def test_the_choice_that_does_nothing(labels, resting):
     assert resting_choice(labels) == resting

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # Best first: a game with "stop" and "forward" rests on "stop".
 _RESTING_WORDS = (
     *("none", "nothing", "noop", "idle", "stay", "hold", "wait", "pass", "stop"),
-    *("straight", "forward"),
+    *("no", "off", "false", "straight", "forward"),
 )
 
 

@@ -11,7 +11,7 @@ from entity_gym.env._internal import innermost
 from entity_gym.ragged import RaggedBufferF32
 from entity_gym.ragged._internal import Array, values_of, wrap
 from entity_gym.rendering import Bounds
-from entity_gym.rendering._internal import points_of, widened
+from entity_gym.rendering._internal import fitted_bounds, points_of, widened
 from entity_gym.viewer._describing import describe_step
 from entity_gym.viewer._json import Json, json_number
 from entity_gym.viewer._live.turn import Choice, Question, Turn
@@ -90,14 +90,19 @@ class Match:
     def _step(self, actions: Mapping[str, Any]) -> Turn:
         obs = self._view.act(actions, self.obs_space)
         self.steps += 1
+        # As in a trace, the reward of an episode's first observation does not count.
+        self.total_reward += float(obs.reward)
         return self._turn_of(obs)
 
     def _turn_of(self, obs: Observation) -> Turn:
-        self.total_reward += float(obs.reward)
-        self._seen = widened(self._seen, self.obs_space, points_of(obs, self.obs_space))
+        points = points_of(obs, self.obs_space)
+        self._seen = widened(self._seen, self.obs_space, points)
         game = innermost(self.env)
         bounds = game.board_bounds() if hasattr(game, "board_bounds") else None
         self._bounds = self._seen if bounds is None else bounds
+        if self._bounds is None and not self.obs_space.bounds:
+            # The board would else fit itself to the hidden entities, and tell where they are.
+            self._bounds = fitted_bounds(self.obs_space, points)
         return Turn(obs, self.obs_space, self.action_space, self.agent)
 
 

@@ -60,12 +60,12 @@ class Orders:
             self.select_actor(actors[position % len(actors)])
 
     def aimed_at(self, entity: int) -> Question | None:
-        """The question that a click on an entity answers, if the entity is a legal target.
+        """The selected actor's question that a click answers, if the entity is a legal target.
 
         An actor is a target only of the current question, so that a click can still select it.
         """
-        questions = self._in_order_of_answering()
-        if any(each.actor == entity for each in questions):
+        questions = list(filter(self._is_selected, self._in_order_of_answering()))
+        if any(each.actor == entity for each in self._turn.questions):
             questions = questions[:1]
         return next((each for each in questions if each.choice_of(entity) is not None), None)
 
@@ -86,17 +86,21 @@ class Orders:
         }
 
     def _steered(self, action: str, for_all: bool) -> list[Question]:
-        """For all actors of an action, a choice leaves alone those that have their orders."""
+        """If several actors take an action, only the selected one can have its order changed."""
         questions = [each for each in self._in_order_of_answering() if each.action == action]
-        others = [each for each in questions if for_all and each not in self._given]
-        return questions[:1] + others
+        if len(questions) > 1:
+            questions = [q for q in questions if self._is_selected(q) or q not in self._given]
+        return questions if for_all else questions[:1]
+
+    def _is_selected(self, question: Question) -> bool:
+        return self.current is not None and question.actor == self.current.actor
 
     def _in_order_of_answering(self) -> list[Question]:
         """The current question, the others of its actor, the open ones, and then the rest."""
-        if (current := self.current) is None:
+        if self.current is None:
             return []
-        questions = dict.fromkeys([current, *self.open_questions(), *self._turn.questions])
-        return sorted(questions, key=lambda question: question.actor != current.actor)
+        questions = dict.fromkeys([self.current, *self.open_questions(), *self._turn.questions])
+        return sorted(questions, key=lambda question: not self._is_selected(question))
 
     def _choice(self, question: Question, follow_adviser: bool) -> Choice:
         if question in self._given:
