@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from entity_gym import make_vec, random_actions
 from entity_gym.cli import main
-from entity_gym.errors import InvalidAction, TraceFormatError
+from entity_gym.errors import InvalidAction, InvalidArgument, TraceFormatError
 from entity_gym.serialization import Sample, SampleRecorder, SampleRecordingVecEnv, Trace
 from tests.serialization.support import counters, record
 
@@ -96,3 +96,8 @@ def test_runs_that_disagree_about_the_players_say_nothing(tmp_path):
     trace = record(make_vec("SnakeDuel", 1, seed=0), tmp_path / "t", 2)
     SampleRecorder(tmp_path / "t", trace.action_space, trace.obs_space, 1, append=True).close()
     assert Trace.load(tmp_path / "t").num_players == 1
+
+
+def test_a_number_of_players_that_no_episode_number_can_hold_is_refused(tmp_path):
+    with pytest.raises(InvalidArgument, match="num_players must be from 1 to"):
+        SampleRecorder(tmp_path / "t", None, None, num_players=2**63)

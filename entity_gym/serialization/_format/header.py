@@ -129,8 +129,8 @@ def decode_header(data: bytes) -> Header:
     fields = unpack_header(data)
     actions, space = _optional(fields, "action_space", list), _optional(fields, "obs_space", dict)
     _require_json(fields.get("env_kwargs"))
-    if (players := typed(fields.get("num_players", 1), int, "num_players")) < 1:
-        raise TraceFormatError(f"num_players must be at least 1, got {players}")
+    if not 1 <= (players := typed(fields.get("num_players", 1), int, "num_players")) < 2**63:
+        raise TraceFormatError(f"num_players must be from 1 to 2**63 - 1, got {players}")
     return Header(
         None
         if actions is None
