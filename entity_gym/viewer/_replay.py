@@ -27,8 +27,8 @@ class Replay:
 
     :param episode: The number of an episode. The other players of its game come with it. Without
         it, the page has up to 100 games and 5,000 steps, spread from the best return to the worst.
-    :param megabytes: The most that the page may take. What does not fit is left out. If no episode
-        fits, :class:`~entity_gym.errors.InvalidArgument` is raised.
+    :param megabytes: The most that the page may take. It ends before the first episode that does
+        not fit. If it is then empty, :class:`~entity_gym.errors.InvalidArgument` is raised.
     """
 
     def __init__(
