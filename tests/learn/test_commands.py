@@ -199,7 +199,7 @@ def test_a_multi_agent_run_plays_any_seat():
         ("eval rps --device abacus", 'cannot use the device "abacus"'),
         ("eval rps --env Xor", "type \"Input\": absent in the policy, ['is_set'] here"),
         ("play --agent rps --env Xor", "other spaces"),
-        ("play --agent new", "or the folder of a run"),
+        ("play --agent new", "the folder of a run"),
         ("play --agent rps --random", "either --random or --agent"),
         ("play --advise", "--advise needs --agent"),
         ("record --agent rps --env Xor --steps 1 new", "other spaces"),
