@@ -1,6 +1,5 @@
 """What `train --device cuda` chooses. A stand-in is the card, so nothing here needs a GPU."""
 
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -64,7 +63,7 @@ def calls(monkeypatch):
 def _card(monkeypatch):
     card = SimpleNamespace(name="Card", multi_processor_count=8)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
-    monkeypatch.setattr(sys.modules["entity_gym.cli.train"], "_exact_device", torch.device)
+    monkeypatch.setattr("entity_gym.learn._internal.usable_device", torch.device)
 
 
 @needs_c
