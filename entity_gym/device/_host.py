@@ -66,8 +66,11 @@ class DeviceBackend(Backend):
             if len(cells.narrowed):
                 counts = np.bincount(cells.envs, minlength=len(self.env_ids))[cells.narrowed]
                 env._games.keep_actors(name, *map(torch.from_numpy, (cells.narrowed, counts)))
-        env.autoreset = autoreset
-        return self.to_host(env.act(actions))
+        own_rule, env.autoreset = env.autoreset, autoreset
+        try:
+            return self.to_host(env.act(actions))
+        finally:
+            env.autoreset = own_rule
 
     def reset(self) -> VecObs:
         self._count_slots()  # A resize that failed may have changed the number of games.
