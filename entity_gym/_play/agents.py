@@ -41,6 +41,12 @@ def start_episode(agent: Agent) -> None:
         agent.start_episode()
 
 
+def hears_of_starts(agent: Agent) -> bool:
+    """Whether it has a `start_episode` of its own."""
+    method = getattr(agent, "start_episode", Agent.start_episode)
+    return getattr(method, "__func__", method) is not Agent.start_episode
+
+
 def _for_another_player(agent: Agent) -> Agent:
     # Ask the class, since a wrapper that forwards attributes would give a copy of what it wraps.
     return agent._for_another_player() if hasattr(type(agent), "_for_another_player") else agent

@@ -27,6 +27,7 @@ class Evaluation:
     #: The mean return of each player.
     player_returns: list[float]
     #: The mean of each of the game's own metrics, over all players: an opponent's count too.
+    #: They cover at least one episode of each game, and a game may add to them after ``max_steps``.
     #: Behind a wrapper or in workers, give the games ``autoreset=False``, or those that are done
     #: early go on and add more episodes to these means.
     metrics: dict[str, float] = field(default_factory=dict)

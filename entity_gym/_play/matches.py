@@ -47,26 +47,30 @@ def play_episodes(
     """
     seats = vec.num_players
     size = len(vec) // seats
-    to_play = np.bincount(np.arange(episodes) % size, minlength=size)
+    # A spare game cannot be kept from playing, so it gets a row too.
+    total = max(episodes, size)
+    to_play = np.bincount(np.arange(total) % size)
     rows = to_play.cumsum() - to_play
-    lengths, unfinished = np.zeros(episodes, np.int64), np.zeros(episodes, np.bool_)
-    found = Episodes(np.zeros((episodes, seats)), lengths, unfinished, {})
+    returns, lengths = np.zeros((total, seats)), np.zeros(total, np.int64)
+    unfinished = np.zeros(total, np.bool_)
+    metrics: dict[str, Metric] = {}
     with _resting_when_over(vec):
         games = RunningGames(vec, seed)
-        while to_play.any():
+        # The metrics include those of the spare games, and must not have only their short episodes.
+        while (to_play if metrics else to_play[:episodes]).any():
             games.goes_on = (to_play > 1).repeat(seats)
             result, progress = games.step(table.decide(games.batch, games.starting).actions)
-            merge_metrics(found.metrics, result.metrics)
+            merge_metrics(metrics, result.metrics)
             length = progress.lengths.reshape(-1, seats).max(axis=1)
             is_over = whole_games(result.done, seats)[::seats]
             ended = (is_over | (length >= max_steps)) & (to_play > 0)
-            found.returns[rows[ended]] = games.returns.reshape(-1, seats)[ended]
+            returns[rows[ended]] = games.returns.reshape(-1, seats)[ended]
             lengths[rows[ended]], unfinished[rows[ended]] = length[ended], ~is_over[ended]
             rows += ended
             to_play -= ended
             if (stopped := ended & ~is_over & (to_play > 0)).any():
                 games.restart(stopped.repeat(seats))
-    return found
+    return Episodes(returns[:episodes], lengths[:episodes], unfinished[:episodes], metrics)
 
 
 def outcomes(returns: Array, is_own: Bools) -> Ints:

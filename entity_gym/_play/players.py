@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym._play.agents import Agent, start_episode
+from entity_gym._play.agents import Agent, hears_of_starts, start_episode
 from entity_gym.env import ActionSpace, EnvList, Observation, VecActions, VecEnv, VecObs
 from entity_gym.env._internal import (
     encode_actions,
     encode_probabilities,
     observations_of,
     random_actions,
+    replaced,
 )
 from entity_gym.errors import InvalidAction
 from entity_gym.ragged import RaggedBufferF32
@@ -72,8 +73,8 @@ class FunctionPlayer(BatchPlayer):
 class AgentsPlayer(BatchPlayer):
     """Each slot has an agent of its own, since an agent may have a memory."""
 
-    def __init__(self, agent_for_slot: Callable[[int], Agent], vec: VecEnv) -> None:
-        self._agent_for_slot, self._vec = agent_for_slot, vec
+    def __init__(self, name: str, agent_for_slot: Callable[[int], Agent], vec: VecEnv) -> None:
+        self._name, self._agent_for_slot, self._vec = name, agent_for_slot, vec
         self._spaces = vec.obs_space(), vec.action_space()
         # One is built now, so that a mistake shows before anything is played or written.
         self._agents = {0: agent_for_slot(0)}
@@ -88,7 +89,10 @@ class AgentsPlayer(BatchPlayer):
             actions, value = ({}, np.nan) if is_out else self._ask(slot, obs, starting[slot])
             answers.append((obs, actions))
             values.append(value)
-        chosen = encode_actions(answers, *self._spaces)
+        try:
+            chosen = encode_actions(answers, *self._spaces)
+        except InvalidAction as error:
+            raise InvalidAction(f"{self._name}: {error}") from None
         if not self.for_trace:
             return Decision(chosen)
         log_probs, logits = encode_probabilities(answers, *self._spaces)
@@ -97,11 +101,18 @@ class AgentsPlayer(BatchPlayer):
     def _ask(self, slot: int, obs: Observation, is_starting: bool) -> tuple[Any, Any]:
         if slot not in self._agents:
             self._agents[slot] = self._agent_for_slot(slot)
+        agent = self._agents[slot]
         if is_starting:
-            start_episode(self._agents[slot])
-        answer = self._agents[slot].act(obs)
+            start_episode(agent)
+            # A batch puts the end of the slot's last episode here, which may have been another
+            # player's. In `record`, an older bot has nothing else to tell it of a new episode.
+            if obs.done and (hears_of_starts(agent) or not self.for_trace):
+                obs = replaced(obs, reward=0.0, done=False, truncated=False, metrics={})
+        answer = agent.act(obs)
         if not isinstance(answer, tuple) or len(answer) != 2:
-            raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
+            raise InvalidAction(
+                f"{self._name}: act must return (actions, predicted return), got {answer!r}"
+            )
         return answer
 
 

@@ -43,10 +43,10 @@ class RunningGames:
         np.copyto(self.returns, progress.returns, where=progress.played)
         if (over := whole_games(self.episodes.waiting, self._vec.num_players) & self.goes_on).any():
             self.restart(over)
-            # As under `autoreset`, since a player may go by them.
-            self.batch.reward, self.batch.done = result.reward, result.done
         return result, progress
 
     def restart(self, slots: Bools) -> None:
-        self.batch = self._vec.reset_where(slots)
+        last, self.batch = self.batch, self._vec.reset_where(slots)
+        # As under `autoreset`, since a player may go by them.
+        self.batch.reward, self.batch.done = last.reward, last.done | slots
         self.episodes.restart(slots)

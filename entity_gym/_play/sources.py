@@ -13,7 +13,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from entity_gym._play.agents import Agent, RandomAgent
-from entity_gym._play.matching import require_same_spaces
 from entity_gym._play.players import AgentsPlayer, BatchPlayer, FunctionPlayer, RandomPlayer
 from entity_gym.env import Environment, VecActions, VecEnv, VecObs
 from entity_gym.env._internal import build_seeded, derive_seed
@@ -49,7 +48,7 @@ class Player(ABC):
         def agent_for(slot: int) -> Agent:
             return self.agent(vec, None if seed is None else derive_seed(seed, f"agent {slot}"))
 
-        return AgentsPlayer(agent_for, vec)
+        return AgentsPlayer(self.name, agent_for, vec)
 
 
 def load_player(source: Any, greedy: bool = False, device: str = "cpu") -> Player:
@@ -61,10 +60,12 @@ def load_player(source: Any, greedy: bool = False, device: str = "cpu") -> Playe
         return source
     if isinstance(source, str | os.PathLike):
         return _named(source, greedy, device)
-    if hasattr(source, "act") and not inspect.isclass(source):
+    # Any object with `act` may be an agent, unless it can be called, as opponents always could.
+    if isinstance(source, Agent) or (hasattr(source, "act") and not callable(source)):
         return _Copies(type(source).__name__, source)
     if callable(source):
-        kind = Bot if hasattr(source, "act") or _takes_nothing(source) else _Function
+        is_agent_class = inspect.isclass(source) and hasattr(source, "act")
+        kind = Bot if is_agent_class or _takes_nothing(source) else _Function
         return kind(getattr(source, "__name__", "function"), source)
     raise InvalidArgument(
         "a player is a name, a policy, an Agent or its class, or a function from a batch to its "
@@ -97,7 +98,8 @@ def _named(source: str | os.PathLike[str], greedy: bool, device: str) -> Player:
     if name and path.is_dir():
         player = load(_LOAD_RUN)(name, path, greedy, device)
     elif path.suffix.lower() == ".onnx":
-        player = _Exported(name, path, greedy)
+        agent = load(_ONNX_AGENT)(path, greedy=greedy)
+        player = _Exported(name, agent, env_name=agent.env_name, env_kwargs=agent.env_kwargs)
     elif ":" in name.removeprefix(path.drive):
         return Bot(name, load(name), address=absolute(name))
     else:
@@ -133,31 +135,25 @@ class Bot(Player):
 
 @dataclass
 class _Copies(Player):
-    original: Agent
+    original: Any
 
     def agent(self, env: Any, seed: int | None) -> Agent:
-        # Our own agents know what their copies can share.
-        copier = getattr(type(self.original), "_for_another_player", Agent._for_another_player)
+        # Our trained agents know their spaces, and what their copies can share.
+        if hasattr(type(self.original), "_seated"):
+            seated: Agent = self.original._seated(env, seed)
+            return seated
         try:
-            return (deepcopy if copier is Agent._for_another_player else copier)(self.original)
+            copied: Agent = deepcopy(self.original)
         except TypeError as error:
             raise InvalidArgument(
                 f"each slot needs its own copy of the agent {self.name}, but {error}; give its "
                 "class instead"
             ) from None
+        return copied
 
 
-class _Exported(Player):
+class _Exported(_Copies):
     is_trained = True
-
-    def __init__(self, name: str, path: Path, greedy: bool) -> None:
-        self._agent = agent = load(_ONNX_AGENT)(path, greedy=greedy)
-        super().__init__(name, env_name=agent.env_name, env_kwargs=agent.env_kwargs)
-
-    def agent(self, env: Any, seed: int | None) -> Agent:
-        require_same_spaces(self._agent, env.obs_space(), env.action_space())
-        agent: Agent = self._agent._seeded(seed)
-        return agent
 
 
 class _Random(Player):

@@ -64,8 +64,10 @@ class OnnxAgent(Agent):
         other.start_episode()
         return other
 
-    def _seeded(self, seed: int | None) -> "OnnxAgent":
-        """Like `_for_another_player`, but with a generator of its own."""
+    def _seated(self, env: Any, seed: int | None) -> "OnnxAgent":
+        """A copy for a seat of `env`. With a seed, it has a generator of its own."""
+        require_same_spaces(self, env.obs_space(), env.action_space())
         other = self._for_another_player()
-        other._rng = self._rng and np.random.default_rng(seed)
+        if seed is not None:
+            other._rng = self._rng and np.random.default_rng(seed)
         return other

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from copy import copy
 from math import nan
+from typing import Any
 
 import numpy as np
 import torch
 from torch.distributions import Categorical
 
-from entity_gym._play import Agent, BatchPlayer, Decision, part_of
+from entity_gym._play import Agent, BatchPlayer, Decision, part_of, require_same_spaces
 from entity_gym.adapters.torch import ragged_actions
 from entity_gym.env import (
     Action,
@@ -62,9 +63,17 @@ class PolicyAgent(Agent):
         """Clear the memory."""
         self._memory = None
 
-    def _for_another_player(self) -> Agent:
+    def _for_another_player(self) -> PolicyAgent:
         other = copy(self)  # It draws from the same generator.
         other.start_episode()
+        return other
+
+    def _seated(self, env: Any, seed: int | None) -> PolicyAgent:
+        """A copy for a seat of `env`. With a seed, it has a generator of its own."""
+        require_same_spaces(self._policy, env.obs_space(), env.action_space())
+        other = self._for_another_player()
+        if seed is not None:
+            other._rng = self._rng and np.random.default_rng(seed)
         return other
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from entity_gym._play import Evaluation, evaluate_player
+from entity_gym.device import DeviceEnv
 from entity_gym.env import VecEnv
-from entity_gym.learn._players import PlayerLike, as_player
+from entity_gym.learn._players import PlayerLike, as_player, for_players
 
 __all__ = ["Evaluation", "evaluate"]  # Old pickles look for the class here.
 
 
 def evaluate(
     policy: PlayerLike,
-    vec: VecEnv,
+    vec: VecEnv | DeviceEnv,
     episodes: int,
     *,
     seed: int | None = None,
@@ -32,4 +33,5 @@ def evaluate(
     :param opponent: A player for every seat but the first.
     """
     rival = None if opponent is None else as_player(opponent)
-    return evaluate_player(as_player(policy, greedy), vec, episodes, seed, max_steps, rival)
+    player = as_player(policy, greedy)
+    return evaluate_player(player, for_players(vec), episodes, seed, max_steps, rival)

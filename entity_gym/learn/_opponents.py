@@ -32,7 +32,7 @@ class Opponents:
     """
 
     def __init__(
-        self, given: Players | None, vec: Any, state: Checkpoint, run: Path | None
+        self, given: Players | None, vec: Any, state: Checkpoint, run: Path | None, resume: bool
     ) -> None:
         sources = _listed(given, state.opponents, "opponent")
         if sources:
@@ -46,7 +46,8 @@ class Opponents:
             Rival(name, player.for_batch(vec, derive_seed(seed, name)), weights[id(player)])
             for name, player in _by_name(fixed).items()
         ]
-        self._snapshots, self._rng = Snapshots(state, run, bool(pasts)), np.random.default_rng(seed)
+        self._snapshots = Snapshots(state, run, bool(pasts), resume)
+        self._rng = np.random.default_rng(seed)
         # One policy at a time, since each further one would cost a call of a network in each step.
         self._past = PolicyPlayer(state.policy, self._rng) if pasts else None
         if self._past is not None:
@@ -111,11 +112,12 @@ def _listed(given: Players | None, stored: list[str | None], argument: str) -> l
 def _loaded(sources: list[Any], state: Checkpoint) -> list[Player]:
     """A source that is repeated gives the same player again."""
     device = str(state.policy._returns.mean.device)
-    keys = [each if isinstance(each, str) else id(each) for each in sources]
-    players = {
-        k: as_player(s, device=device) for k, s in dict(zip(keys, sources, strict=True)).items()
-    }
-    return [players[key] for key in keys]
+    known: dict[str | int, Player] = {}
+    players = []
+    for source in sources:
+        player = as_player(source, device=device)
+        players.append(known.setdefault(player.address or id(source), player))
+    return players
 
 
 def _by_name(players: list[Player]) -> dict[str, Player]:

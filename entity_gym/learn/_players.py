@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from entity_gym._play import Agent, BatchPlayer, Player, load_player, require_same_spaces
+from entity_gym.device import DeviceEnv
 from entity_gym.env import VecActions, VecEnv, VecObs
 from entity_gym.learn._agent import PolicyAgent, PolicyPlayer
 from entity_gym.learn._checkpoint import Checkpoint, usable_device
@@ -25,6 +26,11 @@ def as_player(source: PlayerLike, greedy: bool = False, device: str = "cpu") -> 
     if isinstance(source, Policy):
         return TrainedPlayer("policy", source, greedy)
     return load_player(source, greedy, device)
+
+
+def for_players(vec: VecEnv | DeviceEnv) -> VecEnv:
+    """Players read ragged batches."""
+    return vec.on_host() if isinstance(vec, DeviceEnv) else vec
 
 
 def trained_player(name: str, folder: Path, greedy: bool, device: str) -> Player:

@@ -31,6 +31,7 @@ from entity_gym.learn._heads import draw
 from entity_gym.learn._host_games import HostGames
 from entity_gym.learn._layers import limit_for
 from entity_gym.learn._opponents import Opponents, Players, WinTests
+from entity_gym.learn._players import for_players
 from entity_gym.learn._policy import Policy
 from entity_gym.learn._run import Run
 from entity_gym.learn._tuning import SpeedLimit, only_value_learning, started_from
@@ -61,7 +62,7 @@ def train(
     callback: Callable[[Policy, dict[str, float]], object] | None = None,
     init: str | os.PathLike[str] | Policy | None = None,
     opponent: Players | None = None,
-    test_vec: VecEnv | None = None,
+    test_vec: VecEnv | DeviceEnv | None = None,
     test_opponent: Players | None = None,
 ) -> Policy:
     """Train a policy with PPO. This reseeds and resets ``vec``, and leaves it open.
@@ -100,10 +101,10 @@ def train(
             state.env_backend, state.env_processes = env_backend, env_processes
         place = _device_for(vec, device)
         policy = state.policy.to(place)
-        if isinstance(vec, DeviceEnv) and (state.opponents if opponent is None else opponent):
-            vec = vec.on_host()  # Opponents read ragged batches.
-        opponents = Opponents(opponent, vec, state, None if out is None else run.folder)
-        tests = WinTests(test_opponent, test_vec, state)
+        if state.opponents if opponent is None else opponent:
+            vec = for_players(vec)
+        opponents = Opponents(opponent, vec, state, None if out is None else run.folder, resume)
+        tests = WinTests(test_opponent, None if test_vec is None else for_players(test_vec), state)
         games = (
             DeviceGames(vec, policy.obs_space)
             if isinstance(vec, DeviceEnv)

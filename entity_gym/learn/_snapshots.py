@@ -25,11 +25,11 @@ class Snapshots:
     :param pooled: Keep the policies at hand, for `draw`.
     """
 
-    def __init__(self, state: Checkpoint, run: Path | None, pooled: bool) -> None:
+    def __init__(self, state: Checkpoint, run: Path | None, pooled: bool, resume: bool) -> None:
         config = state.policy.config
         self._state, self._folder, self._pooled = state, run and run / _SNAPSHOTS, pooled
         self._interval = config.snapshot_steps or pooled * -(-config.steps // _DEFAULT_COUNT)
-        if self._interval and not state.steps and self._by_steps():
+        if self._interval and not resume and self._by_steps():
             raise InvalidArgument(f'"{self._folder}" holds the snapshots of another run')
         self._last_steps = state.steps
         self._pool: list[Policy] = []

@@ -20,7 +20,7 @@ from entity_gym.cli import main
 from entity_gym.deploy import OnnxAgent
 from entity_gym.env import EnvList, GlobalCategoricalActionMask, Observation
 from entity_gym.errors import CheckpointError, InvalidArgument, InvalidObservation, InvalidState
-from entity_gym.learn import PolicyAgent, export, load_policy
+from entity_gym.learn import PolicyAgent, evaluate, export, load_policy
 from entity_gym.learn._checkpoint import Checkpoint, write_checkpoint
 from entity_gym.learn._export_check import require_same_decisions
 from tests.adapters.games import Jumble
@@ -74,6 +74,8 @@ def test_other_spaces_are_refused_with_the_difference(attention):
         OnnxAgent(attention[1], env=Wider())
     with pytest.raises(InvalidArgument, match='type "A": .* in the policy, absent here'):
         OnnxAgent(attention[1], env=make_vec("Xor", 1))
+    with pytest.raises(InvalidArgument, match=r"\['g'\] in the policy, \['g', 'h'\] here"):
+        evaluate(OnnxAgent(attention[1]), EnvList(Wider, 1), 1)
 
 
 @pytest.mark.parametrize(

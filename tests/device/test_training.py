@@ -10,6 +10,7 @@ pytest.importorskip("matplotlib")
 from entity_gym import make_vec
 from entity_gym.device import DeviceEnv
 from entity_gym.errors import InvalidArgument, InvalidObservation
+from entity_gym.examples import SkirmishBot
 from entity_gym.learn import Config, _ppo, evaluate, load_policy, train
 from entity_gym.learn._device_games import DeviceGames
 from entity_gym.learn._graphs import Replayed
@@ -143,6 +144,24 @@ def test_a_seed_repeats_a_run_and_the_host_can_resume_it(encoder, tmp_path):
         assert same_weights(policy, train(env, config))
         later = train(env.on_host(), replace(config, steps=192), tmp_path, resume=True)
         assert not same_weights(policy, later)
+
+
+def test_opponents_tests_and_evaluations_are_those_of_the_host():
+    def trained(games, others):
+        rows, config = [], Config(**SMALL, steps=32, rollout_steps=4, win_tests=1)
+        options = {"opponent": [SkirmishBot, "past"], "test_vec": others, "test_opponent": "random"}
+        policy = train(games, config, callback=lambda _, row: rows.append(row), **options)
+        result = evaluate(policy, games, 6, seed=0, opponent=SkirmishBot)
+        assert games.autoreset
+        assert others.autoreset
+        return policy, result, [row | {"seconds": 0} for row in rows]
+
+    on_device = [DeviceEnv("Skirmish", n, device="cpu", max_steps=3) for n in (4, 1)]
+    on_host = [make_vec("Skirmish", n, backend="c", max_steps=3) for n in (4, 1)]
+    (policy, *found), (expected_policy, *expected) = trained(*on_device), trained(*on_host)
+    assert same_weights(policy, expected_policy)
+    assert found == expected
+    assert {"wins/SkirmishBot", "wins/past", "wins/test random"} <= found[1][-1].keys()
 
 
 def test_a_device_that_cannot_be_used_is_refused():

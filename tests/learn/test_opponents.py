@@ -1,6 +1,7 @@
 """Training against other players, snapshots, and the wins in the metrics."""
 
 import random
+import shutil
 from functools import partial
 
 import pytest
@@ -10,7 +11,7 @@ pytest.importorskip("matplotlib")
 
 from entity_gym.env import EnvList, ParallelEnvList
 from entity_gym.errors import InvalidArgument
-from entity_gym.learn import Config, Policy, _ppo, evaluate, load_policy, train
+from entity_gym.learn import Config, Policy, PolicyAgent, _ppo, evaluate, load_policy, train
 from entity_gym.learn._agent import PolicyPlayer
 from entity_gym.learn._checkpoint import Checkpoint
 from tests.adapters.games import Knockout
@@ -89,6 +90,42 @@ def test_past_plays_snapshots_also_those_from_before_a_resume(monkeypatch, tmp_p
     drawn = [[same_weights(each, snapshot) for snapshot in kept].index(True) for each in met]
     assert set(drawn) == {0, 1, 2, 3}
     assert drawn.count(3) > len(drawn) / 2
+
+
+def test_a_run_that_was_killed_before_its_second_checkpoint_keeps_its_snapshots(tmp_path):
+    def kill(policy, row):
+        shutil.copytree(tmp_path / "run", killed)
+        return True
+
+    killed, vec = tmp_path / "killed", EnvList(Hands, 4)
+    config = QUICK(steps=32, checkpoint_seconds=1e6)
+    train(vec, config, tmp_path / "run", opponent="past", callback=kill)
+    assert (Checkpoint.load(killed).steps, Checkpoint.load(killed / "snapshots/16").steps) == (
+        0,
+        16,
+    )
+    train(vec, out=killed, resume=True)
+    assert Checkpoint.load(killed).steps == 32
+
+    shutil.copytree(killed / "snapshots", tmp_path / "other" / "snapshots")
+    with pytest.raises(InvalidArgument, match="snapshots of another run"):
+        train(vec, config, tmp_path / "other", opponent="past")
+
+
+def test_one_run_by_two_names_is_one_opponent(tmp_path):
+    vec, rows, old = EnvList(Hands, 4), [], tmp_path / "old"
+    train(vec, QUICK(steps=1), old)
+    train(vec, QUICK(steps=1), opponent=[old, str(old)], callback=lambda _, row: rows.append(row))
+    assert [name for name in rows[0] if "wins/" in name] == ["wins/old"]
+
+
+def test_a_policy_agent_follows_the_seed_and_is_refused_for_other_spaces():
+    vec = EnvList(Hands, 4)
+    agent = PolicyAgent(untrained(vec))
+    first, again = (evaluate(agent, vec, 12, seed=0, opponent=Rock) for _ in range(2))
+    assert first == again
+    with pytest.raises(InvalidArgument, match="made for other spaces"):
+        evaluate(agent, EnvList(Hunt, 1), 1)
 
 
 def test_tests_of_wins_do_not_change_the_training(tmp_path):

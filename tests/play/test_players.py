@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from entity_gym._play import Tournament, evaluate_player, load_player
 from entity_gym._play.tournament import ratings
 from entity_gym.cli import main
-from entity_gym.env import EnvList
-from entity_gym.errors import InvalidArgument
+from entity_gym.env import EnvList, VecEnvWrapper
+from entity_gym.errors import InvalidAction, InvalidArgument
 from entity_gym.examples import Count
 from entity_gym.ragged import RaggedBufferI64
 from entity_gym.serialization import Trace
@@ -33,8 +33,8 @@ def answer(command):
     return json.loads(run(f"{command} --json").splitlines()[-1])
 
 
-def evaluation(player, opponent, vec, episodes=20):
-    return evaluate_player(load_player(player), vec, episodes, 0, 100, load_player(opponent))
+def evaluation(player, opponent, vec, episodes=20, max_steps=100):
+    return evaluate_player(load_player(player), vec, episodes, 0, max_steps, load_player(opponent))
 
 
 @pytest.mark.parametrize("options", ["", "--processes 2", "--kwargs '{\"players\": 3}'"])
@@ -66,26 +66,76 @@ def test_each_slot_has_its_own_agent(opponent, autoreset):
     assert vec.autoreset == autoreset
 
 
-def test_a_bot_sees_its_rewards_while_other_games_restart():
+@pytest.mark.parametrize("max_steps", [2, 100])
+@pytest.mark.parametrize("wrap", [lambda vec: vec, VecEnvWrapper], ids=["own", "from batches"])
+def test_a_bot_sees_each_reward_of_its_episode_and_none_of_the_last(wrap, max_steps):
     class Winning(Paper):
         def act(self, obs):
-            later_rewards.extend([obs.reward] * bool(obs.global_features[1]))
+            seen.add((obs.global_features[1] > 0, obs.reward, obs.done))
             return super().act(obs)
 
-    later_rewards = []
-    evaluation(Winning, Rock, EnvList(Hands, 4))
-    assert set(later_rewards) == {1}
+    seen = set()
+    evaluation(Winning, Rock, wrap(EnvList(Hands, 4)), 40, max_steps)
+    assert seen == {(False, 0, False), (True, 1, False)}
 
 
-def test_a_function_gets_whole_batches_that_show_where_episodes_end():
+class Older(Paper):
+    """It has no `start_episode`, and notes its first observations."""
+
+    def act(self, obs):
+        if not obs.global_features[1]:
+            self.firsts.append((obs.reward, obs.done))
+        return super().act(obs)
+
+
+class Newer(Older):
+    def start_episode(self):
+        pass
+
+
+@pytest.mark.parametrize(("bot", "later"), [("Older", (1, True)), ("Newer", (0, False))])
+def test_in_record_only_an_older_bot_is_shown_the_last_ending(bot, later, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Older, "firsts", [], raising=False)
+    run(f"record t {GAME} --agent {__name__}:{bot} --opponent {HOME}:Rock --steps 9")
+    assert Older.firsts[0] == (0, False)
+    assert set(Older.firsts[1:]) == {later}
+
+
+def test_spare_games_do_not_add_only_their_short_episodes_to_the_metrics():
+    vec = EnvList(Hands, 30)
+    results = [evaluation(Paper, Rock, vec, episodes) for episodes in (1, 30)]
+    assert (results[0].wins, results[0].episodes) == (1, 1)
+    assert results[0].mean_length < 3  # So some spare games outlast it.
+    assert results[0].metrics == {"rounds": pytest.approx(results[1].mean_length)}
+
+
+@pytest.mark.parametrize("as_object", [False, True])
+def test_a_function_gets_whole_batches_that_show_where_episodes_end(as_object):
     def rock(batch):
         ends.append(batch.done.sum())
         actors = batch.action_masks["show"].actors.size1()
         return {"show": RaggedBufferI64.from_flattened(np.zeros((actors.sum(), 1), int), actors)}
 
+    class Scripted:
+        def act(self, batch):
+            return rock(batch)
+
+        __call__ = act
+
     ends = []
-    assert evaluation(Paper, rock, EnvList(Hands, 1), episodes=6).wins == 6
+    assert evaluation(Paper, Scripted() if as_object else rock, EnvList(Hands, 1), 6).wins == 6
     assert sum(ends) == 2 * 5
+
+
+@pytest.mark.parametrize("answer", [({}, 0), {}])
+def test_a_wrong_answer_names_its_bot(answer):
+    class Careless(Rock):
+        def act(self, obs):
+            return answer
+
+    with pytest.raises(InvalidAction, match=r"^Careless: act"):
+        evaluation(Paper, Careless, EnvList(Hands, 1))
 
 
 def test_an_agent_that_cannot_be_copied_is_refused():
