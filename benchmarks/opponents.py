@@ -1,6 +1,6 @@
 """How strong the agents get that train against others. Needs the extra learn and a C compiler.
 
-"Skirmish" runs the commands of docs/bots.md, and takes about 20 minutes for each seed.
+"Skirmish" runs the commands of docs/bots.md, and takes about half an hour for each seed.
 """
 
 import argparse
@@ -32,8 +32,8 @@ def skirmish(seed, folder):
     (folder / "rush.py").write_text(re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1])
     commands = re.findall(r"^entity-gym ((?:record|clone|train) .*)$", GUIDE, re.MULTILINE)
     seconds = sum(run(*shlex.split(each), "--seed", seed, folder=folder)[1] for each in commands)
-    clone, better = (results(each, BOT, seed, folder) for each in ("clone", "better"))
-    return {"seconds": seconds, "clone": clone, "games": better}
+    clone, better, best = (results(each, BOT, seed, folder) for each in ("clone", "better", "best"))
+    return {"seconds": seconds, "clone": clone, "better": better, "games": best}
 
 
 def drone_arena(seed, folder):
