@@ -115,7 +115,7 @@ def test_a_function_gets_whole_batches_that_show_where_episodes_end(as_object):
     def rock(batch):
         ends.append(batch.done.sum())
         actors = batch.action_masks["show"].actors.size1()
-        return {"show": RaggedBufferI64.from_flattened(np.zeros((actors.sum(), 1), int), actors)}
+        return {"show": RaggedBufferI64.from_flattened(np.zeros((actors.sum(), 1), "i8"), actors)}
 
     class Scripted:
         def act(self, batch):
