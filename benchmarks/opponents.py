@@ -16,8 +16,11 @@ from training.kept import Kept
 
 GUIDE = (HERE.parent / "docs" / "bots.md").read_text(encoding="utf-8")
 BOT = "entity_gym.examples:SkirmishBot"
-#: With these, today's trainer takes no longer than the release does by default.
-DRONE_STEPS = 3_500_000
+#: In the time of the release's default run, smaller batches learn more than the shipped ones.
+DRONE_OPTIONS = shlex.split(
+    "--opponent past --steps 2600000 --set num_envs=1024 --set rollout_steps=16 "
+    "--set minibatch_size=1024 --set learning_rate=0.005 --set world_gain=6 --set win_tests=0"
+)
 GAMES = 1000
 
 
@@ -38,7 +41,7 @@ def skirmish(seed, folder):
 
 def drone_arena(seed, folder):
     seconds = {}
-    for side, options in ("release", []), ("today", ["--opponent", "past", "--steps", DRONE_STEPS]):
+    for side, options in ("release", []), ("today", DRONE_OPTIONS):
         warm_up(side == "release")
         command = "train", "--env", "DroneArena", "--seed", seed, "--out", folder / side, *options
         seconds[side] = run(*command, release=side == "release")[1]
