@@ -1,6 +1,6 @@
 """Players of a game: agents, the players of a batch and their matches, and a person's prompts."""
 
-from entity_gym._play.agents import Agent, PlayerView, RandomAgent, start_episode
+from entity_gym._play.agents import Agent, PlayerView, RandomAgent, checked_answer, start_episode
 from entity_gym._play.evaluation import Evaluation, evaluate_player
 from entity_gym._play.matches import outcomes
 from entity_gym._play.matching import require_same_spaces

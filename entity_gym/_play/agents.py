@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from math import nan
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from entity_gym.env import (
     batch_obs,
 )
 from entity_gym.env._internal import completed, innermost, players_of, random_actions, whole_answer
-from entity_gym.errors import InvalidArgument
+from entity_gym.errors import InvalidAction, InvalidArgument
 
 
 class Agent(ABC):
@@ -39,6 +40,14 @@ def start_episode(agent: Agent) -> None:
     """Any object with `act` may be an agent, so it may lack the method."""
     if hasattr(agent, "start_episode"):
         agent.start_episode()
+
+
+def checked_answer(answer: Any, prefix: str = "") -> tuple[Any, float]:
+    """What `act` returned. A bot that predicts nothing may give anything for its return."""
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise InvalidAction(f"{prefix}act must return (actions, predicted return), got {answer!r}")
+    actions, predicted = answer
+    return actions, float(predicted) if isinstance(predicted, Real) else nan
 
 
 def hears_of_starts(agent: Agent) -> bool:

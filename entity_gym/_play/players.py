@@ -1,13 +1,12 @@
 """Players of a batch. An `Agent` answers one observation; a player answers many slots at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from entity_gym._play.agents import Agent, hears_of_starts, start_episode
+from entity_gym._play.agents import Agent, checked_answer, hears_of_starts, start_episode
 from entity_gym.env import ActionSpace, EnvList, Observation, VecActions, VecEnv, VecObs
 from entity_gym.env._internal import (
     encode_actions,
@@ -96,9 +95,9 @@ class AgentsPlayer(BatchPlayer):
         if not self.for_trace:
             return Decision(chosen)
         log_probs, logits = encode_probabilities(answers, *self._spaces)
-        return Decision(chosen, log_probs, logits, _numbers(values))
+        return Decision(chosen, log_probs, logits, np.array(values, np.float32))
 
-    def _ask(self, slot: int, obs: Observation, is_starting: bool) -> tuple[Any, Any]:
+    def _ask(self, slot: int, obs: Observation, is_starting: bool) -> tuple[Any, float]:
         if slot not in self._agents:
             self._agents[slot] = self._agent_for_slot(slot)
         agent = self._agents[slot]
@@ -108,14 +107,4 @@ class AgentsPlayer(BatchPlayer):
             # player's. In `record`, an older bot has nothing else to tell it of a new episode.
             if obs.done and (hears_of_starts(agent) or not self.for_trace):
                 obs = replaced(obs, reward=0.0, done=False, truncated=False, metrics={})
-        answer = agent.act(obs)
-        if not isinstance(answer, tuple) or len(answer) != 2:
-            raise InvalidAction(
-                f"{self._name}: act must return (actions, predicted return), got {answer!r}"
-            )
-        return answer
-
-
-def _numbers(predictions: Sequence[Any]) -> Floats:
-    """A bot that predicts nothing may return anything there."""
-    return np.array([each if isinstance(each, Real) else np.nan for each in predictions], "f4")
+        return checked_answer(agent.act(obs), f"{self._name}: ")

@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite, nan
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from entity_gym._play import Agent
+from entity_gym._play import Agent, checked_answer
 from entity_gym.env import (
     Action,
     ActionSpace,
@@ -140,10 +139,8 @@ class Turn:
         self, agent: Agent, obs_space: ObsSpace, action_space: Mapping[str, ActionSpace]
     ) -> None:
         answer = agent.act(completed(self.obs, obs_space, action_space))
-        if not isinstance(answer, tuple) or len(answer) != 2:
-            raise InvalidAction(f"act must return (actions, predicted return), got {answer!r}")
-        self.advice = whole_answer(answer[0], self.obs, obs_space, action_space)
-        self.value = float(answer[1]) if isinstance(answer[1], Real) else nan
+        actions, self.value = checked_answer(answer)
+        self.advice = whole_answer(actions, self.obs, obs_space, action_space)
 
     def _questions(self, name: str, space: Any, suggested: Any) -> Iterator[Question]:
         """`suggested` is the agent's buffer for the action, or None."""
