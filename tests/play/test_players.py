@@ -218,3 +218,15 @@ def test_record_seats_an_opponent(tmp_path):
 def test_play_takes_random_players_and_a_bot_for_each_seat():
     three = "--kwargs '{\"players\": 3}' --seed 1"
     assert "Total reward" in run(f"play {GAME} {three} --agent random --opponent {HOME}:Counting")
+
+
+class Hopeful(Paper):
+    def act(self, obs):
+        return super().act(obs)[0], 1.5
+
+
+def test_record_stores_the_values_of_the_seats_that_predict_one(tmp_path):
+    path = (tmp_path / "t").as_posix()
+    run(f"record '{path}' {GAME} --agent {__name__}:Hopeful --opponent random --steps 3")
+    values = [each.values for each in Trace.load(path).samples[:3]]
+    np.testing.assert_equal(values, [[1.5, np.nan]] * 3)
