@@ -71,6 +71,10 @@ class RandomAgent(Agent):
         return action_index_to_actions(*self._spaces, actions, obs), nan
 
 
+def no_seat_for_an_opponent() -> InvalidArgument:
+    return InvalidArgument("an opponent needs a multi-agent game; this one has one player")
+
+
 class PlayerView:
     """Steps a game for one player. In a multi-agent game, `opponent` plays all the others."""
 
@@ -82,7 +86,7 @@ class PlayerView:
         if player not in range(self._players or 1):
             raise InvalidArgument(f"player must be 0 to {(self._players or 1) - 1}, got {player}")
         if opponent is not None and self._players is None:
-            raise InvalidArgument("an opponent needs a multi-agent game; this one has one player")
+            raise no_seat_for_an_opponent()
         self._env: Any = env
         self._player = player
         self._opponent = opponent

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from entity_gym._play.agents import no_seat_for_an_opponent
 from entity_gym._play.players import BatchPlayer, Decision
 from entity_gym._play.sources import Player
 from entity_gym.env import VecEnv, VecObs
 from entity_gym.env._internal import derive_seed
-from entity_gym.errors import InvalidArgument
 from entity_gym.ragged._internal import Bools, Ints, lengths_of, values_of, wrap
 
 
@@ -50,7 +50,7 @@ def versus(player: Player, opponent: Player | None, vec: VecEnv, seed: int | Non
 
 def require_several_players(vec: VecEnv) -> None:
     if getattr(vec, "num_players", 1) == 1:
-        raise InvalidArgument("an opponent needs a multi-agent game; this one has one player")
+        raise no_seat_for_an_opponent()
 
 
 def _joined(parts: Sequence[tuple[Ints, Mapping[str, Any]]], size: int) -> dict[str, Any]:

@@ -10,6 +10,8 @@ import pytest
 pytest.importorskip("torch")
 pytest.importorskip("matplotlib")
 
+from matplotlib.figure import Figure
+
 from entity_gym.env import EnvList
 from entity_gym.learn import Config, _log, _run, train
 from entity_gym.learn._log import Log
@@ -154,6 +156,20 @@ def test_the_curve_is_redrawn_while_training(tmp_path, monkeypatch):
     assert first.startswith(b"\x89PNG")
     assert curve_at(12) == first
     assert curve_at(30) != first
+
+
+def test_the_curve_shows_the_wins_against_fixed_opponents_alone(tmp_path, monkeypatch):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    log = Log(tmp_path)
+    log.append({"steps": 1, "mean_return": -2, "wins/$bot$": 0.25, "wins/past": 0.5})
+    log.append({"steps": 2, "mean_return": 3, "wins/$bot$": 0.75, "wins/test random": 1})
+    log.close()
+    returns, wins = figures[-1].axes
+    assert [line.get_xydata().tolist() for line in returns.lines] == [[[1, -2], [2, 3]]]
+    assert [line.get_xydata().tolist() for line in wins.lines] == [[[1, 0.25], [2, 0.75]], [[2, 1]]]
+    labels = [(text.get_text(), text.get_parse_math()) for text in wins.get_legend().get_texts()]
+    assert labels == [("$bot$", False), ("test random", False)]
 
 
 def test_the_rate_of_a_resumed_run_counts_only_its_own_samples(table, capsys, monkeypatch):
