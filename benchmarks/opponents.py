@@ -16,11 +16,8 @@ from training.kept import Kept
 
 GUIDE = (HERE.parent / "docs" / "bots.md").read_text(encoding="utf-8")
 BOT = "entity_gym.examples:SkirmishBot"
-#: In the time of the release's default run, smaller batches learn more than the shipped ones.
-DRONE_OPTIONS = shlex.split(
-    "--opponent past --steps 2600000 --set num_envs=1024 --set rollout_steps=16 "
-    "--set minibatch_size=1024 --set learning_rate=0.005 --set world_gain=6 --set win_tests=0"
-)
+#: Against an opponent a sample costs twice the play, so a second pass over it pays.
+DRONE_OPTIONS = shlex.split("--opponent past --steps 2800000 --set epochs=2")
 GAMES = 1000
 
 

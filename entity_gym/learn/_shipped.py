@@ -76,10 +76,9 @@ SHIPPED: dict[str, dict[str, Any]] = {
         "num_envs": 2048,
         "rollout_steps": 8,
         "minibatch_size": 4096,
-        "world_gain": 3,
-        "learning_rate": 0.008,
-        "gamma": 0.97,
-        "entropy_weight": 0.01,
+        "world_gain": 4,
+        "learning_rate": 0.007,
+        "entropy_weight": 0.015,
         "win_tests": 4,
     },
     # Its steps are dear, and so is its network, with a view for each of many units.
