@@ -16,8 +16,9 @@ from training.kept import Kept
 
 GUIDE = (HERE.parent / "docs" / "bots.md").read_text(encoding="utf-8")
 BOT = "entity_gym.examples:SkirmishBot"
-#: Against an opponent a sample costs twice the play, so a second pass over it pays.
-DRONE_OPTIONS = shlex.split("--opponent past --steps 2800000 --set epochs=2")
+#: Against an opponent a sample costs twice the play, so a second pass over it pays. The release
+#: spends no time on tests of wins either.
+DRONE_OPTIONS = shlex.split("--opponent past --steps 3500000 --set epochs=2 --set win_tests=0")
 GAMES = 1000
 
 
